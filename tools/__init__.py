@@ -1,0 +1,1 @@
+"""The command line, the benchmarks, and the scripts that build and check the project."""

@@ -1,0 +1,127 @@
+"""Finds or installs the pinned Bazel, and builds its command line."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NoReturn
+
+from tools.setup import cache, conda, libraries
+
+VERSION = (cache.CHECKOUT / ".bazelversion").read_text().strip()
+_RELEASE_SHA256 = {"x86_64": "115a1b62be95f29e5821d4dddffba1b058905a48019b499919c285e7f708d5e2"}
+
+
+def _on_path() -> str | None:
+    program = shutil.which("bazel")
+    if program is None:
+        return None
+    # Outside a workspace, so that a launcher does not hand over to tools/bazel, which is us.
+    result = subprocess.run(
+        [program, "--version"], cwd="/", capture_output=True, text=True, check=False
+    )
+    return program if result.stdout.split() == ["bazel", VERSION] else None
+
+
+def _download_release(into: cache.Installation) -> None:
+    machine = platform.machine()
+    if machine not in _RELEASE_SHA256:
+        raise cache.SetupError(f"put Bazel {VERSION} or micromamba on PATH")
+    name = f"bazel-{VERSION}-linux-{machine}"
+    url = f"https://github.com/bazelbuild/bazel/releases/download/{VERSION}/{name}"
+    cache.download(url, _RELEASE_SHA256[machine], into.path / "bazel")
+    (into.path / "bazel").chmod(0o755)
+
+
+def _program() -> list[str]:
+    if program := _on_path():
+        return [program]
+    if conda.client():
+        prefix = conda.environment("bazel")
+        # conda-forge's own wrapper loses quoting, and its helpers work only under this user root.
+        return [
+            f"{prefix}/bin/bazel-real",
+            f"--output_user_root={prefix}/share/bazel",
+            f"--server_javabase={prefix}/lib/jvm",
+        ]
+    return [str(cache.ensure("bazel-release", VERSION, _download_release) / "bazel")]
+
+
+def _settings() -> Path:
+    """Returns a bazelrc file with the flags that depend on this machine."""
+    prefix = libraries.prefix()
+    lines = [
+        f"common --repo_env=SHARDWISE_LIBRARIES={prefix}",
+        f"common --repo_env=SHARDWISE_HEADERS={libraries.headers()}",
+        f"build --disk_cache={cache.root() / 'actions'}",
+    ]
+    if libraries.is_static(prefix):
+        lines += [
+            "common --repo_env=BAZEL_LINKLIBS=-l%:libstdc++.a:-lm",
+            "build --linkopt=-static-libgcc",
+        ]
+    else:
+        # Shared libraries need the C++ runtime that they came with, which may be newer than ours.
+        lines += [
+            f"common --repo_env=BAZEL_LINKLIBS=-L{prefix}/lib:-lstdc++:-lm",
+            f"build --linkopt=-Wl,-rpath,{prefix}/lib",
+        ]
+
+    def write(into: cache.Installation) -> None:
+        quoted = ("{} '{}'\n".format(*line.split(" ", 1)) for line in lines)
+        (into.path / "bazelrc").write_text("".join(quoted))
+
+    return cache.ensure("settings", lines, write, quiet=True) / "bazelrc"
+
+
+def _workspace() -> Path:
+    here = Path.cwd()
+    folders = (here, *here.parents)
+    return next((folder for folder in folders if (folder / "WORKSPACE").is_file()), here)
+
+
+def output_base(workspace: Path = cache.CHECKOUT) -> Path:
+    """Returns the folder of one workspace's build outputs."""
+    return cache.root() / "outputs" / cache.digest(str(workspace))
+
+
+def command(outputs: Path | None = None) -> list[str]:
+    """Returns Bazel with its start-up options. `outputs` is this checkout's folder by default."""
+    return [*_program(), f"--output_base={outputs or output_base()}", f"--bazelrc={_settings()}"]
+
+
+def _check(words: list[str], workspace: Path, targets: tuple[str, ...]) -> None:
+    if subprocess.run(words, cwd=workspace, stdout=sys.stderr, check=False).returncode != 0:
+        raise cache.SetupError(f"cannot build {' '.join(targets)}")
+
+
+def build(*targets: str) -> Path:
+    """Builds targets of this checkout, showing only progress and faults. Returns bazel-bin."""
+    _check([*command(), "build", "--config=quiet", *targets], cache.CHECKOUT, targets)
+    return (cache.CHECKOUT / "bazel-bin").resolve()
+
+
+@contextlib.contextmanager
+def build_once(workspace: Path, *targets: str) -> Iterator[Path]:
+    """Builds targets and yields bazel-bin, then leaves neither outputs nor a server behind."""
+    with tempfile.TemporaryDirectory(prefix="shardwise-build-") as scratch:
+        links = Path(scratch, "bazel-")
+        bazel = command(Path(scratch, "outputs"))
+        try:
+            _check([*bazel, "build", f"--symlink_prefix={links}", *targets], workspace, targets)
+        finally:
+            subprocess.run([*bazel, "shutdown"], cwd=workspace, check=False)
+        yield Path(f"{links}bin")
+
+
+def main(arguments: list[str]) -> NoReturn:
+    """Becomes Bazel, for the workspace around the current folder."""
+    words = [*command(output_base(_workspace())), *arguments]
+    os.execv(words[0], words)
