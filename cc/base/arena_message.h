@@ -1,0 +1,24 @@
+// A Protobuf message that survives a failed allocation. On the heap, an element that was being
+// added to a list is then leaked by some versions, and freed though it was never made by others.
+
+#ifndef SHARDWISE_CC_BASE_ARENA_MESSAGE_H_
+#define SHARDWISE_CC_BASE_ARENA_MESSAGE_H_
+
+#include <google/protobuf/arena.h>
+
+namespace shardwise {
+
+template <typename Message>
+class ArenaMessage {
+ public:
+  Message& operator*() const { return *message_; }
+  Message* operator->() const { return message_; }
+
+ private:
+  google::protobuf::Arena arena_;
+  Message* const message_ = Message::default_instance().New(&arena_);
+};
+
+}  // namespace shardwise
+
+#endif  // SHARDWISE_CC_BASE_ARENA_MESSAGE_H_
