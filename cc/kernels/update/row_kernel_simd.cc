@@ -1,0 +1,240 @@
+// Row kernels in vector code, compiled once for each instruction set.
+//
+// A format says how elements in memory become lanes. The 16-bit floats are widened to float and
+// narrowed again with the integer arithmetic of cc/base/half.h, because Highway's own conversions
+// round differently from one target to the next. Signed and unsigned sums are the same bits, as are
+// complex sums and sums of twice as many reals, so they share kernels.
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "cc/kernels/update/row_kernel.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cc/kernels/update/row_kernel_simd.cc"
+#include "hwy/foreach_target.h"  // IWYU pragma: keep
+// foreach_target.h must come first.
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace shardwise {
+namespace HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// The sign bit of index | (extent - 1 - index) is set exactly when the index is out of range.
+bool InRange(const int64_t* indices, int64_t count, int64_t extent) {
+  const hn::ScalableTag<int64_t> d;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  const auto last = hn::Set(d, extent - 1);
+  auto signs = hn::Zero(d);
+  int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    const auto next = hn::LoadU(d, indices + i);
+    signs = hn::Or(signs, hn::Or(next, hn::Sub(last, next)));
+  }
+  for (; i < count; ++i) {
+    if (indices[i] < 0 || indices[i] >= extent) return false;
+  }
+  return hn::AllFalse(d, hn::Lt(signs, hn::Zero(d)));
+}
+
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+
+// Emulated vectors would gain nothing on the scalar kernels.
+RowKernel PickKernel(Combine /*combine*/, DType /*dtype*/) { return nullptr; }
+
+#else
+
+template <typename T>
+struct Plain {
+  using Stored = T;
+  using Lane = T;
+
+  template <class D>
+  static HWY_INLINE hn::Vec<D> Load(D d, const T* at) {
+    return hn::LoadU(d, at);
+  }
+  template <class D>
+  static HWY_INLINE void Store(D d, hn::Vec<D> value, T* at) {
+    hn::StoreU(value, d, at);
+  }
+};
+
+// `Codec` maps between a float and its 16 bits, which lie in a 32-bit lane.
+template <class Codec>
+struct Half {
+  using Stored = uint16_t;
+  using Lane = float;
+
+  template <class D>
+  static HWY_INLINE hn::Vec<D> Load(D d, const uint16_t* at) {
+    const hn::RebindToSigned<D> di;
+    return Codec::Decode(d, hn::PromoteTo(di, hn::LoadU(hn::Rebind<uint16_t, D>(), at)));
+  }
+  template <class D>
+  static HWY_INLINE void Store(D d, hn::Vec<D> value, uint16_t* at) {
+    const hn::Rebind<uint16_t, D> d16;
+    hn::StoreU(hn::DemoteTo(d16, Codec::Encode(d, value)), d16, at);
+  }
+};
+
+// A NaN keeps its upper bits in both codecs, so that a minimum or maximum that keeps the old value
+// keeps it exactly. A NaN that arithmetic made is quiet already.
+struct Bfloat16Codec {
+  template <class D, class V>
+  static HWY_INLINE hn::Vec<D> Decode(D d, V bits) {
+    return hn::BitCast(d, hn::ShiftLeft<16>(bits));
+  }
+  template <class D>
+  static HWY_INLINE auto Encode(D /*d*/, hn::Vec<D> value) {
+    const hn::RebindToUnsigned<D> du;
+    const auto bits = hn::BitCast(du, value);
+    // The lower half of such a NaN is zero, so rounding leaves it alone.
+    const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(du, 1));
+    const auto rounded = hn::Add(hn::Add(bits, hn::Set(du, 0x7FFF)), odd);
+    return hn::BitCast(hn::RebindToSigned<D>(), hn::ShiftRight<16>(rounded));
+  }
+};
+
+struct Float16Codec {
+  template <class D, class V>
+  static HWY_INLINE hn::Vec<D> Decode(D d, V bits) {
+    const hn::RebindToSigned<D> di;
+    const V magnitude = hn::And(bits, hn::Set(di, 0x7FFF));
+    const V rest = hn::ShiftLeft<13>(magnitude);
+    const V subnormal = hn::BitCast(di, hn::Mul(hn::ConvertTo(d, magnitude), hn::Set(d, 0x1p-24F)));
+    V wide = hn::Add(rest, hn::Set(di, 0x38000000));
+    wide = hn::IfThenElse(hn::Lt(magnitude, hn::Set(di, 0x400)), subnormal, wide);
+    wide = hn::IfThenElse(hn::Gt(magnitude, hn::Set(di, 0x7BFF)),
+                          hn::Or(rest, hn::Set(di, 0x7F800000)), wide);
+    return hn::BitCast(d, hn::Or(wide, hn::ShiftLeft<16>(hn::Xor(bits, magnitude))));
+  }
+  template <class D>
+  static HWY_INLINE auto Encode(D d, hn::Vec<D> value) {
+    const hn::RebindToSigned<D> di;
+    const auto bits = hn::BitCast(di, value);
+    const auto rest = hn::And(bits, hn::Set(di, 0x7FFFFFFF));
+    const auto upper = hn::ShiftRight<13>(rest);
+    const auto normal = hn::ShiftRight<13>(
+        hn::Add(hn::Sub(rest, hn::Set(di, 0x38000000 - 0xFFF)), hn::And(upper, hn::Set(di, 1))));
+    const auto subnormal = hn::Sub(hn::BitCast(di, hn::Add(hn::BitCast(d, rest), hn::Set(d, 0.5F))),
+                                   hn::Set(di, 0x3F000000));
+    auto half = hn::IfThenElse(hn::Lt(rest, hn::Set(di, 0x38800000)), subnormal,
+                               hn::Min(normal, hn::Set(di, 0x7C00)));
+    half = hn::IfThenElse(hn::Gt(rest, hn::Set(di, 0x7F800000)),
+                          hn::And(upper, hn::Set(di, 0x7FFF)), half);
+    return hn::Or(half, hn::And(hn::ShiftRight<16>(bits), hn::Set(di, 0x8000)));
+  }
+};
+
+template <Combine kOp, class V>
+HWY_INLINE V Apply(V old, V update) {
+  if constexpr (kOp == Combine::kAdd) return hn::Add(old, update);
+  if constexpr (kOp == Combine::kSub) return hn::Sub(old, update);
+  if constexpr (kOp == Combine::kMul) return hn::Mul(old, update);
+  if constexpr (kOp == Combine::kDiv) return hn::Div(old, update);
+  if constexpr (kOp == Combine::kMin) return hn::IfThenElse(hn::Lt(update, old), update, old);
+  if constexpr (kOp == Combine::kMax) return hn::IfThenElse(hn::Gt(update, old), update, old);
+}
+
+// Combines whole vectors of `d` from element `i` on, and returns where it stopped.
+template <Combine kOp, class Format, class D, typename T>
+HWY_INLINE size_t Sweep(D d, T* out, const T* old, const T* update, size_t i, size_t width) {
+  for (; i + hn::Lanes(d) <= width; i += hn::Lanes(d)) {
+    Format::Store(d, Apply<kOp>(Format::Load(d, old + i), Format::Load(d, update + i)), out + i);
+  }
+  return i;
+}
+
+template <Combine kOp, class Format>
+void CombineVectors(const RowJob& job) {
+  using T = typename Format::Stored;
+  using Lane = typename Format::Lane;
+  const size_t width = static_cast<size_t>(job.row_bytes) / sizeof(T);
+  ForEachRow(job, job.row_bytes, [width](char* to, const char* from, const char* by) HWY_ATTR {
+    T* out = reinterpret_cast<T*>(to);
+    const T* old = reinterpret_cast<const T*>(from);
+    const T* update = reinterpret_cast<const T*>(by);
+    size_t i = Sweep<kOp, Format>(hn::ScalableTag<Lane>(), out, old, update, 0, width);
+    if (i == width) return;
+    i = Sweep<kOp, Format>(hn::CappedTag<Lane, 16 / sizeof(Lane)>(), out, old, update, i, width);
+    Sweep<kOp, Format>(hn::CappedTag<Lane, 1>(), out, old, update, i, width);
+  });
+}
+
+template <class Format>
+RowKernel SumKernel(Combine combine) {
+  if (combine == Combine::kAdd) return CombineVectors<Combine::kAdd, Format>;
+  if (combine == Combine::kSub) return CombineVectors<Combine::kSub, Format>;
+  return nullptr;
+}
+
+template <class Format>
+RowKernel OrderKernel(Combine combine) {
+  if (combine == Combine::kMin) return CombineVectors<Combine::kMin, Format>;
+  if (combine == Combine::kMax) return CombineVectors<Combine::kMax, Format>;
+  return nullptr;
+}
+
+template <class Format>
+RowKernel FloatKernel(Combine combine) {
+  if (combine == Combine::kMul) return CombineVectors<Combine::kMul, Format>;
+  if (combine == Combine::kDiv) return CombineVectors<Combine::kDiv, Format>;
+  const RowKernel sum = SumKernel<Format>(combine);
+  return sum != nullptr ? sum : OrderKernel<Format>(combine);
+}
+
+template <typename T>
+RowKernel SignedKernel(Combine combine) {
+  const RowKernel sum = SumKernel<Plain<std::make_unsigned_t<T> > >(combine);
+  return sum != nullptr ? sum : OrderKernel<Plain<T> >(combine);
+}
+
+RowKernel PickKernel(Combine combine, DType dtype) {
+  switch (dtype) {
+      // clang-format off
+    case DType::kFloat16: return FloatKernel<Half<Float16Codec>>(combine);
+    case DType::kBfloat16: return FloatKernel<Half<Bfloat16Codec>>(combine);
+    case DType::kFloat32: return FloatKernel<Plain<float>>(combine);
+    case DType::kComplex64: return SumKernel<Plain<float>>(combine);
+#if HWY_HAVE_FLOAT64
+    case DType::kFloat64: return FloatKernel<Plain<double>>(combine);
+    case DType::kComplex128: return SumKernel<Plain<double>>(combine);
+#endif
+    case DType::kInt32: return SignedKernel<int32_t>(combine);
+    case DType::kInt64: return SignedKernel<int64_t>(combine);
+    case DType::kInt8: case DType::kUint8: return SumKernel<Plain<uint8_t>>(combine);
+    case DType::kInt16: case DType::kUint16: return SumKernel<Plain<uint16_t>>(combine);
+    case DType::kUint32: return SumKernel<Plain<uint32_t>>(combine);
+    case DType::kUint64: return SumKernel<Plain<uint64_t>>(combine);
+    default: return nullptr;
+      // clang-format on
+  }
+}
+
+#endif
+
+}  // namespace
+}  // namespace HWY_NAMESPACE
+}  // namespace shardwise
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace shardwise {
+
+HWY_EXPORT(InRange);
+HWY_EXPORT(PickKernel);
+
+bool AllInRange(const int64_t* indices, int64_t count, int64_t extent) {
+  return HWY_DYNAMIC_DISPATCH(InRange)(indices, count, extent);
+}
+
+RowKernel VectorRowKernel(Combine combine, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(PickKernel)(combine, dtype);
+}
+
+}  // namespace shardwise
+#endif
