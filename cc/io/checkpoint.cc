@@ -1,0 +1,143 @@
+#include "cc/io/checkpoint.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "cc/base/status.h"
+#include "cc/io/file.h"
+#include "cc/io/folder_reader.h"
+#include "cc/io/json.h"
+#include "cc/io/manifest.h"
+#include "cc/io/path.h"
+#include "cc/io/safetensors.h"
+#include "cc/io/single_file.h"
+#include "cc/io/staging.h"
+#include "cc/layout/notation.h"
+
+namespace shardwise {
+namespace {
+
+absl::StatusOr<Checkpoint> OpenAlone(const std::shared_ptr<File>& file,
+                                     const OpenOptions& options) {
+  if (options.ranks) {
+    return InvalidArgument(file->path(), " is one file; per-rank files are given as their folder");
+  }
+  SW_ASSIGN_OR_RETURN(Checkpoint checkpoint, ReadSingleFile(file, options));
+  if (checkpoint.metadata.count(kPositionKey) + checkpoint.metadata.count(kDcpShardingKey) > 0) {
+    checkpoint.warnings.push_back(absl::StrCat(
+        file->path(), " is one file of a sharded folder, so its tensors may be parts"));
+  }
+  DropShardMetadata(checkpoint.metadata);
+  return checkpoint;
+}
+
+absl::StatusOr<Checkpoint> OpenPath(const std::string& path, const OpenOptions& options) {
+  SW_ASSIGN_OR_RETURN(const std::string resolved, ResolvePath(path));
+  if (KindOfPath(path) == PathKind::kFolder) return ReadFolder(path, options);
+  if (const std::optional<std::string> displaced = Staging::FindDisplaced(resolved)) {
+    SW_ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenPath(*displaced, options));
+    checkpoint.warnings.push_back(
+        absl::StrCat("the last write to ", path, " was interrupted; this is the one before it"));
+    return checkpoint;
+  }
+  SW_ASSIGN_OR_RETURN(const auto file, File::Open(path));
+  if (BaseName(path) == kManifestName || IsIndexName(BaseName(path))) {
+    return ReadFolder(ParentOf(path), options);
+  }
+  return OpenAlone(file, options);
+}
+
+absl::StatusOr<Checkpoint> InOrderOfName(absl::StatusOr<Checkpoint> checkpoint) {
+  if (!checkpoint.ok()) return checkpoint;
+  std::sort(checkpoint->arrays.begin(), checkpoint->arrays.end(),
+            [](const NamedArray& a, const NamedArray& b) { return a.name < b.name; });
+  return checkpoint;
+}
+
+}  // namespace
+
+const char* FormatName(Format format) {
+  constexpr const char* kNames[] = {"npy",     "npz",      "safetensors", "huggingface",
+                                    "pytorch", "per-rank", "shardwise"};
+  return kNames[static_cast<int>(format)];
+}
+
+const NamedArray* Checkpoint::Find(absl::string_view name) const {
+  const auto found = std::partition_point(arrays.begin(), arrays.end(),
+                                          [&](const NamedArray& a) { return a.name < name; });
+  return found != arrays.end() && found->name == name ? &*found : nullptr;
+}
+
+absl::StatusOr<const NamedArray*> Checkpoint::Get(absl::string_view name) const {
+  if (const NamedArray* array = Find(name)) return array;
+  if (const auto why = skipped.find(std::string(name)); why != skipped.end()) return why->second;
+  std::vector<std::string> names;
+  for (const NamedArray& array : arrays) names.push_back(QuoteName(array.name));
+  return Error(absl::StatusCode::kNotFound, path, " has no tensor ", QuoteName(name), "; it has ",
+               ListSome(names));
+}
+
+absl::StatusOr<Tensor> Checkpoint::Read(absl::string_view name,
+                                        const ProgressCallback& progress) const {
+  SW_ASSIGN_OR_RETURN(const NamedArray* array, Get(name));
+  SW_ASSIGN_OR_RETURN(const SourcePtr source, array->Join());
+  Progress meter(progress, array->num_bytes());
+  return ReadTensor(*source, meter);
+}
+
+std::string Checkpoint::config_path() const {
+  return JoinPath(is_folder ? path : ParentOf(path), kConfigName);
+}
+
+Value Checkpoint::Describe() const {
+  std::vector<std::pair<std::string, Value>> tensors;
+  for (const NamedArray& array : arrays) {
+    const Layout& layout = array.layout;
+    const bool whole = layout.is_single_device();
+    auto fields = DescribeArray(array);
+    fields.emplace_back("shards",
+                        Value::Int(whole ? array.shards[0]->num_parts() : layout.num_positions()));
+    fields.emplace_back("mesh",
+                        whole ? Value() : Value::String(FormatMeshDims(layout.mesh().dims())));
+    fields.emplace_back("layout", whole ? Value() : Value::String(FormatSpec(layout)));
+    tensors.emplace_back(array.name, Value::Dict(std::move(fields)));
+  }
+  return Value::Dict({{"path", Value::String(path)},
+                      {"format", Value::String(FormatName(format))},
+                      {"bytes", Value::Int(num_bytes())},
+                      {"untyped", Value::Bool(has_untyped)},
+                      {"files", TextsToValue(files)},
+                      {"metadata", MetadataToValue(metadata)},
+                      {"warnings", TextsToValue(warnings)},
+                      {"tensors", Value::Dict(std::move(tensors))}});
+}
+
+absl::StatusOr<Checkpoint> OpenCheckpoint(const std::string& path, const OpenOptions& options) {
+  return InOrderOfName(OpenPath(path, options));
+}
+
+absl::StatusOr<Checkpoint> OpenCheckpointInMemory(std::string name, std::string bytes,
+                                                  const OpenOptions& options) {
+  return InOrderOfName(OpenAlone(File::FromMemory(std::move(name), std::move(bytes)), options));
+}
+
+std::vector<std::pair<std::string, Value>> DescribeArray(const NamedArray& array) {
+  return {{"dtype", Value::String(DTypeName(array.spec.dtype))},
+          {"shape", CountsToValue(array.spec.shape)},
+          {"bytes", Value::Int(array.num_bytes())}};
+}
+
+std::string DescribeLayout(const Layout& layout) {
+  if (layout.is_single_device()) return "whole";
+  return absl::StrCat(layout.is_fully_replicated() ? "replicated" : FormatSpec(layout), " on ",
+                      FormatMeshDims(layout.mesh().dims()));
+}
+
+Value TextsToValue(const std::vector<std::string>& texts) {
+  std::vector<Value> items;
+  items.reserve(texts.size());
+  for (const std::string& text : texts) items.push_back(Value::String(text));
+  return Value::List(std::move(items));
+}
+
+}  // namespace shardwise

@@ -1,0 +1,38 @@
+// JSON as a Value, with the limits that untrusted files need.
+
+#ifndef SHARDWISE_CC_IO_JSON_H_
+#define SHARDWISE_CC_IO_JSON_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "cc/base/shape.h"
+#include "cc/base/value.h"
+
+namespace shardwise {
+
+// Parses the text of the file `path`. Bad syntax and repeated keys are DATA_LOSS, and passing a
+// limit of limits.h is RESOURCE_EXHAUSTED. An integer past 63 bits becomes a float.
+absl::StatusOr<Value> ParseJson(absl::string_view text, absl::string_view path);
+absl::StatusOr<Value> ReadJsonFile(const std::string& path);
+
+// For a nest of none, bool, int, float and string, with keys sorted. A negative `indent` gives one
+// line. INVALID_ARGUMENT for text that is not UTF-8, or a nest that ParseJson would refuse.
+absl::StatusOr<std::string> FormatJson(const Value& value, int indent = -1);
+
+// A dict's entry. None if there is no such entry, or no dict.
+const Value& FieldOf(const Value& dict, absl::string_view key);
+
+// Each is empty if the value is of another kind. Counts are not negative.
+const std::string* AsText(const Value& value);
+std::optional<int64_t> AsCount(const Value& value);
+std::optional<Shape> AsCounts(const Value& value);
+
+Value CountsToValue(ShapeView counts);
+
+}  // namespace shardwise
+
+#endif  // SHARDWISE_CC_IO_JSON_H_
