@@ -1,0 +1,68 @@
+# Floor 3: the table of operations, and the storage that runs them.
+
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "slice",
+    srcs = ["slice.cc"],
+    hdrs = ["slice.h"],
+    deps = ["//cc/base"],
+)
+
+cc_library(
+    name = "operation",
+    srcs = [
+        "operation.cc",
+        "prepared.cc",
+    ],
+    hdrs = [
+        "operation.h",
+        "prepared.h",
+    ],
+    deps = [
+        ":slice",
+        "//cc/base",
+        "//cc/kernels/copy",
+        "//cc/kernels/update:combine",
+    ],
+)
+
+cc_library(
+    name = "storage",
+    hdrs = [
+        "read_write_mutex.h",
+        "storage.h",
+    ],
+    deps = [
+        ":operation",
+        "//cc/base",
+        "//cc/context",
+    ],
+)
+
+cc_library(
+    name = "backend",
+    srcs = [
+        "backend.cc",
+        "host.cc",
+    ],
+    hdrs = [
+        "backend.h",
+        "host.h",
+    ],
+    deps = [
+        ":operation",
+        ":storage",
+        "//cc/base",
+        "//cc/kernels/copy",
+        "//cc/kernels/update:cast",
+        "//cc/kernels/update:gather",
+        "//cc/kernels/update:scatter",
+        "//cc/layout:device_name",
+    ],
+)
+
+alias(
+    name = "host",
+    actual = ":backend",
+)

@@ -1,0 +1,97 @@
+// Everything that can be done to a stored array, as plain data.
+//
+// An operation is a code and at most two tensors, whatever it does, so the C ABI, the wire and the
+// bindings each carry all of them with one function. One table says what each code means.
+//
+//   Operation add{OpCode::kScatterAdd, rows, updates};
+//   SW_RETURN_IF_ERROR(storage->Run(scope, add).status());
+
+#ifndef SHARDWISE_CC_DEVICE_OPERATION_H_
+#define SHARDWISE_CC_DEVICE_OPERATION_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "cc/base/dtype.h"
+#include "cc/base/shape.h"
+#include "cc/base/tensor.h"
+#include "cc/kernels/update/combine.h"
+
+namespace shardwise {
+
+// The numbers are part of the C ABI and of the wire.
+enum class OpCode : int32_t {
+  kReadValue = 1,
+  kAssign = 2,
+  kAssignAdd = 3,
+  kAssignSub = 4,
+  kSparseRead = 5,
+  kScatterUpdate = 6,
+  kScatterAdd = 7,
+  kScatterSub = 8,
+  kScatterMul = 9,
+  kScatterDiv = 10,
+  kScatterMin = 11,
+  kScatterMax = 12,
+  kBatchScatterUpdate = 13,
+  kGatherNd = 14,
+  kScatterNdUpdate = 15,
+  kScatterNdAdd = 16,
+  kScatterNdSub = 17,
+  kSliceRead = 18,
+  kSliceAssign = 19,
+  kPooledSum = 20,
+  kPooledMean = 21,
+};
+
+// How an operation's `indices` select elements. Indices are int32 or int64, within [0, extent);
+// duplicates apply in order.
+enum class Addressing : uint8_t {
+  kWhole,      // No indices. A value has the array's shape.
+  kRows,       // Indices of any rank pick rows. A value is a scalar or indices.shape + shape[1:].
+  kBatchRows,  // Indices [B..., k] pick along the axis after B. A value has indices.shape + rest.
+  kTuples,     // Indices [..., d] pick along the first d axes. A value has [...] + shape[d:].
+  kSlice,      // Indices hold a NumPy basic slice (see slice.h). A value is broadcast.
+  // Indices pick rows, which are pooled bag by bag. Without a `value` their last axis is the bag.
+  // With one, indices are flat and `value` lists where each bag starts.
+  kBags,
+};
+
+// A row of the table.
+struct OpInfo {
+  OpCode code;
+  const char* name;  // The method's name in bindings, such as "scatter_add".
+  Addressing addressing;
+  bool writes;
+  Combine combine;  // How a write lands.
+};
+
+// Null for an unknown code.
+const OpInfo* FindOp(OpCode code);
+
+// Operands are borrowed for the duration of a call, and may have any strides. Whoever keeps an
+// operation for later must copy their elements.
+struct Operation {
+  OpCode code = OpCode::kReadValue;
+  std::optional<Tensor> indices = std::nullopt;
+  std::optional<Tensor> value = std::nullopt;
+  // Makes a write return the whole array as it left it.
+  bool read_back = false;
+
+  // False for an unknown code.
+  bool writes() const;
+};
+
+// What an operation gives back: a tensor of the caller's own for a read or a `read_back`, else
+// nothing.
+using OpResult = absl::StatusOr<std::optional<Tensor>>;
+
+// Whether `operation` can run on an array of this type and shape; INVALID_ARGUMENT if not. It
+// looks at operands only (indices and divisors included), never at the array, so an operation
+// that passes can be staged now and cannot be refused later.
+absl::Status CheckOperation(DType dtype, const Shape& shape, const Operation& operation);
+
+}  // namespace shardwise
+
+#endif  // SHARDWISE_CC_DEVICE_OPERATION_H_
