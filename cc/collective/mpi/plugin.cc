@@ -1,0 +1,241 @@
+// Compiled twice: for the standard MPI ABI, and for MPICH's older one. An MPICH installation has a
+// library for each, and a process aborts if it initializes both. mpi4py loads the older one, so
+// living beside it means sharing that.
+//
+// Every MPI function is looked up in the library that the caller chose, never linked. The plug-in
+// therefore loads without MPI, and cannot bind to a same-named function of the other ABI. It uses
+// nothing of the C++ run-time library, so it needs libc alone.
+#include "cc/collective/mpi/plugin.h"
+
+#include <dlfcn.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "cc/base/fork.h"
+
+#ifdef SHARDWISE_MPICH_ABI
+#define MPICH_SKIP_MPICXX
+#include "mpi.h"
+#define SHARDWISE_PLUGIN_ENTRY sw_mpi_plugin_mpich
+#else
+#include "mpi_abi.h"
+#define SHARDWISE_PLUGIN_ENTRY sw_mpi_plugin_standard
+#endif
+
+#define SHARDWISE_MPI_FUNCTIONS(X) \
+  X(Allreduce_c)                   \
+  X(Comm_create_keyval)            \
+  X(Comm_dup)                      \
+  X(Comm_free)                     \
+  X(Comm_rank)                     \
+  X(Comm_set_attr)                 \
+  X(Comm_set_errhandler)           \
+  X(Comm_size)                     \
+  X(Comm_test_inter)               \
+  X(Error_string)                  \
+  X(Finalize)                      \
+  X(Finalized)                     \
+  X(Ialltoallw_c)                  \
+  X(Init_thread)                   \
+  X(Initialized)                   \
+  X(Is_thread_main)                \
+  X(Query_thread)                  \
+  X(Test)
+
+namespace shardwise::mpi {
+namespace {
+
+// A communicator and its scratch arrays, in one allocation. The caller serializes its use.
+struct Duplicate {
+  MPI_Comm comm;
+  int size;
+  MPI_Count* counts;        // For sending, then for receiving: 2 * size.
+  MPI_Aint* displacements;  // Likewise.
+  MPI_Datatype* types;
+};
+
+struct Functions {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name being declared.
+#define SHARDWISE_DECLARE(name) decltype(&MPI_##name) name;
+  SHARDWISE_MPI_FUNCTIONS(SHARDWISE_DECLARE)
+#undef SHARDWISE_DECLARE
+};
+
+Functions api;
+const ForkWatch fork_watch;  // A child has MPI's state, but no place in the job.
+void (*finalize_hook)();
+int thread_level;  // What MPI provides, whoever initialized it.
+
+const char* Describe(int code) {
+  if (code == MPI_SUCCESS) return nullptr;
+  thread_local char text[MPI_MAX_ERROR_STRING];
+  int length = 0;
+  return api.Error_string(code, text, &length) == MPI_SUCCESS ? text : "unknown MPI error";
+}
+
+const char* CheckRunning() {
+  if (fork_watch.forked()) return "MPI cannot be used in a forked process";
+  int finalized = 0;
+  api.Finalized(&finalized);
+  return finalized != 0 ? "MPI has already been finalized" : nullptr;
+}
+
+// Whether this thread may call MPI, given that other threads may from `level` on.
+bool MayCall(int level) {
+  int is_main = 0;
+  return thread_level >= level || (api.Is_thread_main(&is_main) == MPI_SUCCESS && is_main != 0);
+}
+
+const char* CheckUsable() {
+  if (const char* error = CheckRunning()) return error;
+  if (MayCall(MPI_THREAD_SERIALIZED)) return nullptr;
+  return "MPI was initialized for one thread, and this is another; call from that thread, or "
+         "initialize MPI with MPI_THREAD_SERIALIZED or MPI_THREAD_MULTIPLE";
+}
+
+void FinalizeAtExit() {
+  if (CheckRunning() == nullptr) api.Finalize();
+}
+
+// MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, while MPI still works.
+int OnSelfDeleted(MPI_Comm /*comm*/, int /*key*/, void* /*value*/, void* /*state*/) {
+  finalize_hook();
+  return MPI_SUCCESS;
+}
+
+const char* Start(void* library, void (*before_finalize)()) {
+#define SHARDWISE_LOOK_UP(name)                                                  \
+  api.name = reinterpret_cast<decltype(api.name)>(dlsym(library, "MPI_" #name)); \
+  if (api.name == nullptr) return "it lacks MPI_" #name ", so it is older than MPI 4";
+  SHARDWISE_MPI_FUNCTIONS(SHARDWISE_LOOK_UP)
+#undef SHARDWISE_LOOK_UP
+  finalize_hook = before_finalize;
+  if (const char* error = CheckRunning()) return error;
+
+  int initialized = 0;
+  api.Initialized(&initialized);
+  if (initialized == 0) {
+    int provided = 0;
+    const int code = api.Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided);
+    if (code != MPI_SUCCESS) return Describe(code);
+    if (std::atexit(FinalizeAtExit) != 0) return "cannot arrange to finalize MPI at exit";
+  }
+  api.Query_thread(&thread_level);
+  if (const char* error = CheckUsable()) return error;
+  int key = 0;
+  const int code = api.Comm_create_keyval(MPI_COMM_NULL_COPY_FN, OnSelfDeleted, &key, nullptr);
+  return Describe(code != MPI_SUCCESS ? code : api.Comm_set_attr(MPI_COMM_SELF, key, nullptr));
+}
+
+const char* Open(const void* address, Communicator** out, int* rank, int* size) {
+  if (const char* error = CheckUsable()) return error;
+  MPI_Comm original = address == nullptr ? MPI_COMM_WORLD : *static_cast<const MPI_Comm*>(address);
+  if (original == MPI_COMM_NULL) return "the communicator is MPI_COMM_NULL";
+  int is_inter = 0;
+  if (const char* error = Describe(api.Comm_test_inter(original, &is_inter))) return error;
+  if (is_inter != 0) return "the communicator is an intercommunicator; merge it first";
+
+  MPI_Comm comm = MPI_COMM_NULL;
+  if (const char* error = Describe(api.Comm_dup(original, &comm))) return error;
+  api.Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  api.Comm_rank(comm, rank);
+  api.Comm_size(comm, size);
+
+  const auto ranks = static_cast<size_t>(*size);
+  constexpr size_t kPerRank = 2 * (sizeof(MPI_Count) + sizeof(MPI_Aint)) + sizeof(MPI_Datatype[1]);
+  auto* duplicate = static_cast<Duplicate*>(std::malloc(sizeof(Duplicate) + ranks * kPerRank));
+  if (duplicate == nullptr) {
+    api.Comm_free(&comm);
+    return "out of memory";
+  }
+  duplicate->comm = comm;
+  duplicate->size = *size;
+  duplicate->counts = reinterpret_cast<MPI_Count*>(duplicate + 1);
+  duplicate->displacements = reinterpret_cast<MPI_Aint*>(duplicate->counts + 2 * ranks);
+  duplicate->types = reinterpret_cast<MPI_Datatype*>(duplicate->displacements + 2 * ranks);
+  for (size_t r = 0; r < ranks; ++r) duplicate->types[r] = MPI_BYTE;
+  *out = reinterpret_cast<Communicator*>(duplicate);
+  return nullptr;
+}
+
+void Close(Communicator* communicator) {
+  auto* duplicate = reinterpret_cast<Duplicate*>(communicator);
+  // A finalizer may run on any thread at any time. Where MPI forbids that, MPI_Finalize frees it.
+  if (CheckRunning() == nullptr && MayCall(MPI_THREAD_MULTIPLE)) api.Comm_free(&duplicate->comm);
+  std::free(duplicate);
+}
+
+// Expresses unrelated buffers as MPI wants them: displacements from one base, which is returned
+// (`empty` if there is nothing to move). Adds their sizes to `total`.
+const char* Locate(int ranks, const char* const* buffers, const size_t* sizes, const char* empty,
+                   MPI_Count* counts, MPI_Aint* displacements, size_t* total) {
+  const auto address = [](const char* pointer) { return reinterpret_cast<MPI_Aint>(pointer); };
+  const char* base = nullptr;
+  for (int r = 0; r < ranks; ++r) {
+    if (sizes[r] > 0 && (base == nullptr || address(buffers[r]) < address(base))) base = buffers[r];
+  }
+  for (int r = 0; r < ranks; ++r) {
+    counts[r] = static_cast<MPI_Count>(sizes[r]);
+    displacements[r] = sizes[r] > 0 ? address(buffers[r]) - address(base) : 0;
+    *total += sizes[r];
+  }
+  return base != nullptr ? base : empty;
+}
+
+// MPI's own wait spins, which starves the awaited rank when there are more ranks than cores. This
+// one yields. Polling is what moves data, so it sleeps only if there is next to none to move.
+const char* Wait(MPI_Request* request, bool may_sleep) {
+  constexpr int kPollsBeforeSleeping = 20'000;
+  constexpr useconds_t kSleepMicroseconds = 200;
+  for (int polls = 0;;) {
+    int done = 0;
+    if (const char* error = Describe(api.Test(request, &done, MPI_STATUS_IGNORE))) return error;
+    if (done != 0) return nullptr;
+    if (polls == kPollsBeforeSleeping) {
+      usleep(kSleepMicroseconds);
+    } else {
+      polls += may_sleep ? 1 : 0;
+      sched_yield();
+    }
+  }
+}
+
+const char* AllToAll(Communicator* communicator, const char* const* send, const size_t* send_sizes,
+                     char* const* receive, const size_t* receive_sizes) {
+  constexpr size_t kSmallBytesPerRank = 256;
+  if (const char* error = CheckUsable()) return error;
+  const Duplicate& d = *reinterpret_cast<Duplicate*>(communicator);
+  char placeholders[2] = {};
+  size_t total = 0;
+  const char* from =
+      Locate(d.size, send, send_sizes, &placeholders[0], d.counts, d.displacements, &total);
+  const char* to = Locate(d.size, receive, receive_sizes, &placeholders[1], d.counts + d.size,
+                          d.displacements + d.size, &total);
+  MPI_Request request = MPI_REQUEST_NULL;
+  const int code =
+      api.Ialltoallw_c(from, d.counts, d.displacements, d.types, const_cast<char*>(to),
+                       d.counts + d.size, d.displacements + d.size, d.types, d.comm, &request);
+  if (code != MPI_SUCCESS) return Describe(code);
+  return Wait(&request, total <= kSmallBytesPerRank * static_cast<size_t>(d.size));
+}
+
+const char* Sum(Communicator* communicator, Summand type, const void* in, void* out, size_t count) {
+  if (const char* error = CheckUsable()) return error;
+  const MPI_Datatype types[] = {MPI_FLOAT, MPI_DOUBLE, MPI_UINT32_T, MPI_UINT64_T};
+  return Describe(api.Allreduce_c(in == out ? MPI_IN_PLACE : in, out, static_cast<MPI_Count>(count),
+                                  types[static_cast<int>(type)], MPI_SUM,
+                                  reinterpret_cast<Duplicate*>(communicator)->comm));
+}
+
+constexpr Plugin kPlugin = {kPluginVersion, Start, Open, Close, AllToAll, Sum};
+
+}  // namespace
+
+extern "C" __attribute__((visibility("default"))) const Plugin* SHARDWISE_PLUGIN_ENTRY() {
+  return &kPlugin;
+}
+
+}  // namespace shardwise::mpi
