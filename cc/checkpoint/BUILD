@@ -1,0 +1,47 @@
+# Floor 8: saves and restores a program's tensors, variables and iterators.
+
+cc_library(
+    name = "checkpoint",
+    srcs = [
+        "leaves.cc",
+        "leaves.h",
+        "restore.cc",
+        "save.cc",
+    ],
+    hdrs = ["checkpoint.h"],
+    visibility = [
+        "//c_api:__subpackages__",
+        "//cc/coordinator:__subpackages__",
+        "//cc/server:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        "//cc/base",
+        "//cc/collective:group",
+        "//cc/collective:mesh_group",
+        "//cc/context",
+        "//cc/dtensor",
+        "//cc/io:file",
+        "//cc/io:npy",
+        "//cc/io:reader",
+        "//cc/io:saveable",
+        "//cc/io:writer",
+        "//cc/kernels/copy",
+        "//cc/values:distributed_variable",
+        "//cc/values:scopes",
+        "//cc/values:sharded_variable",
+        "//cc/values:variable",
+    ],
+)
+
+cc_test(
+    name = "checkpoint_test",
+    size = "small",
+    srcs = ["checkpoint_test.cc"],
+    deps = [
+        ":checkpoint",
+        "//cc/collective:thread_group",
+        "//cc/io:testing",
+        "//cc/io:verify",
+    ],
+)

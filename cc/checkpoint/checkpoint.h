@@ -1,0 +1,66 @@
+// Saves a nest of live objects, and restores it onto any layout.
+//
+//   const Value state = Value::Dict({{"table", Value(table)}, {"at", Value(iterator)}});
+//   SW_RETURN_IF_ERROR(Save(scope, "run/state", state));
+//   SW_RETURN_IF_ERROR(Restore(scope, "run/state", state).status());
+//
+// A leaf is a tensor, a DTensor, any variable, a Saveable, a number, a string, bytes or none. Its
+// name is its keys and indices joined by dots; a leaf by itself is "value".
+//
+// All three functions block. If a leaf is on a mesh over a group they are collective: all ranks
+// call them with the same nest, on a file system that they share, and all fail or none does.
+
+#ifndef SHARDWISE_CC_CHECKPOINT_CHECKPOINT_H_
+#define SHARDWISE_CC_CHECKPOINT_CHECKPOINT_H_
+
+#include <memory>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "cc/base/value.h"
+#include "cc/context/scope.h"
+#include "cc/io/checkpoint.h"
+
+namespace shardwise {
+
+class DTensor;
+
+struct SaveOptions {
+  Metadata metadata;
+  bool sync = true;
+  bool force = false;  // Replace even a folder that Shardwise did not write.
+  ProgressCallback progress;
+};
+
+// Writes a sharded folder, or one file if `path` ends in .safetensors, .npz or .npy. It replaces an
+// earlier save in one step, and keeps whatever else is in that save's folder.
+//
+// A variable in host memory, or a sharded one, is saved as it was at one moment. For one moment
+// across leaves, or on a device or a server, the caller must hold back writes.
+absl::Status Save(const Scope& scope, const std::string& path, const Value& state,
+                  const SaveOptions& options = {});
+
+struct RestoreOptions {
+  ProgressCallback progress;  // It cannot stop a restore that has begun to change things.
+};
+
+// Reads a checkpoint of any format, and returns `state` with what was saved. Variables and
+// Saveables change in place. Any other leaf, or a spec, is the model for a new one. Tensors that
+// `state` does not name are ignored.
+//
+// Names, dtypes, shapes and checksums are all checked before anything changes: NOT_FOUND,
+// INVALID_ARGUMENT or DATA_LOSS. Only a device, server or disk that fails later can leave a restore
+// half done; repeat it then.
+absl::StatusOr<Value> Restore(const Scope& scope, const std::string& path, const Value& state,
+                              const RestoreOptions& options = {});
+
+// One tensor, on `layout`.
+absl::StatusOr<std::shared_ptr<DTensor>> ReadDTensor(const Checkpoint& checkpoint,
+                                                     absl::string_view name, const Layout& layout,
+                                                     const ProgressCallback& progress = nullptr);
+
+}  // namespace shardwise
+
+#endif  // SHARDWISE_CC_CHECKPOINT_CHECKPOINT_H_

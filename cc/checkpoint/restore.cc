@@ -1,0 +1,289 @@
+// A restore has two halves. The first reads all that is needed and changes nothing: it makes the
+// new leaves, and queues the changes to the others. A variable may be larger than memory, so its
+// blocks are only checked then, and read again when the second half runs the queue.
+
+#include <cstring>
+#include <functional>
+#include <utility>
+
+#include "cc/base/interrupt.h"
+#include "cc/base/status.h"
+#include "cc/checkpoint/checkpoint.h"
+#include "cc/checkpoint/leaves.h"
+#include "cc/collective/mesh_group.h"
+#include "cc/device/slice.h"
+#include "cc/dtensor/dtensor.h"
+#include "cc/io/limits.h"
+#include "cc/io/npy.h"
+#include "cc/io/saveable.h"
+#include "cc/kernels/copy/copy.h"
+#include "cc/values/distributed_variable.h"
+#include "cc/values/sharded_variable.h"
+#include "cc/values/variable.h"
+
+namespace shardwise {
+namespace {
+
+constexpr int64_t kChunkBytes = int64_t{4} << 20;
+
+absl::StatusOr<Tensor> ViewOf(DType dtype, const Region& region, absl::string_view data) {
+  return Tensor::Wrap(dtype, region.extents, {}, data.data(), nullptr, /*read_only=*/true);
+}
+
+absl::StatusOr<std::shared_ptr<DTensor>> ReadOnto(const NamedArray& array, const Layout& layout,
+                                                  bool sparse, Progress& progress) {
+  SW_RETURN_IF_ERROR(CheckNotPartial(layout));
+  SW_RETURN_IF_ERROR(DTensor::Check(layout, array.spec));
+  std::vector<Tensor> shards;
+  for (const int64_t position : layout.mesh().local_positions()) {
+    SW_ASSIGN_OR_RETURN(const Shape local, layout.LocalShape(array.spec.shape, position));
+    SW_ASSIGN_OR_RETURN(shards.emplace_back(), Tensor::Allocate(array.spec.dtype, local));
+  }
+  SW_ASSIGN_OR_RETURN(const SourcePtr source, array.Join());
+  const auto fill = [&](int64_t position, const Region& local, absl::string_view data) {
+    SW_ASSIGN_OR_RETURN(const Tensor part, ViewOf(array.spec.dtype, local, data));
+    const Tensor& shard = shards[layout.mesh().LocalIndex(position).value_or(0)];
+    return Copy(part, shard.Slice(local.offset, local.extents));
+  };
+  SW_RETURN_IF_ERROR(ScatterShards(*source, layout, kChunkBytes, progress, fill));
+  return sparse ? DTensor::SparseFromShards(layout, array.spec, shards)
+                : DTensor::FromShards(layout, array.spec, std::move(shards));
+}
+
+// What a leaf that is an array must have been saved as.
+std::optional<TensorSpec> SpecOfLeaf(const Value& leaf) {
+  if (leaf.is_tensor()) return leaf.tensor().spec();
+  if (leaf.kind() == Value::Kind::kSpec) return leaf.spec();
+  if (leaf.kind() == Value::Kind::kBool) return TensorSpec{DType::kBool, {}};
+  if (leaf.kind() == Value::Kind::kInt) return TensorSpec{DType::kInt64, {}};
+  if (leaf.kind() == Value::Kind::kFloat) return TensorSpec{DType::kFloat64, {}};
+  if (const auto tensor = leaf.object<DTensor>()) return tensor->spec();
+  const auto variable = leaf.object<AbstractVariable>();
+  if (variable == nullptr) return std::nullopt;
+  return TensorSpec{variable->dtype(), variable->shape()};
+}
+
+bool Fits(const TensorSpec& saved, const TensorSpec& wanted) {
+  const auto fits = [](int64_t extent, int64_t want) {
+    return want == extent || want == kUnknownExtent;
+  };
+  return saved.dtype == wanted.dtype &&
+         (wanted.unknown_rank || std::equal(saved.shape.begin(), saved.shape.end(),
+                                            wanted.shape.begin(), wanted.shape.end(), fits));
+}
+
+class Restorer {
+ public:
+  Restorer(const Scope& scope, const Checkpoint& checkpoint, const Group* group, Progress& progress)
+      : scope_(scope), checkpoint_(checkpoint), group_(group), progress_(progress) {}
+
+  // Gives the leaf that takes this one's place.
+  absl::StatusOr<Value> Prepare(const std::string& name, const Value& leaf) {
+    if (leaf.is_none()) return leaf;
+    if (const std::optional<TensorSpec> spec = SpecOfLeaf(leaf)) {
+      SW_ASSIGN_OR_RETURN(const NamedArray* array, Find(name, *spec));
+      return PrepareArray(*array, leaf);
+    }
+    if (leaf.kind() == Value::Kind::kString || leaf.kind() == Value::Kind::kBytes) {
+      SW_ASSIGN_OR_RETURN(std::string bytes, ReadBytes(name));
+      return leaf.kind() == Value::Kind::kString ? Value::String(std::move(bytes))
+                                                 : Value::Bytes(std::move(bytes));
+    }
+    const auto saveable = leaf.object<Saveable>();
+    if (saveable == nullptr) return UnsupportedLeaf(leaf);
+    SW_ASSIGN_OR_RETURN(const std::string own_name, NameOfState(name));
+    SW_ASSIGN_OR_RETURN(const std::string state, ReadBytes(own_name));
+    SW_RETURN_IF_ERROR(saveable->CheckState(state));
+    changes_.emplace_back([saveable, state] { return saveable->RestoreState(state); });
+    return leaf;
+  }
+
+  absl::Status Apply() const {
+    const ScopedInterruptCheck uninterrupted;
+    for (const auto& change : changes_) SW_RETURN_IF_ERROR(change());
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::StatusOr<const NamedArray*> Find(const std::string& name, const TensorSpec& wanted) const {
+    SW_ASSIGN_OR_RETURN(const NamedArray* array, checkpoint_.Get(name));
+    if (Fits(array->spec, wanted)) return array;
+    return InvalidArgument("it is ", wanted.ToString(), ", but ", checkpoint_.path, " has ",
+                           array->spec.ToString());
+  }
+
+  absl::StatusOr<Tensor> Read(const NamedArray& array) {
+    SW_ASSIGN_OR_RETURN(const SourcePtr source, array.Join());
+    return ReadTensor(*source, progress_);
+  }
+
+  absl::StatusOr<std::string> ReadBytes(const std::string& name) {
+    SW_ASSIGN_OR_RETURN(const NamedArray* array, Find(name, {DType::kUint8, {kUnknownExtent}}));
+    if (array->num_bytes() > kMaxSavedStateBytes) return InvalidArgument("it is too long");
+    SW_ASSIGN_OR_RETURN(const Tensor bytes, Read(*array));
+    return std::string(bytes.bytes());
+  }
+
+  size_t CountSaved(const std::string& name, std::string (*nth)(absl::string_view, size_t)) const {
+    size_t count = 0;
+    while (checkpoint_.Find(nth(name, count)) != nullptr) ++count;
+    return count;
+  }
+
+  absl::StatusOr<std::string> NameOfState(const std::string& name) const {
+    const size_t ranks = CountSaved(name, RankName);
+    if (ranks == 0) return name;
+    if (group_ != nullptr && ranks == static_cast<size_t>(group_->size())) {
+      return RankName(name, group_->rank());
+    }
+    return FailedPrecondition("each of ", ranks, " ranks saved its own, so restoring it takes as ",
+                              "many; or leave it out");
+  }
+
+  absl::StatusOr<Value> PrepareArray(const NamedArray& array, const Value& leaf) {
+    if (const auto model = leaf.object<DTensor>()) {
+      SW_ASSIGN_OR_RETURN(auto made,
+                          ReadOnto(array, model->layout(), model->is_sparse(), progress_));
+      return Value(std::move(made));
+    }
+    if (const auto sharded = leaf.object<ShardedVariable>()) {
+      const auto components = sharded->components();
+      SW_RETURN_IF_ERROR(Assign(array, sharded->layout(), {components.begin(), components.end()}));
+      return leaf;
+    }
+    if (const auto distributed = leaf.object<DistributedVariable>()) {
+      SW_RETURN_IF_ERROR(AssignCopies(array, distributed));
+      return leaf;
+    }
+    if (const auto variable = leaf.object<AbstractVariable>()) {
+      SW_RETURN_IF_ERROR(Assign(array, Layout::Whole(), {variable}));
+      return leaf;
+    }
+    SW_ASSIGN_OR_RETURN(Tensor tensor, Read(array));
+    if (leaf.kind() == Value::Kind::kBool) return Value::Bool(*tensor.data() != 0);
+    if (leaf.kind() == Value::Kind::kInt) return Value::Int(*tensor.as<int64_t>());
+    if (leaf.kind() == Value::Kind::kFloat) return Value::Float(*tensor.as<double>());
+    return Value(std::move(tensor));
+  }
+
+  // `shards` has a variable for each local position.
+  absl::Status Assign(const NamedArray& array, const Layout& layout,
+                      std::vector<std::shared_ptr<AbstractVariable>> shards) {
+    SW_ASSIGN_OR_RETURN(const SourcePtr source, array.Join());
+    const auto discard = [](int64_t, const Region&, absl::string_view) { return absl::OkStatus(); };
+    SW_RETURN_IF_ERROR(ScatterShards(*source, layout, kChunkBytes, progress_, discard));
+    changes_.emplace_back([this, source, layout, shards = std::move(shards)] {
+      const auto write = [&](int64_t position, const Region& local, absl::string_view data) {
+        AbstractVariable& shard = *shards[layout.mesh().LocalIndex(position).value_or(0)];
+        SW_ASSIGN_OR_RETURN(const Tensor part, ViewOf(shard.dtype(), local, data));
+        if (local.extents == shard.shape()) {
+          return shard.Write(scope_, {OpCode::kAssign, std::nullopt, part});
+        }
+        return shard.Write(scope_,
+                           {OpCode::kSliceAssign, BoxIndices(local.offset, local.extents), part});
+      };
+      Progress unstoppable;
+      return ScatterShards(*source, layout, kChunkBytes, unstoppable, write);
+    });
+    return absl::OkStatus();
+  }
+
+  absl::Status AssignCopies(const NamedArray& array,
+                            const std::shared_ptr<DistributedVariable>& variable) {
+    const auto components = variable->components();
+    const size_t saved = CountSaved(array.name, ComponentName);
+    if (saved == components.size()) {
+      for (size_t i = 0; i < saved; ++i) {
+        SW_ASSIGN_OR_RETURN(const NamedArray* own, Find(ComponentName(array.name, i), array.spec));
+        SW_RETURN_IF_ERROR(Assign(*own, Layout::Whole(), {components[i]}));
+      }
+      return absl::OkStatus();
+    }
+    if (saved > 0 && variable->options().synchronization == Synchronization::kNone) {
+      return FailedPrecondition("it has ", components.size(), " unrelated components, and ", saved,
+                                " were saved");
+    }
+    SW_ASSIGN_OR_RETURN(const Tensor value, Read(array));
+    changes_.emplace_back([this, variable, value] { return variable->Broadcast(scope_, value); });
+    return absl::OkStatus();
+  }
+
+  const Scope& scope_;
+  const Checkpoint& checkpoint_;
+  const Group* const group_;
+  Progress& progress_;
+  std::vector<std::function<absl::Status()>> changes_;
+};
+
+// The leaves themselves say what NumPy's untyped bytes are.
+OpenOptions OptionsFor(const std::vector<NamedLeaf>& leaves) {
+  OpenOptions options;
+  options.skip_unsupported = true;
+  for (const NamedLeaf& leaf : leaves) {
+    const std::optional<TensorSpec> spec = SpecOfLeaf(leaf.value);
+    if (spec && IsUntypedInNpy(spec->dtype)) options.untyped = spec->dtype;
+  }
+  return options;
+}
+
+int64_t BytesToRead(const Checkpoint& checkpoint, const std::vector<NamedLeaf>& leaves) {
+  int64_t total = 0;
+  for (const NamedLeaf& leaf : leaves) {
+    const NamedArray* array = checkpoint.Find(leaf.name);
+    if (array == nullptr) continue;
+    const Layout* layout = LayoutOfLeaf(leaf.value);
+    total +=
+        layout != nullptr ? BytesToScatter(array->spec, *layout).value_or(0) : array->num_bytes();
+  }
+  return total;
+}
+
+}  // namespace
+
+absl::StatusOr<Value> Restore(const Scope& scope, const std::string& path, const Value& state,
+                              const RestoreOptions& options) {
+  std::vector<NamedLeaf> leaves = NameLeaves(state);
+  SW_ASSIGN_OR_RETURN(const std::shared_ptr<Group> group, GroupOfLeaves(leaves));
+  const absl::StatusOr<Checkpoint> checkpoint = OpenCheckpoint(path, OptionsFor(leaves));
+  SW_RETURN_IF_ERROR(AgreeIfGrouped(
+      group, absl::StrCat("restore from ", checkpoint.ok() ? checkpoint->identity : ""),
+      checkpoint.status()));
+  // A .npy file has no name for its array but its own.
+  if (leaves.size() == 1 && checkpoint->format == Format::kNpy && !checkpoint->is_folder) {
+    leaves[0].name = checkpoint->arrays[0].name;
+  }
+
+  Progress progress(options.progress, BytesToRead(*checkpoint, leaves));
+  Restorer restorer(scope, *checkpoint, group.get(), progress);
+  std::vector<Value> restored;
+  absl::Status ready;
+  for (size_t i = 0; ready.ok() && i < leaves.size(); ++i) {
+    const absl::StatusOr<Value> leaf = restorer.Prepare(leaves[i].name, leaves[i].value);
+    ready = Annotate(leaf.status(), "restoring " + QuoteName(leaves[i].name));
+    restored.push_back(leaf.value_or(Value()));
+  }
+  SW_RETURN_IF_ERROR(
+      AgreeIfGrouped(group, absl::StrCat("restore ", leaves.size(), " leaves"), ready));
+  SW_RETURN_IF_ERROR(AgreeIfGrouped(group, "finish a restore", restorer.Apply()));
+  return PackAs(state, restored);
+}
+
+absl::StatusOr<std::shared_ptr<DTensor>> ReadDTensor(const Checkpoint& checkpoint,
+                                                     absl::string_view name, const Layout& layout,
+                                                     const ProgressCallback& progress) {
+  const auto read = [&]() -> absl::StatusOr<std::shared_ptr<DTensor>> {
+    SW_ASSIGN_OR_RETURN(const NamedArray* array, checkpoint.Get(name));
+    Progress meter(progress, BytesToScatter(array->spec, layout).value_or(0));
+    return ReadOnto(*array, layout, /*sparse=*/false, meter);
+  };
+  absl::StatusOr<std::shared_ptr<DTensor>> tensor = read();
+  if (const std::shared_ptr<Group> group = GroupOf(layout.mesh())) {
+    SW_RETURN_IF_ERROR(
+        group->Agree(absl::StrCat("read ", QuoteName(name), " of ", checkpoint.identity, " onto ",
+                                  DescribeForRanks(layout)),
+                     tensor.status()));
+  }
+  return tensor;
+}
+
+}  // namespace shardwise

@@ -1,0 +1,130 @@
+#include "cc/data/dataset.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "cc/base/status.h"
+#include "cc/data/reader.h"
+#include "cc/data/stages.h"
+
+namespace shardwise {
+
+using data::Build;
+using data::StageKind;
+
+absl::StatusOr<Dataset> Dataset::FromTensors(const Value& nest) {
+  return Build({StageKind::kTensors, {}, {}, nullptr, nest});
+}
+
+absl::StatusOr<Dataset> Dataset::FromNpy(const Value& paths) {
+  return Build({StageKind::kNpy, {}, {}, nullptr, paths});
+}
+
+absl::StatusOr<Dataset> Dataset::Range(int64_t start, int64_t stop, int64_t step) {
+  return Build({StageKind::kRange, {}, {start, stop, step}});
+}
+
+absl::StatusOr<Dataset> Dataset::FromGenerator(std::shared_ptr<const Function> open,
+                                               const Value& element_spec) {
+  return Build({StageKind::kGenerator, {}, {}, std::move(open), element_spec});
+}
+
+absl::StatusOr<Dataset> Dataset::Zip(const std::vector<Dataset>& inputs) {
+  data::Recipe recipe{StageKind::kZip, {}};
+  for (const Dataset& input : inputs) recipe.inputs.push_back(input.stage_);
+  return Build(std::move(recipe));
+}
+
+absl::StatusOr<Dataset> Dataset::Batch(int64_t size, bool drop_remainder) const {
+  return Build({StageKind::kBatch, {stage_}, {size, drop_remainder ? 1 : 0}});
+}
+
+absl::StatusOr<Dataset> Dataset::Unbatch() const { return Build({StageKind::kUnbatch, {stage_}}); }
+
+absl::StatusOr<Dataset> Dataset::Shard(int64_t num_shards, int64_t index) const {
+  return Build({StageKind::kShard, {stage_}, {num_shards, index}});
+}
+
+absl::StatusOr<Dataset> Dataset::Take(int64_t count) const {
+  return Build({StageKind::kTake, {stage_}, {count}});
+}
+
+absl::StatusOr<Dataset> Dataset::Skip(int64_t count) const {
+  return Build({StageKind::kSkip, {stage_}, {count}});
+}
+
+absl::StatusOr<Dataset> Dataset::Repeat(int64_t count) const {
+  return Build({StageKind::kRepeat, {stage_}, {count}});
+}
+
+absl::StatusOr<Dataset> Dataset::Epoch(int64_t epoch) const {
+  return Build({StageKind::kEpoch, {stage_}, {epoch}});
+}
+
+absl::StatusOr<Dataset> Dataset::Enumerate(int64_t start) const {
+  SW_ASSIGN_OR_RETURN(const Dataset counter, Build({StageKind::kCounter, {}, {start}}));
+  return Zip({counter, *this});
+}
+
+absl::StatusOr<Dataset> Dataset::Concatenate(const Dataset& other) const {
+  return Build({StageKind::kConcatenate, {stage_, other.stage_}});
+}
+
+absl::StatusOr<Dataset> Dataset::Shuffle(int64_t seed, int64_t buffer_size) const {
+  return Build({StageKind::kShuffle, {stage_}, {seed, buffer_size}});
+}
+
+absl::StatusOr<Dataset> Dataset::Map(std::shared_ptr<const Function> function,
+                                     const Value& element_spec) const {
+  return Build({StageKind::kMap, {stage_}, {}, std::move(function), element_spec});
+}
+
+absl::StatusOr<Dataset> Dataset::Filter(std::shared_ptr<const Function> predicate) const {
+  return Build({StageKind::kFilter, {stage_}, {}, std::move(predicate)});
+}
+
+absl::StatusOr<Dataset> Dataset::Prefetch(int64_t count) const {
+  return Build({StageKind::kPrefetch, {stage_}, {count}});
+}
+
+absl::StatusOr<int64_t> Dataset::Cardinality() const {
+  SW_ASSIGN_OR_RETURN(const data::Length length, stage_->Measure());
+  return length.count;
+}
+
+absl::StatusOr<Value> Dataset::ElementSpec() const { return stage_->Describe(); }
+
+absl::StatusOr<Value> Dataset::At(int64_t index) const {
+  SW_ASSIGN_OR_RETURN(const data::Length length, stage_->Measure());
+  if (length.indexed && index >= 0 && (index < length.count || length.count < 0)) {
+    data::Walk walk;
+    return stage_->Fetch(walk, 0, index);
+  }
+  Cursor cursor{index};
+  return DatasetReader(*this).Read(cursor);
+}
+
+uint64_t Dataset::Fingerprint() const { return stage_->fingerprint(); }
+
+// Follows first inputs only: a graph that uses a stage twice could double in length at each step.
+std::string Dataset::ToString() const {
+  const data::Recipe& recipe = stage_->recipe();
+  const char* name = data::StageName(recipe.kind);
+  if (recipe.inputs.size() > 1) {
+    return absl::StrCat(name, "(", Dataset(recipe.inputs[0]).ToString(), ", ...)");
+  }
+  const std::string before =
+      recipe.inputs.empty() ? "" : Dataset(recipe.inputs[0]).ToString() + ".";
+  const std::string arguments = recipe.kind == StageKind::kTensors
+                                    ? recipe.nest.ToString()
+                                    : absl::StrJoin(recipe.settings, ", ");
+  return absl::StrCat(before, name, "(", arguments, ")");
+}
+
+Value Dataset::ToValue() const { return Value(std::const_pointer_cast<data::Stage>(stage_)); }
+
+std::optional<Dataset> Dataset::FromValue(const Value& value) {
+  if (auto stage = value.object<data::Stage>()) return Dataset(std::move(stage));
+  return std::nullopt;
+}
+
+}  // namespace shardwise

@@ -1,0 +1,36 @@
+// The iterator that users hold. MakeIterator gives the plain kind; the coordinator has its own.
+
+#ifndef SHARDWISE_CC_DATA_ITERATOR_H_
+#define SHARDWISE_CC_DATA_ITERATOR_H_
+
+#include <chrono>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "cc/base/value.h"
+#include "cc/context/scope.h"
+#include "cc/data/dataset.h"
+#include "cc/io/saveable.h"
+
+namespace shardwise {
+
+// Its saved state is its position, in the form of EncodeCursor. Synchronized: any thread.
+class Iterator : public Object, public Saveable {
+ public:
+  const char* type_name() const override { return "iterator"; }
+
+  // The next element, or OUT_OF_RANGE at the end. After any error the position is unchanged.
+  virtual absl::StatusOr<Value> Next(const Scope& scope) = 0;
+
+  // Waits up to `timeout`. True when Next would not wait for another thread.
+  virtual bool Wait(std::chrono::nanoseconds /*timeout*/) { return true; }
+
+  virtual absl::StatusOr<Value> ElementSpec() const = 0;
+};
+
+// An iterator at the start of `dataset`.
+std::shared_ptr<Iterator> MakeIterator(Dataset dataset);
+
+}  // namespace shardwise
+
+#endif  // SHARDWISE_CC_DATA_ITERATOR_H_

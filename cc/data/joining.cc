@@ -1,0 +1,212 @@
+// The stages with several inputs.
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "cc/base/status.h"
+#include "cc/data/elements.h"
+#include "cc/data/permutation.h"
+#include "cc/data/stages.h"
+
+namespace shardwise::data {
+namespace {
+
+// All of a joined length but its count.
+Length JoinAccess(const std::vector<StagePtr>& inputs) {
+  Length joined;
+  for (const StagePtr& input : inputs) {
+    joined.indexed &= input->length().indexed;
+    joined.prefetch = std::max(joined.prefetch, input->length().prefetch);
+  }
+  return joined;
+}
+
+class ZipStream final : public Stream {
+ public:
+  ZipStream(const std::vector<StagePtr>& inputs, uint64_t epoch) {
+    for (const StagePtr& input : inputs) inputs_.push_back(input->Open(epoch));
+  }
+
+ private:
+  Result Produce(Walk& walk, bool want_value) override {
+    std::vector<Value> items;
+    uint64_t origin = 0;
+    for (const std::unique_ptr<Stream>& input : inputs_) {
+      SW_ASSIGN_OR_RETURN(std::optional<Element> next, input->Next(walk, want_value));
+      if (!next) return std::nullopt;
+      items.push_back(std::move(next->value));
+      origin = Mix(origin, next->origin);
+    }
+    return Element{Value::Tuple(std::move(items)), origin};
+  }
+
+  std::vector<std::unique_ptr<Stream>> inputs_;
+};
+
+class Zip final : public Stage {
+ public:
+  using Stage::Stage;
+
+  absl::StatusOr<Value> Fetch(Walk& walk, uint64_t epoch, int64_t index) const override {
+    return ForEachInput([&](const Stage& input) { return input.Fetch(walk, epoch, index); });
+  }
+
+  absl::StatusOr<Value> Gather(Walk& walk, Selection selection) const override {
+    return ForEachInput([&](const Stage& input) {
+      std::vector<int64_t> indices(selection.indices.begin(), selection.indices.end());
+      std::vector<uint64_t> epochs(selection.epochs.begin(), selection.epochs.end());
+      return input.Gather(walk, {absl::MakeSpan(indices), absl::MakeSpan(epochs)});
+    });
+  }
+
+ private:
+  absl::StatusOr<Value> ForEachInput(
+      absl::FunctionRef<absl::StatusOr<Value>(const Stage&)> get) const {
+    std::vector<Value> items;
+    for (const StagePtr& input : recipe().inputs) {
+      SW_ASSIGN_OR_RETURN(items.emplace_back(), get(*input));
+    }
+    return Value::Tuple(std::move(items));
+  }
+
+  absl::StatusOr<Length> ComputeLength() const override {
+    Length length = JoinAccess(recipe().inputs);
+    length.count = kInfiniteCardinality;
+    for (const StagePtr& input : recipe().inputs) {
+      const int64_t count = input->length().count;
+      if (count == kInfiniteCardinality) continue;
+      // Unknown is the smallest of all, so it wins.
+      length.count = length.count == kInfiniteCardinality ? count : std::min(length.count, count);
+    }
+    return length;
+  }
+
+  absl::StatusOr<Value> ComputeSpec() const override {
+    return ForEachInput([](const Stage& input) { return input.Describe(); });
+  }
+
+  std::unique_ptr<Stream> OpenSequential(uint64_t epoch) const override {
+    return std::make_unique<ZipStream>(recipe().inputs, epoch);
+  }
+};
+
+class ConcatenateStream final : public Stream {
+ public:
+  ConcatenateStream(const Stage& first, const Stage& second, uint64_t epoch)
+      : stream_(first.Open(epoch)), second_(&second), epoch_(epoch) {}
+
+ private:
+  Result Produce(Walk& walk, bool want_value) override {
+    Result next = stream_->Next(walk, want_value);
+    if (!next.ok() || next->has_value() || second_ == nullptr) return next;
+    stream_ = std::exchange(second_, nullptr)->Open(epoch_);
+    return stream_->Next(walk, want_value);
+  }
+
+  std::unique_ptr<Stream> stream_;
+  const Stage* second_;  // Null once it has been opened.
+  const uint64_t epoch_;
+};
+
+// The tightest spec that covers both.
+absl::StatusOr<Value> MergeSpecs(const Value& first, const Value& second) {
+  const auto mismatch = [&] {
+    return InvalidArgument("concatenate needs elements of the same structure and dtypes, but got ",
+                           first.ToString(), " and ", second.ToString());
+  };
+  if (!SameStructure(first, second)) return mismatch();
+  const std::vector<Value> others = Flatten(second);
+  auto next = others.begin();
+  return MapSpecs(first, [&](TensorSpec& spec) {
+    const TensorSpec& other = (next++)->spec();
+    if (spec.dtype != other.dtype) return mismatch();
+    if (other.unknown_rank || spec.shape.size() != other.shape.size()) {
+      spec = {spec.dtype, {}, /*unknown_rank=*/true};
+    }
+    for (size_t axis = 0; axis < spec.shape.size(); ++axis) {
+      if (spec.shape[axis] != other.shape[axis]) spec.shape[axis] = kUnknownExtent;
+    }
+    return absl::OkStatus();
+  });
+}
+
+class Concatenate final : public Stage {
+ public:
+  using Stage::Stage;
+
+  absl::StatusOr<Value> Fetch(Walk& walk, uint64_t epoch, int64_t index) const override {
+    const size_t side = Locate(index);
+    return input(side).Fetch(walk, epoch, index);
+  }
+
+  // One gather from each side.
+  absl::StatusOr<Value> Gather(Walk& walk, Selection selection) const override {
+    std::array<std::vector<int64_t>, 2> indices;
+    std::array<std::vector<uint64_t>, 2> epochs;
+    std::vector<size_t> sides(selection.size());
+    std::vector<int64_t> rows(selection.size());
+    for (size_t i = 0; i < selection.size(); ++i) {
+      const size_t side = sides[i] = Locate(selection.indices[i]);
+      rows[i] = static_cast<int64_t>(indices[side].size());
+      indices[side].push_back(selection.indices[i]);
+      epochs[side].push_back(selection.epochs[i]);
+    }
+    if (indices[sides[0]].size() == sides.size()) return input(sides[0]).Gather(walk, selection);
+    std::array<Value, 2> batches;
+    for (size_t side = 0; side < 2; ++side) {
+      const Selection part{absl::MakeSpan(indices[side]), absl::MakeSpan(epochs[side])};
+      SW_ASSIGN_OR_RETURN(batches[side], input(side).Gather(walk, part));
+    }
+    return Interleave(batches, sides, rows);
+  }
+
+ private:
+  // Says which input has `index`, and makes it an index of that input.
+  size_t Locate(int64_t& index) const {
+    const int64_t first = input(0).length().count;
+    if (first == kInfiniteCardinality || index < first) return 0;
+    index -= first;
+    return 1;
+  }
+
+  absl::StatusOr<Length> ComputeLength() const override {
+    SW_ASSIGN_OR_RETURN(const std::optional<Value> first_spec, DescribeInputIfPossible(0));
+    SW_ASSIGN_OR_RETURN(const std::optional<Value> second_spec, DescribeInputIfPossible(1));
+    if (first_spec && second_spec) {
+      SW_RETURN_IF_ERROR(MergeSpecs(*first_spec, *second_spec).status());
+    }
+
+    Length length = JoinAccess(recipe().inputs);
+    const int64_t first = input(0).length().count;
+    const int64_t second = input(1).length().count;
+    if (first == kInfiniteCardinality || second == kInfiniteCardinality) {
+      length.count = kInfiniteCardinality;
+    } else if (first == kUnknownCardinality || second == kUnknownCardinality) {
+      length.count = kUnknownCardinality;
+    } else {
+      SW_ASSIGN_OR_RETURN(length.count, MultiplyAdd(first, 1, second));
+    }
+    return length;
+  }
+
+  absl::StatusOr<Value> ComputeSpec() const override {
+    SW_ASSIGN_OR_RETURN(const Value first, input(0).Describe());
+    SW_ASSIGN_OR_RETURN(const Value second, input(1).Describe());
+    return MergeSpecs(first, second);
+  }
+
+  std::unique_ptr<Stream> OpenSequential(uint64_t epoch) const override {
+    return std::make_unique<ConcatenateStream>(input(0), input(1), epoch);
+  }
+};
+
+}  // namespace
+
+absl::StatusOr<StagePtr> NewZip(Recipe recipe) { return std::make_shared<Zip>(std::move(recipe)); }
+
+absl::StatusOr<StagePtr> NewConcatenate(Recipe recipe) {
+  return std::make_shared<Concatenate>(std::move(recipe));
+}
+
+}  // namespace shardwise::data
