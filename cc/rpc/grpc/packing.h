@@ -1,0 +1,68 @@
+// Messages as the body of a gRPC stream, whose own messages are chunks cut anywhere: many small
+// messages share one, and a large one spans many, so no size limit of gRPC's applies to it.
+//
+// A message is, in little-endian 64-bit words, the number of its payloads, the size of its header
+// and the size of each payload; then the bytes of the header and of each payload.
+
+#ifndef SHARDWISE_CC_RPC_GRPC_PACKING_H_
+#define SHARDWISE_CC_RPC_GRPC_PACKING_H_
+
+#include <cstddef>
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "cc/rpc/transport.h"
+
+namespace shardwise::rpc {
+
+inline constexpr size_t kMaxChunkSize = size_t{1} << 20;
+inline constexpr uint64_t kMaxPayloads = uint64_t{1} << 24;
+inline constexpr uint64_t kMaxHeaderSize = uint64_t{1} << 31;  // As for Protobuf.
+
+// Bytes that `owner` keeps alive.
+struct Piece {
+  absl::string_view bytes;
+  std::shared_ptr<const void> owner;
+};
+
+// The queue of what is still to be sent. Large payloads are not copied. One caller at a time.
+class Packer {
+ public:
+  void Add(const Message& message);
+  bool empty() const { return pieces_.empty() && gathered_.empty(); }
+
+  // Removes up to kMaxChunkSize bytes from the front.
+  std::vector<Piece> TakeChunk();
+
+ private:
+  void SealGathered();
+
+  std::deque<Piece> pieces_;
+  std::string gathered_;  // Small parts, which come after `pieces_`.
+};
+
+// Rebuilds messages, copying each byte once, into its final place. One caller at a time.
+class Unpacker {
+ public:
+  // Delivers each message that `bytes` completes. After an error it must not be fed again.
+  absl::Status Feed(absl::string_view bytes, absl::FunctionRef<void(Message)> deliver);
+
+ private:
+  enum class Part : uint8_t { kCounts, kSizes, kHeader, kPayload };
+
+  void Store(absl::string_view bytes);
+  absl::Status FinishPart(absl::FunctionRef<void(Message)> deliver);
+  uint64_t Word(size_t index) const;
+
+  Part part_ = Part::kCounts;
+  uint64_t missing_ = 2 * sizeof(uint64_t);  // Bytes of this part.
+  std::string words_;
+  Message message_;
+};
+
+}  // namespace shardwise::rpc
+
+#endif  // SHARDWISE_CC_RPC_GRPC_PACKING_H_

@@ -1,0 +1,134 @@
+#include "cc/rpc/grpc/stream.h"
+
+#include <grpcpp/support/slice.h>
+
+#include <utility>
+#include <vector>
+
+#include "cc/base/status.h"
+
+namespace shardwise::rpc {
+namespace {
+
+grpc::ByteBuffer ToBuffer(std::vector<Piece> chunk) {
+  using Owner = std::shared_ptr<const void>;
+  std::vector<grpc::Slice> slices;
+  slices.reserve(chunk.size());
+  for (Piece& piece : chunk) {
+    slices.emplace_back(
+        const_cast<char*>(piece.bytes.data()), piece.bytes.size(),
+        [](void* owner) { delete static_cast<Owner*>(owner); }, new Owner(std::move(piece.owner)));
+  }
+  return {slices.data(), slices.size()};
+}
+
+}  // namespace
+
+std::shared_ptr<GrpcStream> GrpcStream::Create(std::shared_ptr<EventLoop> loop,
+                                               std::unique_ptr<Call> call) {
+  std::shared_ptr<GrpcStream> stream(new GrpcStream);
+  stream->loop_ = std::move(loop);
+  stream->call_ = std::move(call);
+  stream->self_ = stream;
+  return stream;
+}
+
+void GrpcStream::Send(Message message) {
+  try {
+    std::unique_lock lock(mutex_);
+    if (closed_) return;
+    packer_.Add(message);
+    if (!writing_) return WriteIfIdle(lock);
+    const std::shared_ptr<EventLoop> loop = loop_;
+    lock.unlock();
+    loop->RunIfHeldUp(&on_written_);
+  } catch (...) {
+    Close(CurrentExceptionToStatus());  // Nothing may follow a message that was cut short.
+  }
+}
+
+void GrpcStream::Close(absl::Status reason) {
+  const std::lock_guard lock(mutex_);
+  if (closed_.exchange(true)) return;
+  reason_ = std::move(reason);
+  call_->Cancel();
+}
+
+// The system call happens on this thread, so the lock is let go for it.
+void GrpcStream::WriteIfIdle(std::unique_lock<std::mutex>& lock) {
+  if (!can_write_ || writing_ || closed_ || packer_.empty()) return;
+  const grpc::ByteBuffer chunk = ToBuffer(packer_.TakeChunk());
+  const std::shared_ptr<Call> call = call_;
+  writing_ = true;
+  lock.unlock();
+  call->Write(chunk, &on_written_);
+}
+
+void GrpcStream::OnOpen(bool ok) {
+  if (!ok) return OnRead(false);
+  call_->Read(&received_, &on_read_);
+  OnWritten(true);
+}
+
+void GrpcStream::OnWritten(bool ok) {
+  try {
+    std::unique_lock lock(mutex_);
+    writing_ = false;
+    can_write_ = ok;  // If the call is broken, the read fails too, and says why.
+    if (read_all_) return FinishIfIdle();
+    WriteIfIdle(lock);
+  } catch (...) {
+    Close(CurrentExceptionToStatus());
+  }
+}
+
+void GrpcStream::OnRead(bool ok) {
+  if (ok) {
+    if (absl::Status status = Deliver(); !status.ok()) Close(std::move(status));
+    call_->Read(&received_, &on_read_);
+    return;
+  }
+  const std::lock_guard lock(mutex_);
+  closed_ = read_all_ = true;
+  FinishIfIdle();
+}
+
+absl::Status GrpcStream::Deliver() try {
+  std::vector<grpc::Slice> slices;
+  if (closed_ || !received_.Dump(&slices).ok()) return absl::InternalError("unreadable message");
+  received_.Clear();
+  for (const grpc::Slice& slice : slices) {
+    const absl::string_view bytes(reinterpret_cast<const char*>(slice.begin()), slice.size());
+    SW_RETURN_IF_ERROR(unpacker_.Feed(bytes, [this](Message message) {
+      if (!closed_) receiver_.on_message(std::move(message));
+    }));
+  }
+  return absl::OkStatus();
+} catch (...) {
+  return CurrentExceptionToStatus();
+}
+
+void GrpcStream::FinishIfIdle() {
+  if (!writing_) call_->Finish(&on_finished_);
+}
+
+void GrpcStream::OnFinished() {
+  // These go in reverse: the call before the receiver, whose owner may be waiting to destroy the
+  // server, and the loop last.
+  const std::shared_ptr<EventLoop> loop = std::move(loop_);
+  const std::shared_ptr<GrpcStream> self = std::move(self_);
+  const Receiver receiver = std::move(receiver_);
+  std::unique_lock lock(mutex_);
+  absl::Status reason = reason_.ok() ? call_->outcome() : reason_;
+  std::shared_ptr<Call> call = std::move(call_);
+  const Packer unsent = std::exchange(packer_, {});
+  lock.unlock();
+  call.reset();
+  unpacker_ = {};
+  try {
+    receiver.on_close(std::move(reason));
+  } catch (...) {  // NOLINT(bugprone-empty-catch): nobody is left to tell.
+  }
+}
+
+}  // namespace shardwise::rpc
