@@ -1,0 +1,125 @@
+#include "cc/coordinator/calls.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "cc/base/status.h"
+#include "cc/coordinator/coordinator.h"
+#include "cc/coordinator/per_worker_iterator.h"
+#include "cc/coordinator/placement.h"
+
+namespace shardwise::coordinator {
+namespace {
+
+Value IdOf(const LeasePtr& lease, Parcel& parcel) {
+  parcel.leases.push_back(lease);
+  return Value::Int(static_cast<int64_t>(lease->id()));
+}
+
+remote::Description Describe(const Core& core, const Value& object, Parcel& parcel) {
+  SW_RETURN_IF_ERROR(CheckOwner(core, object));
+  for (const auto& storage : HomeStoragesOf(object))
+    parcel.leases.push_back(HomeOf(*storage).lease());
+  if (const auto iterator = object.object<PerWorkerIterator>()) {
+    std::vector<Value> ids{IdOf(iterator->lease(), parcel)};
+    for (const LeasePtr& slot : iterator->dataset().leases()) ids.push_back(IdOf(slot, parcel));
+    const uint64_t id = iterator->lease()->id();
+    if (std::count(parcel.iterators.begin(), parcel.iterators.end(), id) == 0) {
+      parcel.iterators.push_back(id);
+    }
+    return remote::Reference{remote::Tag::kPerWorkerIterator, Value::Tuple(std::move(ids))};
+  }
+  if (const auto values = object.object<PerWorkerValues>()) {
+    if (values->leases().size() > 1) {
+      return InvalidArgument("a dataset of several slots cannot be an argument; pass its iterator");
+    }
+    return remote::Reference{remote::Tag::kPerWorkerValue, IdOf(values->leases()[0], parcel)};
+  }
+  if (object.object<RemoteValue>() != nullptr) {
+    return InvalidArgument("a RemoteValue cannot be an argument; fetch it, and pass the result");
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<Parcel> Wrap(const Core& core, const Value& value) {
+  Parcel parcel;
+  const auto describe = [&](const Value& object) { return Describe(core, object, parcel); };
+  SW_ASSIGN_OR_RETURN(parcel.packed, remote::Pack(value, remote::Tensors::kCopy, describe));
+  return parcel;
+}
+
+absl::StatusOr<std::shared_ptr<const SentFunction>> Intern(
+    Core& core, const std::shared_ptr<Function>& function, const std::string& label) {
+  {
+    const Core::Glance glance(core);
+    const auto known = core.functions.find(function.get());
+    if (known != core.functions.end() && !known->second.function.expired())
+      return known->second.sent;
+  }
+  SW_ASSIGN_OR_RETURN(Parcel parcel, Wrap(core, Value(function)));
+  const Core::Section section(core);
+  SW_RETURN_IF_ERROR(core.ended());
+  Core::KnownFunction& known = core.functions[function.get()];
+  core.context.trash.push_back(std::move(known.sent));
+  known.function = function;
+  known.sent = std::make_shared<SentFunction>(
+      SentFunction{core.context.NewLease(), std::move(parcel), label});
+  return known.sent;
+}
+
+}  // namespace
+
+absl::Status CheckOwner(const Core& core, const Value& leaf) {
+  bool ours = true;
+  for (const auto& storage : HomeStoragesOf(leaf)) ours &= storage->id().session == core.session();
+  if (const auto values = leaf.object<PerWorkerValues>()) ours = &values->owner()->core() == &core;
+  if (const auto iterator = leaf.object<PerWorkerIterator>()) {
+    ours = &iterator->dataset().owner()->core() == &core;
+  }
+  if (ours) return absl::OkStatus();
+  return InvalidArgument("this ", leaf.object()->type_name(), " belongs to another coordinator");
+}
+
+absl::StatusOr<Call> FunctionCall(Core& core, const std::shared_ptr<Function>& function,
+                                  const Value& args, const ScheduleOptions& options) {
+  SW_RETURN_IF_ERROR(CheckArguments(args));
+  SW_ASSIGN_OR_RETURN(const FunctionRef* ref, function->Ref());
+  Call call;
+  call.label = options.label.empty() ? ref->name : options.label;
+  SW_ASSIGN_OR_RETURN(call.args, Wrap(core, args));
+  if (ref->payload.is_none()) {
+    call.function_name = ref->name;
+  } else {
+    SW_ASSIGN_OR_RETURN(call.function, Intern(core, function, call.label));
+    if (options.label.empty()) call.label = call.function->label;
+    std::vector<uint64_t>& iterators = call.args.iterators;
+    for (const uint64_t id : call.function->parcel.iterators) {
+      if (std::count(iterators.begin(), iterators.end(), id) == 0) iterators.push_back(id);
+    }
+  }
+  const bool by_default = options.updates == Updates::kDefault;
+  call.immediate =
+      (by_default ? core.context.options.updates : options.updates) == Updates::kImmediate;
+  call.discard_result = options.discard_results;
+  return call;
+}
+
+absl::StatusOr<Call> BuiltinCall(Core& core, wire::Task::Builtin builtin, std::string label,
+                                 const Value& argument) {
+  Call call;
+  call.builtin = builtin;
+  call.label = std::move(label);
+  SW_ASSIGN_OR_RETURN(call.args, Wrap(core, argument));
+  return call;
+}
+
+std::vector<Call> ForEachSlot(const Call& call, int slots) {
+  std::vector<Call> calls(slots, call);
+  for (int slot = 0; slot < slots; ++slot) {
+    calls[slot].pipeline = slot;
+    calls[slot].num_pipelines = slots;
+  }
+  return calls;
+}
+
+}  // namespace shardwise::coordinator

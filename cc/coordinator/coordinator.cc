@@ -1,0 +1,180 @@
+#include "cc/coordinator/coordinator.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "cc/base/status.h"
+#include "cc/coordinator/calls.h"
+#include "cc/coordinator/core.h"
+
+namespace shardwise {
+namespace {
+
+using coordinator::Call;
+using coordinator::Closure;
+using coordinator::Core;
+
+// Each result of a map that is kept costs a few hundred bytes before anything has run.
+constexpr int64_t kMaxKeptResults = int64_t{1} << 24;
+
+// Waits for `ready`. But if a function has failed, cancels the rest and returns its error instead.
+absl::StatusOr<bool> AwaitUnlessFailed(Core& core, Core::Section& section, absl::Duration timeout,
+                                       absl::FunctionRef<bool()> ready) {
+  absl::Status& error = core.scheduler.first_error();
+  const absl::Duration deadline = core.context.clock->Now() + timeout;
+  while (true) {
+    const bool woken = section.Await(timeout, [&] { return ready() || !error.ok(); });
+    SW_RETURN_IF_ERROR(core.ended());
+    if (error.ok()) return woken;
+    core.scheduler.CancelAll(Error(absl::StatusCode::kCancelled,
+                                   "the function was cancelled because another failed with ",
+                                   absl::StatusCodeToString(error.code())));
+    const bool drained = section.Await(deadline - core.context.clock->Now(),
+                                       [&] { return core.scheduler.idle() || error.ok(); });
+    SW_RETURN_IF_ERROR(core.ended());
+    if (!drained) return false;
+    if (!error.ok()) return std::exchange(error, absl::OkStatus());
+    timeout = deadline - core.context.clock->Now();  // Another thread was told.
+  }
+}
+
+absl::StatusOr<bool> AwaitRoom(Core& core, Core::Section& section, absl::Duration timeout) {
+  return AwaitUnlessFailed(core, section, timeout, [&] { return !core.scheduler.full(); });
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<ClusterCoordinator>> ClusterCoordinator::Create(
+    std::shared_ptr<rpc::Cluster> cluster, CoordinatorOptions options,
+    std::shared_ptr<rpc::Clock> clock) {
+  SW_ASSIGN_OR_RETURN(const auto core,
+                      Core::Create(cluster->transport(), std::move(clock), std::move(options)));
+  std::shared_ptr<ClusterCoordinator> coordinator(new ClusterCoordinator());
+  coordinator->core_ = core;
+  coordinator->watch_ = cluster->Watch([core, watched = cluster.get()](const auto& members) {
+    core->SetMembers(members, watched->ended());
+  });
+  coordinator->cluster_ = std::move(cluster);
+  return coordinator;
+}
+
+ClusterCoordinator::~ClusterCoordinator() { Close().IgnoreError(); }
+
+absl::Status ClusterCoordinator::Close() {
+  if (core_->forked()) {
+    // The threads behind these did not come along, so destroying them would wait for ever.
+    static auto* const inherited = new std::vector<std::shared_ptr<void>>();
+    inherited->insert(inherited->end(), {core_, cluster_});
+    return absl::OkStatus();
+  }
+  std::unique_lock lock(cluster_mutex_);
+  const std::shared_ptr<rpc::Cluster> cluster = std::move(cluster_);
+  lock.unlock();
+  if (cluster == nullptr) return absl::OkStatus();
+  cluster->Unwatch(watch_);
+  return core_->Close();
+}
+
+absl::StatusOr<bool> ClusterCoordinator::WaitFor(rpc::Role role, absl::Duration timeout) {
+  Core::Section section(*core_);
+  absl::Status absent;
+  const auto settled = [&](const auto& peers) {
+    for (const auto& peer : peers) {
+      if (peer->member() && peer->absent()) absent.Update(peer->Unavailable());
+    }
+    return !absent.ok() || std::all_of(peers.begin(), peers.end(), [](const auto& peer) {
+      return peer->up() || !peer->member();
+    });
+  };
+  const bool ready = section.Await(timeout, [&] {
+    const coordinator::Context& context = core_->context;
+    return role == rpc::Role::kWorker ? settled(context.workers) : settled(context.servers);
+  });
+  SW_RETURN_IF_ERROR(core_->ended());
+  SW_RETURN_IF_ERROR(absent);
+  return ready;
+}
+
+absl::StatusOr<std::shared_ptr<RemoteValue>> ClusterCoordinator::Schedule(
+    const std::shared_ptr<Function>& function, const Value& args, const ScheduleOptions& options,
+    absl::Duration timeout) {
+  SW_ASSIGN_OR_RETURN(Call call, FunctionCall(*core_, function, args, options));
+  auto closure = std::make_shared<Closure>();
+  closure->call = std::make_shared<Call>(std::move(call));
+  auto value = std::make_shared<RemoteValue>(shared_from_this(), closure);
+  Core::Section section(*core_);
+  SW_ASSIGN_OR_RETURN(const bool room, AwaitRoom(*core_, section, timeout));
+  if (!room) return nullptr;
+  core_->scheduler.Submit(std::move(closure));
+  return value;
+}
+
+absl::StatusOr<std::optional<Value>> ClusterCoordinator::Map(
+    const std::shared_ptr<Function>& function, PerWorkerValues& dataset, const Value& args,
+    const ScheduleOptions& options, absl::Duration timeout) {
+  SW_RETURN_IF_ERROR(CheckOwner(*core_, Value(dataset.shared_from_this())));
+  if (!dataset.shard_ || dataset.leases().size() != 1) {
+    return InvalidArgument("map needs a per-worker dataset that was made with shard and one slot");
+  }
+  SW_ASSIGN_OR_RETURN(Call call, FunctionCall(*core_, function, args, options));
+  call.dataset = dataset.leases()[0]->id();
+  call.sequential = !dataset.KnownCount();
+  call.args.leases.push_back(dataset.leases()[0]);
+  const auto shared = std::make_shared<Call>(std::move(call));
+
+  const absl::Duration deadline = core_->context.clock->Now() + timeout;
+  SW_ASSIGN_OR_RETURN(const std::optional<int64_t> count, dataset.Count(timeout));
+  if (!count) return std::nullopt;
+  if (*count < 0) return InvalidArgument("map cannot end on an infinite dataset; take part of it");
+  if (!options.discard_results && *count > kMaxKeptResults) {
+    return Error(absl::StatusCode::kResourceExhausted, "map cannot keep ", *count,
+                 " results, past the limit of ", kMaxKeptResults,
+                 "; batch the dataset, or discard the results");
+  }
+  std::vector<std::shared_ptr<Closure>> closures;
+  std::vector<Value> values;
+  for (int64_t index = 0; index < *count; index += closures.back()->count) {
+    Closure& closure = *closures.emplace_back(std::make_shared<Closure>());
+    closure.call = shared;
+    closure.index = index;
+    if (options.discard_results) {
+      closure.count = *count;
+    } else {
+      values.emplace_back(std::make_shared<RemoteValue>(shared_from_this(), closures.back()));
+    }
+  }
+  Core::Section section(*core_);
+  SW_ASSIGN_OR_RETURN(const bool room,
+                      AwaitRoom(*core_, section, deadline - core_->context.clock->Now()));
+  if (!room) return std::nullopt;
+  for (std::shared_ptr<Closure>& closure : closures) core_->scheduler.Submit(std::move(closure));
+  return Value::List(std::move(values));
+}
+
+absl::StatusOr<bool> ClusterCoordinator::Join(absl::Duration timeout) {
+  Core::Section section(*core_);
+  return AwaitUnlessFailed(*core_, section, timeout, [&] { return core_->scheduler.idle(); });
+}
+
+absl::StatusOr<bool> ClusterCoordinator::Done() {
+  SW_ASSIGN_OR_RETURN(const bool done, Join(absl::ZeroDuration()));
+  return !done && failing() ? Join() : done;
+}
+
+bool ClusterCoordinator::failing() const {
+  const Core::Glance glance(*core_);
+  return !core_->scheduler.first_error().ok();
+}
+
+void ClusterCoordinator::Cancel() {
+  const Core::Section section(*core_);
+  core_->scheduler.CancelAll(absl::CancelledError("the function was cancelled"));
+}
+
+Value ClusterCoordinator::Status() const {
+  const Core::Glance glance(*core_);
+  return core_->Describe();
+}
+
+}  // namespace shardwise

@@ -1,0 +1,116 @@
+// Runs functions on a cluster's workers, with variables on its parameter servers.
+//
+// A function may run twice, but one attempt commits: its updates to variables on servers and its
+// draws from per-worker iterators count together, once. docs/guarantees.md has the exact limits.
+//
+//   SW_ASSIGN_OR_RETURN(auto coordinator, ClusterCoordinator::Create(cluster));
+//   SW_ASSIGN_OR_RETURN(auto w, coordinator->CreateVariable(scope, DType::kFloat32, {8}, {}));
+//   SW_RETURN_IF_ERROR(coordinator->Schedule(step, Value::Tuple({Value(w)})).status());
+//   SW_RETURN_IF_ERROR(coordinator->Join().status());
+
+#ifndef SHARDWISE_CC_COORDINATOR_COORDINATOR_H_
+#define SHARDWISE_CC_COORDINATOR_COORDINATOR_H_
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "cc/base/value.h"
+#include "cc/checkpoint/checkpoint.h"
+#include "cc/context/function.h"
+#include "cc/context/scope.h"
+#include "cc/coordinator/options.h"
+#include "cc/coordinator/per_worker_values.h"
+#include "cc/coordinator/remote_value.h"
+#include "cc/rpc/clock.h"
+#include "cc/rpc/cluster.h"
+#include "cc/values/abstract_variable.h"
+#include "cc/values/initializer.h"
+
+namespace shardwise {
+namespace coordinator {
+class Core;
+}  // namespace coordinator
+
+// Thread-safe. What it makes keeps it alive, and it keeps its cluster alive until it is closed.
+// Running out of a `timeout` is no error, and the call can be made again.
+class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinator> {
+ public:
+  // Starts connecting, without waiting. Displaces any earlier coordinator, with its variables.
+  static absl::StatusOr<std::shared_ptr<ClusterCoordinator>> Create(
+      std::shared_ptr<rpc::Cluster> cluster, CoordinatorOptions options = {},
+      std::shared_ptr<rpc::Clock> clock = rpc::NewSystemClock());
+
+  ClusterCoordinator(const ClusterCoordinator&) = delete;
+  ClusterCoordinator& operator=(const ClusterCoordinator&) = delete;
+  ~ClusterCoordinator();
+
+  // Cancels all work, frees what it made in the cluster, and ends the trace, whose error it
+  // returns. Waits up to a second. Later calls are FAILED_PRECONDITION.
+  absl::Status Close();
+
+  // Waits until all members with `role` are connected. UNAVAILABLE for one that is absent.
+  absl::StatusOr<bool> WaitFor(rpc::Role role, absl::Duration timeout = absl::InfiniteDuration());
+
+  // Queues a call, copying `args`. Waits only while the queue is full; null if time ran out. If an
+  // earlier function has failed, this acts as Join and queues nothing.
+  absl::StatusOr<std::shared_ptr<RemoteValue>> Schedule(
+      const std::shared_ptr<Function>& function, const Value& args = Value::Tuple({}),
+      const ScheduleOptions& options = {}, absl::Duration timeout = absl::InfiniteDuration());
+
+  // Queues `function(element, args...)` for each element of a finite dataset, made with `shard` and
+  // one slot, and gives a list of RemoteValues in its order. Waits as Schedule does, and for a
+  // worker to count the elements if their number is unknown.
+  absl::StatusOr<std::optional<Value>> Map(const std::shared_ptr<Function>& function,
+                                           PerWorkerValues& dataset,
+                                           const Value& args = Value::Tuple({}),
+                                           const ScheduleOptions& options = {},
+                                           absl::Duration timeout = absl::InfiniteDuration());
+
+  // True once all that was scheduled has ended. If a function has failed, it instead cancels the
+  // rest, waits for those that are running, and returns the first error, once.
+  absl::StatusOr<bool> Join(absl::Duration timeout = absl::InfiniteDuration());
+  // Join, waiting only if there is an error to return.
+  absl::StatusOr<bool> Done();
+  bool failing() const;
+
+  // Cancels all that has not committed. Does not block.
+  void Cancel();
+
+  // A variable on the parameter servers, which make its first value themselves unless that is an
+  // array, or a function with a body here. Waits for them, up to the absence timeout.
+  absl::StatusOr<std::shared_ptr<AbstractVariable>> CreateVariable(
+      const Scope& scope, DType dtype, const Shape& shape, const Initializer& initializer,
+      const PlacementOptions& options = {});
+
+  // Saves a nest of variables, iterators and arrays as one cut: nothing commits meanwhile.
+  absl::Status Save(const Scope& scope, const std::string& path, const Value& state,
+                    const SaveOptions& options = {});
+  // Checks the checkpoint; then cancels all work, forgets any error, and rewinds the variables and
+  // iterators in `state`, also on a server that has restarted. Returns as Restore in cc/checkpoint.
+  absl::StatusOr<Value> Restore(const Scope& scope, const std::string& path, const Value& state,
+                                const RestoreOptions& options = {});
+
+  // A dict of counters, with the lists "workers" and "servers".
+  Value Status() const;
+
+  // For this package alone.
+  coordinator::Core& core() const { return *core_; }
+
+ private:
+  ClusterCoordinator() = default;
+
+  std::shared_ptr<coordinator::Core> core_;
+  std::mutex cluster_mutex_;
+  std::shared_ptr<rpc::Cluster> cluster_;  // Null once closed.
+  int64_t watch_ = 0;
+};
+
+}  // namespace shardwise
+
+#endif  // SHARDWISE_CC_COORDINATOR_COORDINATOR_H_

@@ -1,0 +1,39 @@
+# Floor 9: what a coordinator and its servers share: the codec, links, and storage on a server.
+
+cc_library(
+    name = "remote",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//cc/coordinator:__pkg__",
+        "//cc/server:__pkg__",
+        "//tests/fuzz:__pkg__",
+    ],
+    deps = [
+        "//cc/base",
+        "//cc/context",
+        "//cc/data",
+        "//cc/device:storage",
+        "//cc/kernels/copy",
+        "//cc/layout:wire",
+        "//cc/rpc:transport",
+        "//cc/values:initializer",
+        "//cc/values:sharded_variable",
+        "//cc/values:variable",
+        "//proto/coordinator:wire",
+        "@abseil//absl/time",
+    ],
+)
+
+cc_test(
+    name = "remote_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":remote",
+        "//cc/base:testing",
+    ],
+)

@@ -1,0 +1,76 @@
+// A protocol message together with its payloads.
+
+#ifndef SHARDWISE_CC_REMOTE_ENVELOPE_H_
+#define SHARDWISE_CC_REMOTE_ENVELOPE_H_
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "cc/base/status.h"
+#include "cc/device/operation.h"
+#include "cc/remote/codec.h"
+#include "cc/rpc/transport.h"
+#include "proto/coordinator/wire.pb.h"
+
+namespace shardwise::remote {
+
+// Peers of different versions refuse each other.
+inline constexpr int32_t kProtocolVersion = 1;
+
+class Payloads {
+ public:
+  // Stores `packed` in a field of this message.
+  void Put(Packed packed, wire::Packed* field);
+  // Moves it out again.
+  Packed Take(wire::Packed* field);
+
+  // Of all that was Put.
+  int64_t bytes() const { return bytes_; }
+
+ protected:
+  std::vector<Tensor> payloads_;
+  int64_t bytes_ = 0;
+};
+
+template <typename Proto>
+class Envelope : public Payloads {
+ public:
+  static absl::StatusOr<Envelope> Open(rpc::Message message) {
+    Envelope envelope;
+    envelope.payloads_ = std::move(message.payloads);
+    if (envelope.proto_.ParseFromString(message.header)) return envelope;
+    return Error(absl::StatusCode::kDataLoss, "the peer sent a damaged message");
+  }
+
+  Proto* operator->() { return &proto_; }
+
+  // Leaves the envelope empty, ready for the next batch.
+  rpc::Message Seal() {
+    rpc::Message message{proto_.SerializeAsString(), std::exchange(payloads_, {})};
+    proto_.Clear();
+    bytes_ = 0;
+    return message;
+  }
+
+ private:
+  Proto proto_;
+};
+
+using ToServer = Envelope<wire::ToServer>;
+using FromServer = Envelope<wire::FromServer>;
+
+void ToWire(const absl::Status& status, wire::Status* out);
+absl::Status FromWire(const wire::Status& status);
+
+// A reply's error, or its value.
+absl::StatusOr<Packed> TakeReply(FromServer& message, wire::Reply& reply);
+
+// The reply to an operation, as its result.
+OpResult ToOpResult(const absl::StatusOr<Packed>& reply);
+
+}  // namespace shardwise::remote
+
+#endif  // SHARDWISE_CC_REMOTE_ENVELOPE_H_

@@ -1,0 +1,111 @@
+#include "cc/server/server_links.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "cc/base/status.h"
+
+namespace shardwise::server {
+
+ServerLinks::ServerLinks(std::shared_ptr<rpc::Transport> transport, remote::Link::Sink sink)
+    : transport_(std::move(transport)), sink_(std::move(sink)) {}
+
+void ServerLinks::SetAddress(const std::string& name, const std::string& address) {
+  Server& server = servers_[name];
+  if (server.address == address) return;
+  server.address = address;
+  Break(name, server, absl::UnavailableError("it has gone from its address"));
+}
+
+void ServerLinks::Send(const wire::Hello& session, const remote::VariableId& id,
+                       remote::Packed operation, const std::shared_ptr<Request>& request) {
+  Attempt& attempt = *request->attempt;
+  const bool immediate = attempt.task.immediate();
+  if (request->writes) {
+    ++attempt.unanswered_writes;
+    const auto& staged = attempt.done.staged_on();
+    if (!immediate && std::find(staged.begin(), staged.end(), id.server) == staged.end()) {
+      attempt.done.add_staged_on(id.server);
+    }
+  }
+  Server& server = servers_[id.server];
+  if (server.address.empty()) {
+    return Lose(*request, id.server, absl::UnavailableError("it has no address"));
+  }
+  if (!server.link.is_open()) {
+    wire::Hello hello = session;
+    hello.set_sender(wire::Hello::WORKER);
+    hello.set_to_parameter_server(true);
+    server.link.Open(*transport_, server.address, std::move(hello), sink_);
+  }
+  wire::Request& out = *server.link.outbox()->add_requests();
+  out.set_id(++last_request_);
+  out.set_generation(session.generation());
+  out.set_variable(id.number);
+  out.set_attempt(immediate ? 0 : attempt.task.attempt());
+  server.link.outbox().Put(std::move(operation), out.mutable_body());
+  server.unanswered[last_request_] = request;
+  server.link.FlushIfLarge();
+}
+
+void ServerLinks::Flush() {
+  for (auto& [name, server] : servers_) server.link.Flush();
+}
+
+void ServerLinks::OnEvent(remote::Link::Event& event) {
+  for (auto& [name, server] : servers_) {
+    if (!server.link.Accept(event)) continue;
+    if (!event.message.ok()) return Break(name, server, event.message.status());
+    remote::FromServer& message = *event.message;
+    if (message->has_refusal()) return Break(name, server, remote::FromWire(message->refusal()));
+    for (wire::Reply& reply : *message->mutable_replies()) {
+      const auto request = server.unanswered.extract(reply.id());
+      if (request.empty()) continue;
+      if (reply.refused()) {
+        Lose(*request.mapped(), name, remote::FromWire(reply.error()));
+      } else {
+        Resolve(*request.mapped(), remote::TakeReply(message, reply));
+      }
+    }
+  }
+}
+
+void ServerLinks::CheckPulses(absl::Duration interval) {
+  for (auto& [name, server] : servers_) {
+    if (const absl::Status pulse = server.link.CheckPulse(interval); !pulse.ok()) {
+      Break(name, server, pulse);
+    }
+  }
+}
+
+void ServerLinks::Close() {
+  for (auto& [name, server] : servers_) {
+    Break(name, server, absl::CancelledError("the coordinator has gone"));
+  }
+  servers_.clear();
+}
+
+void ServerLinks::Resolve(Request& request, absl::StatusOr<remote::Packed> reply) {
+  if (request.writes) {
+    --request.attempt->unanswered_writes;
+    if (!reply.ok()) request.attempt->Doom(wire::Done::FINISHED, reply.status());
+  }
+  request.reply = std::move(reply);
+}
+
+void ServerLinks::Lose(Request& request, const std::string& name, const absl::Status& reason) {
+  const absl::Status error = Error(absl::StatusCode::kUnavailable, "parameter server ", name,
+                                   " is unavailable: ", reason.message());
+  if (request.attempt->doom.ok()) request.attempt->done.set_lost_server(name);
+  request.attempt->Doom(wire::Done::SERVER_LOST, error);
+  Resolve(request, error);
+}
+
+void ServerLinks::Break(const std::string& name, Server& server, const absl::Status& reason) {
+  server.link.Close();
+  for (const auto& [id, request] : std::exchange(server.unanswered, {})) {
+    Lose(*request, name, reason);
+  }
+}
+
+}  // namespace shardwise::server

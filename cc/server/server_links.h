@@ -1,0 +1,65 @@
+// A worker's streams to the parameter servers, each opened on first use. Guarded by the worker's
+// lock.
+
+#ifndef SHARDWISE_CC_SERVER_SERVER_LINKS_H_
+#define SHARDWISE_CC_SERVER_SERVER_LINKS_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/time/time.h"
+#include "cc/remote/link.h"
+#include "cc/remote/storage.h"
+#include "cc/rpc/transport.h"
+#include "cc/server/attempt.h"
+
+namespace shardwise::server {
+
+class ServerLinks {
+ public:
+  struct Request {
+    std::shared_ptr<Attempt> attempt;
+    bool writes = false;
+    std::optional<absl::StatusOr<remote::Packed>> reply;
+  };
+
+  // `sink` takes the worker's lock and calls OnEvent.
+  ServerLinks(std::shared_ptr<rpc::Transport> transport, remote::Link::Sink sink);
+
+  void SetAddress(const std::string& name, const std::string& address);
+
+  // Puts an operation in the server's outbox. If it fails in a way that a retry may cure, or is a
+  // write and fails at all, the attempt is doomed.
+  void Send(const wire::Hello& session, const remote::VariableId& id, remote::Packed operation,
+            const std::shared_ptr<Request>& request);
+  void Flush();
+
+  void OnEvent(remote::Link::Event& event);
+  void CheckPulses(absl::Duration interval);
+  // Closes all, failing what is unanswered.
+  void Close();
+
+ private:
+  struct Server {
+    std::string address;
+    remote::Link link;
+    std::map<uint64_t, std::shared_ptr<Request>> unanswered;
+  };
+
+  static void Resolve(Request& request, absl::StatusOr<remote::Packed> reply);
+  static void Lose(Request& request, const std::string& name, const absl::Status& reason);
+  static void Break(const std::string& name, Server& server, const absl::Status& reason);
+
+  const std::shared_ptr<rpc::Transport> transport_;
+  const remote::Link::Sink sink_;
+  std::map<std::string, Server> servers_;
+  uint64_t last_request_ = 0;
+};
+
+}  // namespace shardwise::server
+
+#endif  // SHARDWISE_CC_SERVER_SERVER_LINKS_H_

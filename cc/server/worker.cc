@@ -1,0 +1,352 @@
+// An attempt moves from `waiting_` through `running_` to `finished_`, and is reported, in order,
+// once the servers have acknowledged its writes; meanwhile the next one runs. Reports of plain
+// successes are held back while plenty of tasks are waiting, so that they travel in batches.
+
+#include "cc/server/worker.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "cc/base/status.h"
+
+namespace shardwise::server {
+namespace {
+
+// The longest that a report is held back.
+constexpr absl::Duration kReportDelay = absl::Milliseconds(1);
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Worker>> Attempt::LockWorker() const {
+  std::shared_ptr<Worker> locked = worker.lock();
+  if (locked == nullptr) return absl::CancelledError("the worker has stopped");
+  if (!locked->forked()) return locked;
+  return FailedPrecondition(
+      "a scheduled function's variables and iterators belong to the process that forked this one; "
+      "use them there");
+}
+
+Storage::Pending Attempt::Start(const remote::VariableId& id, const Operation& operation) {
+  const absl::StatusOr<std::shared_ptr<Worker>> locked = LockWorker();
+  if (!locked.ok()) return remote::Resolved(locked.status());
+  return (*locked)->StartOperation(shared_from_this(), id, operation);
+}
+
+Worker::Worker(std::shared_ptr<rpc::Clock> clock) : Service(rpc::Role::kWorker, std::move(clock)) {}
+
+std::shared_ptr<Worker> Worker::Create(std::shared_ptr<rpc::Transport> transport,
+                                       std::shared_ptr<rpc::Clock> clock) {
+  std::shared_ptr<Worker> worker(new Worker(std::move(clock)));
+  const auto sink = [weak = worker->Weak()](remote::Link::Event event) {
+    if (const std::shared_ptr<Worker> self = weak.lock()) {
+      const Section section(*self);
+      if (self->servers_) self->servers_->OnEvent(event);
+    }
+  };
+  worker->servers_ = std::make_unique<ServerLinks>(std::move(transport), sink);
+  return worker;
+}
+
+std::weak_ptr<Worker> Worker::Weak() {
+  return std::static_pointer_cast<Worker>(shared_from_this());
+}
+
+std::shared_ptr<Attempt> Worker::Take(absl::Duration timeout) {
+  Section section(*this);
+  const auto ready = [&] { return stopped_ || (running_ == nullptr && !waiting_.empty()); };
+  if (!section.Await(timeout, ready) || stopped_) return nullptr;
+  running_ = std::move(waiting_.front());
+  waiting_.pop_front();
+  running_->done.set_start_nanos(absl::ToInt64Nanoseconds(clock_->Now()));
+  return running_;
+}
+
+void Worker::Finish(Attempt& attempt, absl::StatusOr<remote::Packed> result, Value kept) {
+  const Section section(*this);
+  attempt.finished = true;
+  std::shared_ptr<Attempt> owner = std::move(running_);
+  if (attempt.abandoned) {
+    if (coordinator_ != nullptr) Urgent()->set_idle(true);
+    return;
+  }
+  ++completed_;
+  attempt.done.set_run_nanos(absl::ToInt64Nanoseconds(clock_->Now()) - attempt.done.start_nanos());
+  if (result.ok()) {
+    attempt.result = *std::move(result);
+  } else {
+    attempt.Doom(wire::Done::FINISHED, result.status());
+  }
+  if (attempt.task.keep_as() != 0) {
+    Release(attempt.task.keep_as());
+    kept_.emplace(attempt.task.keep_as(), std::move(kept));
+  }
+  finished_.push_back(std::move(owner));
+  servers_->Flush();
+}
+
+Storage::Pending Worker::StartOperation(const std::shared_ptr<Attempt>& attempt,
+                                        const remote::VariableId& id, const Operation& operation) {
+  absl::StatusOr<remote::Packed> packed = remote::PackOperation(operation);
+  const bool writes = operation.writes();
+  const auto request = std::make_shared<ServerLinks::Request>();
+  request->attempt = attempt;
+  request->writes = writes;
+
+  const Section section(*this);
+  if (absl::Status usable = Usable(*attempt); !usable.ok()) return remote::Resolved(usable);
+  if (!packed.ok()) {
+    // Other shards may have staged their parts already.
+    if (writes) attempt->Doom(wire::Done::FINISHED, packed.status());
+    return remote::Resolved(packed.status());
+  }
+  if (id.session != session_.session()) {
+    return remote::Resolved(FailedPrecondition("the variable belongs to another coordinator"));
+  }
+  servers_->Send(session_, id, *std::move(packed), request);
+  // A staged write cannot be refused for its operands, so it can wait for the next message.
+  if (writes && !operation.read_back && !attempt->task.immediate()) {
+    return remote::Resolved(attempt->doom.ok() ? OpResult(std::optional<Tensor>()) : attempt->doom);
+  }
+  servers_->Flush();
+  return [self = Weak().lock(), request]() -> OpResult {
+    {
+      Section waiting(*self);
+      waiting.Await(absl::InfiniteDuration(),
+                    [&] { return request->reply || !request->attempt->doom.ok(); });
+      if (!request->reply) return request->attempt->doom;
+    }
+    return remote::ToOpResult(*request->reply);
+  };
+}
+
+absl::StatusOr<Value> Worker::FindKept(uint64_t id) {
+  const Section section(*this);
+  const auto kept = kept_.find(id);
+  const absl::StatusOr<Value> value =
+      kept != kept_.end() ? kept->second : absl::UnavailableError("it was never finished");
+  if (value.ok()) return *value;
+  return Annotate(value.status(),
+                  absl::StrCat("an input of the function could not be built on ", session_.name()));
+}
+
+absl::Status Worker::Usable(const Attempt& attempt) {
+  if (attempt.finished) return FailedPrecondition("the scheduled function of this scope has ended");
+  return attempt.doom;
+}
+
+absl::Status Worker::Check(const Attempt& attempt) {
+  const Section section(*this);
+  return Usable(attempt);
+}
+
+std::string Worker::name() {
+  const Section section(*this);
+  return session_.name();
+}
+
+std::shared_ptr<SlotReader> Worker::FindReader(uint64_t id, int64_t slot, const Dataset& dataset) {
+  const Section section(*this);
+  std::shared_ptr<SlotReader>& reader = readers_[{id, slot}];
+  if (reader == nullptr) reader = std::make_shared<SlotReader>(dataset);
+  return reader;
+}
+
+void Worker::Handle(const std::shared_ptr<Client>& client, remote::ToServer& message) {
+  if (client != coordinator_) return;
+  for (const wire::Address& server : message->servers()) {
+    servers_->SetAddress(server.name(), server.address());
+  }
+  for (wire::FunctionDefinition& definition : *message->mutable_functions()) {
+    functions_[definition.id()] = std::make_shared<ReceivedFunction>(
+        ReceivedFunction{message.Take(definition.mutable_function()), nullptr});
+  }
+  for (wire::Task& task : *message->mutable_tasks())
+    Enqueue(task, message.Take(task.mutable_args()));
+  for (const wire::Element& loan : message->loans()) AddLoan(loan);
+  for (const wire::Answer& answer : message->answers()) OnAnswer(answer);
+  if (!message->cancels().empty()) Cancel(message->cancels());
+  if (draining_ || message->take_back() > 0) {
+    GiveBack(draining_ ? waiting_.size() : message->take_back());
+  }
+  if (message->recall()) ReturnLoans();
+  for (const uint64_t id : message->fetches()) SendResult(id);
+  for (const uint64_t id : message->releases()) Release(id);
+}
+
+void Worker::Enqueue(wire::Task& task, remote::Packed args) {
+  auto attempt = std::make_shared<Attempt>();
+  attempt->worker = Weak();
+  attempt->args = std::move(args);
+  if (const auto sent = functions_.find(task.function_id()); sent != functions_.end()) {
+    attempt->function = sent->second;
+  }
+  attempt->done.set_attempt(task.attempt());
+  attempt->task = std::move(task);
+  waiting_.push_back(std::move(attempt));
+}
+
+void Worker::Cancel(absl::Span<const uint64_t> attempts) {
+  const absl::flat_hash_set<uint64_t> cancelled(attempts.begin(), attempts.end());
+  if (running_ != nullptr && cancelled.contains(running_->task.attempt())) {
+    running_->Doom(wire::Done::NOT_RUN, absl::CancelledError("the function was cancelled"));
+  }
+  for (std::shared_ptr<Attempt>& attempt : std::exchange(waiting_, {})) {
+    if (cancelled.contains(attempt->task.attempt())) {
+      ReportNotRun(*attempt);
+      Discard(attempt);
+    } else {
+      waiting_.push_back(std::move(attempt));
+    }
+  }
+  ReturnLoans();
+}
+
+void Worker::GiveBack(size_t count) {
+  for (; count > 0 && !waiting_.empty(); --count) {
+    ReportNotRun(*waiting_.back());
+    Discard(waiting_.back());
+    waiting_.pop_back();
+  }
+  ReturnLoans();
+}
+
+void Worker::ReportNotRun(const Attempt& attempt) {
+  wire::Done& done = *Urgent()->add_dones();
+  done.set_attempt(attempt.task.attempt());
+  done.set_outcome(wire::Done::NOT_RUN);
+}
+
+void Worker::Report(Attempt& attempt) {
+  wire::Done& done = attempt.done;
+  remote::FromServer& outbox = coordinator_->outbox();
+  const uint64_t keep_as = attempt.task.keep_as();
+  if (!attempt.doom.ok()) {
+    remote::ToWire(attempt.doom, done.mutable_error());
+    if (keep_as != 0) Release(keep_as);
+    if (keep_as != 0 && done.outcome() == wire::Done::FINISHED)
+      kept_.emplace(keep_as, attempt.doom);
+  } else if (keep_as == 0 && attempt.result.size() > session_.inline_result_bytes()) {
+    done.set_result_kept(true);
+    results_[done.attempt()] = std::move(attempt.result);
+  } else {
+    outbox.Put(std::move(attempt.result), done.mutable_result());
+  }
+  urgent_ |= done.has_error() || !done.staged_on().empty();
+  ++unsent_reports_;
+  *outbox->add_dones() = std::move(done);
+}
+
+void Worker::SendResult(uint64_t id) {
+  wire::Reply& reply = *Urgent()->add_replies();
+  reply.set_id(id);
+  if (const auto result = results_.find(id); result != results_.end()) {
+    Urgent().Put(result->second, reply.mutable_value());
+  } else {
+    remote::ToWire(absl::DataLossError("its worker no longer has the result"),
+                   reply.mutable_error());
+  }
+  coordinator_->Flush();
+}
+
+void Worker::Release(uint64_t id) {
+  results_.erase(id);
+  if (auto function = functions_.extract(id); !function.empty()) Discard(function.mapped());
+  if (auto kept = kept_.extract(id); !kept.empty()) Discard(kept);
+  auto reader = readers_.lower_bound({id, 0});
+  for (; reader != readers_.end() && reader->first.first == id; reader = readers_.erase(reader)) {
+    Discard(reader->second);
+  }
+}
+
+remote::FromServer& Worker::Urgent() {
+  urgent_ = true;
+  return coordinator_->outbox();
+}
+
+void Worker::Settle() {
+  if (coordinator_ == nullptr) {
+    if (draining_ && running_ == nullptr) stopped_ = true;
+    return;
+  }
+  if (running_ == nullptr && waiting_.empty()) ReturnLoans();
+  for (; !finished_.empty() && finished_.front()->unanswered_writes == 0; finished_.pop_front()) {
+    Report(*finished_.front());
+  }
+  if (urgent_ || (unsent_reports_ > 0 && unsent_reports_ >= waiting_.size())) {
+    urgent_ = false;
+    unsent_reports_ = 0;
+    coordinator_->Flush();
+  } else if (unsent_reports_ > 0 && !std::exchange(flush_timer_set_, true)) {
+    clock_->After(kReportDelay, [weak = Weak()] {
+      if (const std::shared_ptr<Worker> self = weak.lock()) {
+        const Section section(*self);
+        self->flush_timer_set_ = false;
+        self->urgent_ = true;
+      }
+    });
+  }
+}
+
+void Worker::Tick() {
+  ticking_ = coordinator_ != nullptr;
+  if (!ticking_) return;
+  const absl::Duration interval = absl::Nanoseconds(session_.heartbeat_nanos());
+  clock_->After(std::max(interval, kReportDelay), [weak = Weak(), interval] {
+    if (const std::shared_ptr<Worker> self = weak.lock()) {
+      const Section section(*self);
+      if (self->servers_) self->servers_->CheckPulses(interval);
+      self->Tick();
+    }
+  });
+}
+
+void Worker::OnCoordinator(wire::Welcome& welcome) {
+  for (const auto& [id, value] : kept_) welcome.add_kept(id);
+  for (const auto& [id, result] : results_) welcome.add_kept(id);
+  welcome.set_busy(running_ != nullptr);
+  if (!ticking_) Tick();
+}
+
+void Worker::OnGone(const Client& /*client*/, bool was_coordinator) {
+  if (!was_coordinator) return;
+  if (running_ != nullptr) {
+    running_->abandoned = true;
+    running_->Doom(wire::Done::NOT_RUN, absl::CancelledError("the coordinator has gone"));
+  }
+  servers_->Close();
+  loans_.clear();
+  unsent_reports_ = 0;
+  Discard(waiting_);
+  Discard(finished_);
+  Discard(functions_);
+  Discard(readers_);
+}
+
+void Worker::ForgetSession() {
+  results_.clear();
+  Discard(kept_);
+  // The transport must not be destroyed on one of its own threads, as it could be with this object.
+  if (stopped_) servers_.reset();
+}
+
+void Worker::OnDrain() {
+  if (coordinator_ == nullptr) return;
+  GiveBack(waiting_.size());
+  Urgent()->set_draining(true);
+}
+
+Service::Counters Worker::Describe() const {
+  int64_t bytes = 0;
+  for (const auto& [id, result] : results_) bytes += result.size();
+  const auto count = [](size_t size) { return Value::Int(static_cast<int64_t>(size)); };
+  return {{"running", count(running_ != nullptr ? 1 : 0)},
+          {"waiting", count(waiting_.size())},
+          {"completed", Value::Int(completed_)},
+          {"functions", count(functions_.size())},
+          {"per_worker_values", count(kept_.size())},
+          {"results", count(results_.size())},
+          {"result_bytes", Value::Int(bytes)}};
+}
+
+}  // namespace shardwise::server

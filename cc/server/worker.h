@@ -1,0 +1,108 @@
+// A worker's side of the protocol: its queue of tasks, its loans, and what it keeps. It runs no
+// function itself; a Task does, on the thread that took it. Thread-safe.
+
+#ifndef SHARDWISE_CC_SERVER_WORKER_H_
+#define SHARDWISE_CC_SERVER_WORKER_H_
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <tuple>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "cc/base/fork.h"
+#include "cc/server/attempt.h"
+#include "cc/server/server_links.h"
+#include "cc/server/service.h"
+#include "cc/server/slot_reader.h"
+
+namespace shardwise::server {
+
+class Worker final : public Service {
+ public:
+  static std::shared_ptr<Worker> Create(std::shared_ptr<rpc::Transport> transport,
+                                        std::shared_ptr<rpc::Clock> clock);
+
+  // The next attempt, once the last has finished. Null if time runs out, or the worker has stopped.
+  std::shared_ptr<Attempt> Take(absl::Duration timeout);
+  // `kept` is the value itself, for a task that keeps it.
+  void Finish(Attempt& attempt, absl::StatusOr<remote::Packed> result, Value kept);
+
+  // A fork shares the worker's sockets, so it must say nothing on them.
+  bool forked() const { return fork_watch_.forked(); }
+
+  // What the running attempt may ask for.
+
+  Storage::Pending StartOperation(const std::shared_ptr<Attempt>& attempt,
+                                  const remote::VariableId& id, const Operation& operation);
+  // A per-worker value, or why it could not be built.
+  absl::StatusOr<Value> FindKept(uint64_t id);
+  // OK while what the attempt does can still count.
+  absl::Status Check(const Attempt& attempt);
+  std::string name();
+  // The reader of one slot of an iterator or, as slot 0, of a dataset.
+  std::shared_ptr<SlotReader> FindReader(uint64_t id, int64_t slot, const Dataset& dataset);
+
+  // Draws the first element on loan, waiting for one if need be. OUT_OF_RANGE at the end. Follow it
+  // with EndDraw, giving the outcome of reading the element and the cursor after it.
+  absl::StatusOr<wire::Element> BeginDraw(Attempt& attempt, uint64_t iterator);
+  void EndDraw(Attempt& attempt, const absl::Status& read, const Cursor& after);
+
+ private:
+  // By iterator, index and slot, so that an iterator's first is its earliest.
+  using Loans = std::map<std::tuple<uint64_t, int64_t, int64_t>, wire::Element>;
+
+  explicit Worker(std::shared_ptr<rpc::Clock> clock);
+
+  void ForgetSession() override;
+  void OnCoordinator(wire::Welcome& welcome) override;
+  void OnGone(const Client& client, bool was_coordinator) override;
+  void Handle(const std::shared_ptr<Client>& client, remote::ToServer& message) override;
+  void OnDrain() override;
+  void Settle() override;
+  Counters Describe() const override;
+
+  void Enqueue(wire::Task& task, remote::Packed args);
+  void Cancel(absl::Span<const uint64_t> attempts);
+  void GiveBack(size_t count);
+  void ReportNotRun(const Attempt& attempt);
+  void Report(Attempt& attempt);
+  void SendResult(uint64_t id);
+  void Release(uint64_t id);
+  void Tick();
+  static absl::Status Usable(const Attempt& attempt);
+  std::weak_ptr<Worker> Weak();
+  // The message to the coordinator, which the next Settle sends.
+  remote::FromServer& Urgent();
+
+  // In worker_loans.cc.
+  void AddLoan(const wire::Element& element);
+  bool DrawLoan(Attempt& attempt, uint64_t iterator);
+  void OnAnswer(const wire::Answer& answer);
+  void ReturnLoans();
+
+  const ForkWatch fork_watch_;
+  std::unique_ptr<ServerLinks> servers_;  // Null once stopped.
+  std::deque<std::shared_ptr<Attempt>> waiting_;
+  std::shared_ptr<Attempt> running_;
+  std::deque<std::shared_ptr<Attempt>> finished_;  // Until their writes are acknowledged.
+
+  absl::flat_hash_map<uint64_t, std::shared_ptr<ReceivedFunction>> functions_;
+  std::map<uint64_t, absl::StatusOr<Value>> kept_;
+  std::map<uint64_t, remote::Packed> results_;
+  std::map<std::pair<uint64_t, int64_t>, std::shared_ptr<SlotReader>> readers_;
+  Loans loans_;
+
+  size_t unsent_reports_ = 0;
+  bool urgent_ = false;
+  bool flush_timer_set_ = false;
+  bool ticking_ = false;
+  int64_t completed_ = 0;
+};
+
+}  // namespace shardwise::server
+
+#endif  // SHARDWISE_CC_SERVER_WORKER_H_
