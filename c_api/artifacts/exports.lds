@@ -1,0 +1,4 @@
+SHARDWISE_1.0 {
+  global: sw_*;
+  local: *;
+};

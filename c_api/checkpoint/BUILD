@@ -1,0 +1,19 @@
+package(default_visibility = ["//c_api:__subpackages__"])
+
+cc_library(
+    name = "checkpoint",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//c_api/core",
+        "//c_api/dtensor",
+        "//c_api/layout",
+        "//cc/checkpoint",
+        "//cc/io:reader",
+        "//cc/io:reshard",
+        "//cc/io:rules",
+        "//cc/io:safetensors",
+        "//cc/io:verify",
+    ],
+    alwayslink = True,
+)

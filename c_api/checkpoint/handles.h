@@ -1,0 +1,23 @@
+// What the handles and options of checkpoint.h stand for.
+
+#ifndef SHARDWISE_C_API_CHECKPOINT_HANDLES_H_
+#define SHARDWISE_C_API_CHECKPOINT_HANDLES_H_
+
+#include "c_api/core/support.h"
+#include "cc/checkpoint/checkpoint.h"
+#include "cc/io/checkpoint.h"
+#include "cc/io/rules.h"
+#include "shardwise/checkpoint.h"
+
+namespace shardwise::c_api {
+
+SW_DEFINE_HANDLE(sw_rules, Rules);
+SW_DEFINE_HANDLE(sw_checkpoint, Checkpoint);
+
+// Each takes null.
+ProgressCallback ProgressArg(const sw_function* progress);
+absl::StatusOr<SaveOptions> SaveOptionsArg(const sw_save_options* given);
+
+}  // namespace shardwise::c_api
+
+#endif  // SHARDWISE_C_API_CHECKPOINT_HANDLES_H_

@@ -1,0 +1,176 @@
+#include <string>
+
+#include "c_api/checkpoint/handles.h"
+#include "c_api/coordinator/handles.h"
+#include "c_api/values/handles.h"
+
+namespace shardwise::c_api {
+namespace {
+
+absl::StatusOr<Updates> UpdatesArg(sw_updates updates) {
+  if (updates < SW_UPDATES_DEFAULT || updates > SW_UPDATES_IMMEDIATE) {
+    return InvalidArgument("updates is ", updates, ", which is no sw_updates");
+  }
+  return static_cast<Updates>(updates);
+}
+
+absl::StatusOr<std::string> TextArg(const char* text, size_t size, const char* name) {
+  SW_ASSIGN_OR_RETURN(const absl::string_view view, StringArg(text, size, name));
+  if (view.find('\0') != absl::string_view::npos) return InvalidArgument(name, " has a NUL in it");
+  return std::string(view);
+}
+
+absl::StatusOr<CoordinatorOptions> CoordinatorOptionsArg(const sw_coordinator_options* given) {
+  SW_ASSIGN_OR_RETURN(const sw_coordinator_options in, ReadOptions(given));
+  if (!(in.heartbeat_timeout >= 0 && in.absence_timeout >= 0)) {
+    return InvalidArgument("heartbeat_timeout and absence_timeout must be positive");
+  }
+  CoordinatorOptions options;
+  if (in.max_queued != 0) options.max_queued = in.max_queued;
+  if (in.inline_result_bytes != 0) options.inline_result_bytes = in.inline_result_bytes;
+  if (in.heartbeat_timeout != 0) options.heartbeat_timeout = absl::Seconds(in.heartbeat_timeout);
+  if (in.absence_timeout != 0) options.absence_timeout = absl::Seconds(in.absence_timeout);
+  if (in.max_tries != 0) options.max_tries = in.max_tries;
+  SW_ASSIGN_OR_RETURN(options.updates, UpdatesArg(in.updates));
+  SW_ASSIGN_OR_RETURN(options.trace_path, TextArg(in.trace_path, in.trace_path_size, "trace_path"));
+  return options;
+}
+
+absl::StatusOr<ScheduleOptions> ScheduleOptionsArg(const sw_schedule_options* given) {
+  SW_ASSIGN_OR_RETURN(const sw_schedule_options in, ReadOptions(given));
+  ScheduleOptions options;
+  SW_ASSIGN_OR_RETURN(options.label, TextArg(in.label, in.label_size, "label"));
+  SW_ASSIGN_OR_RETURN(options.updates, UpdatesArg(in.updates));
+  options.discard_results = in.discard_results != 0;
+  return options;
+}
+
+}  // namespace
+
+extern "C" {
+
+sw_error* sw_coordinator_create(const sw_cluster* cluster, const sw_coordinator_options* options,
+                                sw_coordinator** out) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(cluster, out);
+    SW_ASSIGN_OR_RETURN(CoordinatorOptions read, CoordinatorOptionsArg(options));
+    return Give(ClusterCoordinator::Create(Unwrap(cluster), std::move(read)), out);
+  });
+}
+
+sw_error* sw_coordinator_close(sw_coordinator* coordinator) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(coordinator);
+    return Unwrap(coordinator)->Close();
+  });
+}
+
+void sw_coordinator_release(sw_coordinator* coordinator) { Release(coordinator); }
+
+sw_error* sw_coordinator_wait_ready(sw_coordinator* coordinator, sw_role role, double timeout,
+                                    uint8_t* out_ready) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(coordinator, out_ready);
+    SW_ASSIGN_OR_RETURN(const rpc::Role which, ServerRoleArg(role));
+    SW_ASSIGN_OR_RETURN(const absl::Duration limit, TimeoutArg(timeout));
+    return GiveFlag(Unwrap(coordinator)->WaitFor(which, limit), out_ready);
+  });
+}
+
+sw_error* sw_coordinator_schedule(sw_coordinator* coordinator, const sw_function* function,
+                                  const sw_value* args, const sw_schedule_options* options,
+                                  double timeout, sw_remote_value** out) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(coordinator, function, out);
+    SW_ASSIGN_OR_RETURN(const ScheduleOptions read, ScheduleOptionsArg(options));
+    SW_ASSIGN_OR_RETURN(const absl::Duration limit, TimeoutArg(timeout));
+    SW_ASSIGN_OR_RETURN(
+        auto value,
+        Unwrap(coordinator)->Schedule(Unwrap(function), ArgumentsArg(args), read, limit));
+    *out = nullptr;
+    return value != nullptr ? Give(std::move(value), out) : absl::OkStatus();
+  });
+}
+
+sw_error* sw_coordinator_map(sw_coordinator* coordinator, const sw_function* function,
+                             const sw_per_worker_values* dataset, const sw_value* args,
+                             const sw_schedule_options* options, double timeout, sw_value** out) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(coordinator, function, dataset, out);
+    SW_ASSIGN_OR_RETURN(const ScheduleOptions read, ScheduleOptionsArg(options));
+    SW_ASSIGN_OR_RETURN(const absl::Duration limit, TimeoutArg(timeout));
+    return GiveIfInTime(
+        Unwrap(coordinator)
+            ->Map(Unwrap(function), *Unwrap(dataset), ArgumentsArg(args), read, limit),
+        out);
+  });
+}
+
+sw_error* sw_coordinator_join(sw_coordinator* coordinator, double timeout, uint8_t* out_done) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(coordinator, out_done);
+    SW_ASSIGN_OR_RETURN(const absl::Duration limit, TimeoutArg(timeout));
+    return GiveFlag(Unwrap(coordinator)->Join(limit), out_done);
+  });
+}
+
+uint8_t sw_coordinator_is_failing(const sw_coordinator* coordinator) {
+  return static_cast<uint8_t>(coordinator != nullptr && Unwrap(coordinator)->failing());
+}
+
+void sw_coordinator_cancel(sw_coordinator* coordinator) {
+  if (coordinator != nullptr) Quietly([&] { Unwrap(coordinator)->Cancel(); });
+}
+
+sw_error* sw_coordinator_status(const sw_coordinator* coordinator, sw_value** out) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(coordinator, out);
+    return Give(Unwrap(coordinator)->Status(), out);
+  });
+}
+
+sw_error* sw_coordinator_create_variable(sw_coordinator* coordinator, const sw_scope* scope,
+                                         sw_dtype dtype, const int64_t* shape, size_t rank,
+                                         const sw_value* initializer,
+                                         const sw_placement_options* options, sw_variable** out) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(coordinator, out);
+    SW_ASSIGN_OR_RETURN(const VariableRequest request,
+                        RequestArg(dtype, shape, rank, initializer, nullptr));
+    SW_ASSIGN_OR_RETURN(const sw_placement_options in, ReadOptions(options));
+    PlacementOptions placement;
+    placement.shards = in.shards;
+    SW_ASSIGN_OR_RETURN(placement.server, TextArg(in.server, in.server_size, "server"));
+    SW_ASSIGN_OR_RETURN(placement.name, TextArg(in.name, in.name_size, "name"));
+    return Give(Unwrap(coordinator)
+                    ->CreateVariable(ScopeArg(scope), request.dtype, request.shape,
+                                     request.initializer, placement),
+                out);
+  });
+}
+
+sw_error* sw_coordinator_save(sw_coordinator* coordinator, const sw_scope* scope, const char* path,
+                              size_t path_size, const sw_value* state,
+                              const sw_save_options* options) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(coordinator, state);
+    SW_ASSIGN_OR_RETURN(const std::string where, TextArg(path, path_size, "path"));
+    SW_ASSIGN_OR_RETURN(const SaveOptions read, SaveOptionsArg(options));
+    return Unwrap(coordinator)->Save(ScopeArg(scope), where, Unwrap(state), read);
+  });
+}
+
+sw_error* sw_coordinator_restore(sw_coordinator* coordinator, const sw_scope* scope,
+                                 const char* path, size_t path_size, const sw_value* state,
+                                 const sw_function* progress, sw_value** out) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(coordinator, state, out);
+    SW_ASSIGN_OR_RETURN(const std::string where, TextArg(path, path_size, "path"));
+    return Give(Unwrap(coordinator)
+                    ->Restore(ScopeArg(scope), where, Unwrap(state), {ProgressArg(progress)}),
+                out);
+  });
+}
+
+}  // extern "C"
+}  // namespace shardwise::c_api

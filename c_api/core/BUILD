@@ -1,0 +1,17 @@
+package(default_visibility = ["//c_api:__subpackages__"])
+
+cc_library(
+    name = "core",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//c_api:headers",
+        "//cc/base",
+        "//cc/context",
+        "//cc/kernels/copy",
+        "//cc/kernels/update:cast",
+        "@abseil//absl/time",
+        "@dlpack",
+    ],
+    alwayslink = True,
+)

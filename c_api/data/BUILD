@@ -1,0 +1,13 @@
+package(default_visibility = ["//c_api:__subpackages__"])
+
+cc_library(
+    name = "data",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//c_api/core",
+        "//c_api/values",
+        "//cc/data",
+    ],
+    alwayslink = True,
+)

@@ -1,0 +1,268 @@
+/* Runs functions on a cluster's workers, with variables on its parameter servers. A function may
+ * run twice, but one attempt commits: its updates and its draws from iterators count together,
+ * once.
+ *
+ * Running out of a `timeout` is no error: the call says so in an `out` parameter, and can be made
+ * again. */
+
+#ifndef SHARDWISE_COORDINATOR_H_
+#define SHARDWISE_COORDINATOR_H_
+
+#include "shardwise/base.h"
+#include "shardwise/checkpoint.h"
+#include "shardwise/cluster.h"
+#include "shardwise/dataset.h"
+#include "shardwise/function.h"
+#include "shardwise/scope.h"
+#include "shardwise/server.h"
+#include "shardwise/value.h"
+#include "shardwise/variable.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Synchronized. It lives until it is closed, or until it and all that it made are released. */
+typedef struct sw_coordinator sw_coordinator;
+
+/* A function's outcome, perhaps still to come. Synchronized. */
+typedef struct sw_remote_value sw_remote_value;
+
+/* Something that each worker has its own of. As an argument, it is the running worker's. It is
+ * built on workers that join, and rebuilt on those that restart. Synchronized. */
+typedef struct sw_per_worker_values sw_per_worker_values;
+
+/* When a function's updates land. */
+typedef int32_t sw_updates;
+enum {
+  SW_UPDATES_DEFAULT = 0,  /* The coordinator's choice, whose own default is SW_UPDATES_ATOMIC. */
+  SW_UPDATES_ATOMIC = 1,   /* Together and exactly once, when it has succeeded. */
+  SW_UPDATES_IMMEDIATE = 2 /* One by one as it runs, and so at least once. */
+};
+
+/* Options of sw_coordinator_create. Times are in seconds. */
+typedef struct sw_coordinator_options {
+  size_t struct_size;
+  int64_t max_queued;          /* Scheduling waits while this many are queued. Default 262,144. */
+  int64_t inline_result_bytes; /* A larger result stays on its worker. Default 65,536. */
+  double heartbeat_timeout;    /* A peer that is silent this long counts as dead. Default 10. */
+  double absence_timeout;      /* How long work waits for an absent peer. Default 60. */
+  const char* trace_path;      /* A file for a trace that Perfetto opens. Default: none. */
+  size_t trace_path_size;
+  int32_t max_tries; /* How many workers, or server streams, a function may lose. Default 4. */
+  sw_updates updates;
+} sw_coordinator_options;
+
+/* Starts connecting to the cluster, without waiting. It displaces any earlier coordinator there,
+ * with its variables. Free `*out` with sw_coordinator_release. */
+SW_API sw_error* sw_coordinator_create(const sw_cluster* cluster,
+                                       const sw_coordinator_options* options, sw_coordinator** out);
+
+/* Cancels all work, frees what the coordinator made in the cluster, and ends the trace; an error is
+ * the trace's. Later calls give FAILED_PRECONDITION. Waits up to a second. Idempotent. */
+SW_API sw_error* sw_coordinator_close(sw_coordinator* coordinator);
+
+/* Frees a handle. */
+SW_API void sw_coordinator_release(sw_coordinator* coordinator);
+
+/* Waits until all members with `role` are connected. UNAVAILABLE for one that has been absent for
+ * the absence timeout. */
+SW_API sw_error* sw_coordinator_wait_ready(sw_coordinator* coordinator, sw_role role,
+                                           double timeout, uint8_t* out_ready);
+
+/* Options of sw_coordinator_schedule and sw_coordinator_map. */
+typedef struct sw_schedule_options {
+  size_t struct_size;
+  const char* label; /* For traces and messages. Default: the function's first label, or name. */
+  size_t label_size;
+  sw_updates updates;
+  uint8_t discard_results; /* Every result is none, and a map gives an empty list. */
+  uint8_t reserved[3];
+} sw_schedule_options;
+
+/* Queues a call of `function`, whose `args` (NULL for none) are copied. Waits only while the queue
+ * is full; `*out` is NULL if time ran out, and nothing was queued. A remote value or a local
+ * variable among the arguments is INVALID_ARGUMENT. If an earlier function has failed, this acts as
+ * sw_coordinator_join and queues nothing. Free `*out` with sw_remote_value_release. */
+SW_API sw_error* sw_coordinator_schedule(sw_coordinator* coordinator, const sw_function* function,
+                                         const sw_value* args, const sw_schedule_options* options,
+                                         double timeout, sw_remote_value** out);
+
+/* Queues `function(element, args...)` once for each element of a finite per-worker dataset that was
+ * made with `shard` and one slot, and gives a list of remote values in the dataset's order. If the
+ * length is unknown, a worker first counts it. Otherwise as sw_coordinator_schedule. Free `*out`
+ * with sw_value_release. */
+SW_API sw_error* sw_coordinator_map(sw_coordinator* coordinator, const sw_function* function,
+                                    const sw_per_worker_values* dataset, const sw_value* args,
+                                    const sw_schedule_options* options, double timeout,
+                                    sw_value** out);
+
+/* Waits until all that was scheduled has ended. If a function has failed, it instead cancels the
+ * rest, waits for those that are running, and returns the first error, once. */
+SW_API sw_error* sw_coordinator_join(sw_coordinator* coordinator, double timeout,
+                                     uint8_t* out_done);
+
+/* Whether a function's error is waiting to be returned by sw_coordinator_join. */
+SW_API uint8_t sw_coordinator_is_failing(const sw_coordinator* coordinator);
+
+/* Cancels all that is queued or running and has not committed. Does not block. */
+SW_API void sw_coordinator_cancel(sw_coordinator* coordinator);
+
+/* Gives `nest` with each remote value replaced by its result, or the first error among them. `*out`
+ * is NULL if time ran out. Free `*out` with sw_value_release. */
+SW_API sw_error* sw_fetch(const sw_value* nest, double timeout, sw_value** out);
+
+/* Gives a dict of counters, with the lists "workers" and "servers". Free `*out` with
+ * sw_value_release. */
+SW_API sw_error* sw_coordinator_status(const sw_coordinator* coordinator, sw_value** out);
+
+/* Options of sw_coordinator_create_variable. */
+typedef struct sw_placement_options {
+  size_t struct_size;
+  int64_t shards;     /* Cuts the first axis into this many balanced shards. Default: unsharded. */
+  const char* server; /* The name of the server for every shard. Default: the emptiest ones. */
+  size_t server_size;
+  const char* name; /* The variable's. */
+  size_t name_size;
+} sw_placement_options;
+
+/* Makes a variable on the parameter servers, which has every operation of variable.h and takes an
+ * initializer as there. The servers follow it themselves, unless it is an array, or a function that
+ * they have not registered. Waits for them, for no longer than the absence timeout. Free `*out`
+ * with sw_variable_release. */
+SW_API sw_error* sw_coordinator_create_variable(sw_coordinator* coordinator, const sw_scope* scope,
+                                                sw_dtype dtype, const int64_t* shape, size_t rank,
+                                                const sw_value* initializer,
+                                                const sw_placement_options* options,
+                                                sw_variable** out);
+
+/* Saves `state`, a nest of variables, per-worker iterators and arrays, as one cut: functions keep
+ * running, but none commits meanwhile. Otherwise as sw_save. */
+SW_API sw_error* sw_coordinator_save(sw_coordinator* coordinator, const sw_scope* scope,
+                                     const char* path, size_t path_size, const sw_value* state,
+                                     const sw_save_options* options);
+
+/* Checks the checkpoint, cancels all work, and rewinds the variables and iterators in `state`, also
+ * on a server that has restarted. Gives `state` with its other leaves as they were saved. Otherwise
+ * as sw_restore. Free `*out` with sw_value_release. */
+SW_API sw_error* sw_coordinator_restore(sw_coordinator* coordinator, const sw_scope* scope,
+                                        const char* path, size_t path_size, const sw_value* state,
+                                        const sw_function* progress, sw_value** out);
+
+/* The states of a remote value. */
+typedef int32_t sw_remote_state;
+enum {
+  SW_REMOTE_NOT_READY = 0,
+  SW_REMOTE_READY = 1,  /* With a result or an error. */
+  SW_REMOTE_ABORTED = 2 /* A per-worker value whose worker is gone. It may become ready again. */
+};
+
+/* Its state now. */
+SW_API sw_remote_state sw_remote_value_state(const sw_remote_value* value);
+
+/* Waits until it is ready or aborted. Returns the function's error, or CANCELLED if aborted. */
+SW_API sw_error* sw_remote_value_wait(const sw_remote_value* value, double timeout,
+                                      uint8_t* out_ready);
+
+/* Waits likewise and gives the result, which is brought here once and then kept (a per-worker
+ * variable is read afresh). DATA_LOSS if a large result went with its worker. `*out` is NULL if
+ * time ran out. Free `*out` with sw_value_release. */
+SW_API sw_error* sw_remote_value_get(const sw_remote_value* value, double timeout, sw_value** out);
+
+/* Cancels the function, unless it has committed. Says whether it did. Does not block. */
+SW_API sw_error* sw_remote_value_cancel(const sw_remote_value* value, uint8_t* out_cancelled);
+
+/* Makes a leaf of a remote value. Free `*out` with sw_value_release. */
+SW_API sw_error* sw_remote_value_to_value(const sw_remote_value* value, sw_value** out);
+
+/* The inverse, or INVALID_ARGUMENT. Free `*out` with sw_remote_value_release. */
+SW_API sw_error* sw_remote_value_from_value(const sw_value* value, sw_remote_value** out);
+
+/* Frees a handle. The function still runs; its result is freed here and on its worker. */
+SW_API void sw_remote_value_release(sw_remote_value* value);
+
+/* What a per-worker value holds. */
+typedef int32_t sw_per_worker_kind;
+enum { SW_PER_WORKER_VALUE = 1, SW_PER_WORKER_VARIABLE = 2, SW_PER_WORKER_DATASET = 3 };
+
+/* Has each worker call `function` and keep the result. This and the next four do not block: a
+ * failure on a worker stays silent until a function takes the value. Free each `*out` with
+ * sw_per_worker_values_release. */
+SW_API sw_error* sw_coordinator_create_per_worker_values(sw_coordinator* coordinator,
+                                                         const sw_function* function,
+                                                         const sw_value* args,
+                                                         sw_per_worker_values** out);
+
+/* Gives each worker a variable of its own, starting as a copy of `initial`. Updates to it are
+ * neither atomic nor exactly once. */
+SW_API sw_error* sw_coordinator_create_per_worker_variable(sw_coordinator* coordinator,
+                                                           const sw_tensor* initial,
+                                                           sw_per_worker_values** out);
+
+/* Options of sw_coordinator_create_per_worker_dataset and its sibling. */
+typedef struct sw_per_worker_dataset_options {
+  size_t struct_size;
+  const sw_value* element_spec; /* Given, nothing is opened or called in this process. */
+  /* With `shard`: the number of input pipelines, each of which any worker can read. A function is
+   * called once for each, and must return that pipeline's part. Default 1. */
+  int32_t slots;
+  /* If nonzero, an iterator hands each element to one function, on whichever worker. If zero, every
+   * worker goes through the whole dataset. */
+  uint8_t shard;
+  uint8_t reserved[3];
+} sw_per_worker_dataset_options;
+
+/* Sends `dataset` to each worker, once. */
+SW_API sw_error* sw_coordinator_create_per_worker_dataset(
+    sw_coordinator* coordinator, const sw_dataset* dataset,
+    const sw_per_worker_dataset_options* options, sw_per_worker_values** out);
+
+/* Has each worker call `function(context, args...)`, where the context is a dict of "num_workers",
+ * "worker_index" and "replicas_per_worker". It returns a dataset, the same one each time. Without
+ * an element spec it is also called here; creating a variable in it is INVALID_ARGUMENT. */
+SW_API sw_error* sw_coordinator_create_per_worker_dataset_from_function(
+    sw_coordinator* coordinator, const sw_scope* scope, const sw_function* function,
+    const sw_value* args, const sw_per_worker_dataset_options* options, sw_per_worker_values** out);
+
+/* Joins remote values from sw_per_worker_values_components. INVALID_ARGUMENT unless there is
+ * exactly one for each worker. */
+SW_API sw_error* sw_per_worker_values_create(const sw_remote_value* const* values, size_t count,
+                                             sw_per_worker_values** out);
+
+/* What it holds. */
+SW_API sw_per_worker_kind sw_per_worker_values_kind(const sw_per_worker_values* values);
+
+/* Gives a tuple with a remote value for each worker that the cluster has now. Free `*out` with
+ * sw_value_release. */
+SW_API sw_error* sw_per_worker_values_components(const sw_per_worker_values* values,
+                                                 sw_value** out);
+
+/* Gives a nest of specs: of a dataset's elements, of a variable, or of the first worker's value,
+ * for which it waits. `*out` is NULL if time ran out. Free `*out` with sw_value_release. */
+SW_API sw_error* sw_per_worker_values_spec(const sw_per_worker_values* values, double timeout,
+                                           sw_value** out);
+
+/* Starts reading every worker's value afresh, and gives a tuple of remote values. Each waits for an
+ * absent worker up to the absence timeout. Free `*out` with sw_value_release. */
+SW_API sw_error* sw_per_worker_values_read_all(const sw_per_worker_values* values, sw_value** out);
+
+/* Makes a fresh iterator over a per-worker dataset, to pass to functions; sw_iterator_next on the
+ * coordinator is UNIMPLEMENTED. FAILED_PRECONDITION in a scheduled function's scope. Free `*out`
+ * with sw_iterator_release. */
+SW_API sw_error* sw_per_worker_values_iterate(const sw_per_worker_values* dataset,
+                                              const sw_scope* scope, sw_iterator** out);
+
+/* Makes a leaf of per-worker values. Free `*out` with sw_value_release. */
+SW_API sw_error* sw_per_worker_values_to_value(const sw_per_worker_values* values, sw_value** out);
+
+/* The inverse, or INVALID_ARGUMENT. Free `*out` with sw_per_worker_values_release. */
+SW_API sw_error* sw_per_worker_values_from_value(const sw_value* value, sw_per_worker_values** out);
+
+/* Frees a handle. The workers free theirs when no function or iterator needs them. */
+SW_API void sw_per_worker_values_release(sw_per_worker_values* values);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* SHARDWISE_COORDINATOR_H_ */
