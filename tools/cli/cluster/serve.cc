@@ -1,0 +1,82 @@
+#include <pthread.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <iostream>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "shardwise/server.h"
+#include "tools/cli/frame/abi.h"
+#include "tools/cli/frame/command.h"
+#include "tools/cli/frame/credential_flags.h"
+
+namespace shardwise::cli {
+namespace {
+
+// Blocks the signals that ask for a stop, here and in every thread that starts later.
+sigset_t BlockStopSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
+
+void DrainOnSignal(sigset_t signals, sw_server* server) {
+  int number = 0;
+  sigwait(&signals, &number);
+  sw_server_drain(server);
+  sigwait(&signals, &number);
+  _exit(EXIT_FAILURE);
+}
+
+class Serve : public Command {
+  void Declare(Flags& flags) override {
+    flags.Optional("--role worker|ps", &role_, "Default: what the launcher says");
+    flags.Optional("--address HOST:PORT", &address_,
+                   "Default: the launcher's, or else a free port on loopback");
+    flags.Optional("--plugin FILE", &plugins_, "A shared library that registers functions");
+    credentials_.Declare(flags);
+    flags.Footer(
+        "A launcher is TF_CONFIG, srun or mpiexec. SIGTERM or Ctrl-C drains the server, and a "
+        "second\none ends it at once. For Python functions, run `python -m shardwise.worker`.");
+  }
+
+  void Run() override {
+    const sw_role role = Role();
+    const sigset_t signals = BlockStopSignals();
+    for (const std::string& path : plugins_) Check(sw_load_plugin(path.data(), path.size()));
+    const sw_credentials credentials = credentials_.Get();
+    sw_server* server = nullptr;  // Never released: the signal thread has it to the end.
+    CheckUsage(sw_server_create(role, address_.data(), address_.size(), &credentials, &server));
+    if (role != SW_ROLE_FROM_ENV) {
+      std::cout << role_ << " listening on " << sw_server_address(server) << std::endl;
+    }
+    std::thread(DrainOnSignal, signals, server).detach();
+    for (uint8_t stopped = 0; stopped == 0;) Check(sw_server_run(server, -1, &stopped));
+  }
+
+  sw_role Role() const {
+    if (role_ == "worker") return SW_ROLE_WORKER;
+    if (role_ == "ps") return SW_ROLE_PARAMETER_SERVER;
+    if (!role_.empty()) throw UsageError("--role is worker or ps, not '" + role_ + "'");
+    sw_role launched = SW_ROLE_FROM_ENV;
+    Check(sw_role_from_env(&launched));
+    if (launched == SW_ROLE_FROM_ENV) throw UsageError("without a launcher, give --role");
+    return SW_ROLE_FROM_ENV;
+  }
+
+  std::string role_;
+  std::string address_;
+  std::vector<std::string> plugins_;
+  CredentialFlags credentials_;
+};
+
+const Registration<Serve> kServe("serve", "Run a worker or a parameter server");
+
+}  // namespace
+}  // namespace shardwise::cli
