@@ -1,0 +1,41 @@
+load("//tools/build:folder.bzl", "folder")
+
+# The package as it is installed: bazel-bin/bindings/python/package goes on PYTHONPATH.
+folder(
+    name = "package",
+    contents = {
+        ":_native.abi3.so": "shardwise/",
+        ":sources": "bindings/python/shardwise/=shardwise/",
+        "//c_api:header_files": "shardwise/include/shardwise/",
+        "//c_api/artifacts:plugins": "shardwise/lib/",
+        "//c_api/artifacts:python/libshardwise.so": "shardwise/lib/",
+        "//tools:wheel/shardwise": "shardwise/bin/",
+    },
+    visibility = ["//visibility:public"],
+)
+
+filegroup(
+    name = "sources",
+    srcs = glob([
+        "shardwise/**/*.py",
+        "shardwise/**/*.pyi",
+        "shardwise/*.typed",
+    ]),
+)
+
+cc_binary(
+    name = "_native.abi3.so",
+    srcs = glob([
+        "native/*.c",
+        "native/*.h",
+    ]),
+    copts = ["-fvisibility=hidden"],
+    linkopts = ["-Wl,-rpath,$$ORIGIN/lib"],
+    linkshared = True,
+    deps = [
+        "//c_api/artifacts:shardwise_for_python",
+        "@dlpack",
+        "@numpy_headers",
+        "@python_headers",
+    ],
+)

@@ -1,0 +1,358 @@
+"""Runs functions on a cluster's workers, with variables on its parameter servers."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from shardwise._checkpoint.progress import Path, Progress, watching
+from shardwise._checkpoint.state import keep_identities, plain_state, save_options
+from shardwise._cluster import Cluster
+from shardwise._coordinator.kept import call_and_keep
+from shardwise._coordinator.per_worker import (
+    PerWorkerDataset,
+    PerWorkerDatasetFromDataset,
+    PerWorkerDatasetFromDatasetFunction,
+    PerWorkerValues,
+    PerWorkerVariable,
+    seconds_left,
+)
+from shardwise._coordinator.pickles import Pickles
+from shardwise._coordinator.remote_value import FIRST_WAIT_SECONDS, RemoteValue, wait_for_handle
+from shardwise._core.abi import constant, lib, raw
+from shardwise._core.errors import (
+    ArgumentTypeError,
+    DeadlineExceededError,
+    InvalidArgumentError,
+)
+from shardwise._core.functions import Function, arguments
+from shardwise._core.handle import Handle
+from shardwise._core.values import plain_nest
+from shardwise._core.waiting import wait_until
+from shardwise._data import Dataset
+from shardwise._data.functions import FunctionLike, dataset_function
+from shardwise._values.base import AbstractVariable
+from shardwise._values.initializers import first_value
+
+DatasetLike = Dataset | Callable[..., Dataset] | str
+
+
+def _positive(**options: float | None) -> dict[str, Any]:
+    """Returns options whose zero would mean the default in C."""
+    for name, value in options.items():
+        if isinstance(value, int | float) and not value > 0:
+            raise InvalidArgumentError(f"{name} must be positive, not {value}")
+    return options
+
+
+def _updates(name: str | None) -> int:
+    return 0 if name is None else constant("SW_UPDATES_", name, "updates", least=1)
+
+
+def _arguments(args: Sequence[Any] | None, kwargs: Mapping[str, Any] | None) -> Any:
+    if not isinstance(args, tuple | list | None) or not (
+        kwargs is None or isinstance(kwargs, Mapping)
+    ):
+        raise ArgumentTypeError("args must be a tuple or list, such as (x,), and kwargs a dict")
+    return arguments(args or (), kwargs)
+
+
+def _call_with(fn: Callable[..., Any], args: Any, kwargs: Any, *element: Any) -> Any:
+    return fn(*element, *args, **kwargs)
+
+
+def _captured(fn: Any, args: Any, kwargs: Any, refusal: ArgumentTypeError) -> Callable[..., Any]:
+    """Returns `fn` with its arguments bound, after the library has refused them.
+
+    A variable inside some other object, such as a model, can travel only in a function's pickle.
+    """
+    if not (args or kwargs) or isinstance(fn, Function) or not callable(fn):
+        raise refusal
+    bound = functools.partial(_call_with, fn, tuple(args or ()), dict(kwargs or {}))
+    return functools.update_wrapper(bound, fn, assigned=("__qualname__",), updated=())
+
+
+def _fetch(nest: Any, left: Callable[[], float | None]) -> Any:
+    if isinstance(nest, RemoteValue):
+        return nest.get(left())
+    if isinstance(nest, PerWorkerValues) and not isinstance(nest, PerWorkerDataset):
+        return nest.read_all(left())
+    if isinstance(nest, Mapping):
+        fetched = {key: _fetch(item, left) for key, item in nest.items()}
+        return nest if all(fetched[key] is item for key, item in nest.items()) else fetched
+    if not isinstance(nest, tuple | list):
+        return nest
+    items = [_fetch(item, left) for item in nest]
+    return getattr(nest, "_make", list if isinstance(nest, list) else tuple)(items)
+
+
+class ClusterCoordinator(Handle, ctype="sw_coordinator"):
+    """Schedules functions on the workers of `cluster`, and displaces any earlier coordinator there.
+
+    A function may run twice, but one attempt commits: its updates to variables on servers and its
+    draws from iterators count together, once. With `updates="immediate"` updates land as they are
+    made, and so at least once.
+
+    `schedule` waits while `max_queued` functions are queued. A peer that is silent for
+    `heartbeat_timeout` seconds counts as dead, and work waits `absence_timeout` for one to come. A
+    function fails once it has lost `max_tries` workers. A result of more than `inline_result_bytes`
+    stays on its worker until it is fetched. `trace` is a file for a trace that Perfetto opens.
+    """
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        *,
+        updates: str = "atomic",
+        max_queued: int | None = None,
+        heartbeat_timeout: float | None = None,
+        absence_timeout: float | None = None,
+        max_tries: int | None = None,
+        inline_result_bytes: int | None = None,
+        trace: Path | None = None,
+    ) -> None:
+        options = _positive(
+            max_queued=max_queued,
+            heartbeat_timeout=heartbeat_timeout,
+            absence_timeout=absence_timeout,
+            max_tries=max_tries,
+            inline_result_bytes=inline_result_bytes,
+        )
+        options.update(updates=_updates(updates), trace_path=trace)
+        self._take(lib.sw_coordinator_create(cluster, options))
+        self._bind_to_process()
+        self.cluster = cluster
+        self._pickles = Pickles()
+
+    def _prepare(
+        self, fn: FunctionLike, updates: str | None, keep_results: bool = True
+    ) -> tuple[Function, dict[str, Any] | None]:
+        """Returns the Function and the options. None is faster, and a label is given only once."""
+        function, is_new = self._pickles.function_of(fn)
+        if updates is None and keep_results and not is_new:
+            return function, None
+        return function, {
+            "label": getattr(fn, "__qualname__", type(fn).__name__) if is_new else None,
+            "updates": _updates(updates),
+            "discard_results": not keep_results,
+        }
+
+    def schedule(
+        self,
+        fn: FunctionLike,
+        args: Sequence[Any] | None = None,
+        kwargs: Mapping[str, Any] | None = None,
+        *,
+        updates: str | None = None,
+        timeout: float | None = None,
+    ) -> RemoteValue:
+        """Queues `fn(*args, **kwargs)` for any worker. `fn` is a callable or a registered name.
+
+        The arguments are copied. If an earlier function has failed, this acts as `join` instead.
+        """
+        function, options = self._prepare(fn, updates)
+        given = () if args is None and kwargs is None else _arguments(args, kwargs)
+        value: RemoteValue | None = None
+        send = lib.sw_coordinator_schedule
+        try:
+            if timeout is None:
+                value = send(self, function, given, options, FIRST_WAIT_SECONDS)
+            if value is None:
+                poll = functools.partial(send, self, function, given, options)
+                return wait_for_handle(poll, timeout, "room in the queue")  # type: ignore[no-any-return]
+        except ArgumentTypeError as refusal:
+            fn = _captured(fn, args, kwargs, refusal)
+            return self.schedule(fn, updates=updates, timeout=timeout)
+        return value
+
+    def map(
+        self,
+        fn: FunctionLike,
+        dataset: DatasetLike | PerWorkerDataset,
+        args: Sequence[Any] | None = None,
+        kwargs: Mapping[str, Any] | None = None,
+        *,
+        keep_results: bool = True,
+        updates: str | None = None,
+    ) -> list[RemoteValue]:
+        """Queues `fn(element, *args, **kwargs)` once for each element of a finite dataset.
+
+        Returns their values in the dataset's order; none without `keep_results`, and then a map of
+        any length takes constant memory. To send a dataset once for several maps, give one from
+        `create_per_worker_dataset(dataset, shard=True)`.
+        """
+        if not isinstance(dataset, PerWorkerDataset):
+            dataset = self.create_per_worker_dataset(dataset, shard=True)
+        function, options = self._prepare(fn, updates, keep_results)
+        given = _arguments(args, kwargs)
+        poll = functools.partial(raw.sw_coordinator_map, self, function, dataset, given, options)
+        try:
+            values: list[RemoteValue] = wait_for_handle(poll, None, "the map").convert()
+        except ArgumentTypeError as refusal:
+            fn = _captured(fn, args, kwargs, refusal)
+            return self.map(fn, dataset, keep_results=keep_results, updates=updates)
+        return values
+
+    def join(self, timeout: float | None = None) -> None:
+        """Waits for all that was scheduled.
+
+        If a function has failed, this instead cancels the rest, waits for those that are running,
+        and raises the first error, once.
+        """
+        if not wait_until(functools.partial(lib.sw_coordinator_join, self), timeout):
+            raise DeadlineExceededError(f"functions are still unfinished after {timeout} s")
+
+    def done(self) -> bool:
+        """Returns whether all that was scheduled has ended. After a failure it acts as `join`."""
+        if lib.sw_coordinator_join(self, 0.0):
+            return True
+        if not lib.sw_coordinator_is_failing(self):
+            return False
+        self.join()
+        return True
+
+    def fetch(self, nest: Any, timeout: float | None = None) -> Any:
+        """Returns `nest` with results for its RemoteValues, and lists for its per-worker values."""
+        return _fetch(nest, seconds_left(timeout))
+
+    def cancel(self) -> None:
+        """Cancels every function that has not committed. None of their updates or draws count."""
+        lib.sw_coordinator_cancel(self)
+
+    def wait_ready(self, timeout: float | None = None) -> None:
+        """Waits until every member of the cluster is connected. Nothing else needs this."""
+        left = seconds_left(timeout)
+        for role in (lib.SW_ROLE_PARAMETER_SERVER, lib.SW_ROLE_WORKER):
+            if not wait_until(functools.partial(lib.sw_coordinator_wait_ready, self, role), left()):
+                raise DeadlineExceededError(f"the cluster did not connect in {timeout} s")
+
+    def create_variable(
+        self,
+        initial_value: Any = None,
+        *,
+        shape: Sequence[int] | None = None,
+        dtype: Any = None,
+        initializer: Any = None,
+        shards: int | None = None,
+        server: str | None = None,
+        name: str | None = None,
+    ) -> AbstractVariable:
+        """Returns a Variable on the emptiest parameter server, or on `server`.
+
+        With `shards`, it is a ShardedVariable whose rows are dealt out among the servers. Without
+        an array, give `shape`, `dtype` (float32) and `initializer` (zeros), as for a Variable.
+        """
+        first = first_value(initial_value, shape, dtype, initializer)
+        options = {**_positive(shards=shards), "server": server, "name": name}
+        variable: AbstractVariable = lib.sw_coordinator_create_variable(self, None, *first, options)
+        return variable
+
+    def create_per_worker_variable(
+        self, initial_value: Any, dtype: Any = None
+    ) -> PerWorkerVariable:
+        """Gives each worker a Variable of its own. Its updates are no part of any commit."""
+        _, _, array = first_value(initial_value, None, dtype, None)
+        variable: PerWorkerVariable = lib.sw_coordinator_create_per_worker_variable(self, array)
+        return variable
+
+    def create_per_worker_values(
+        self,
+        fn: FunctionLike,
+        args: Sequence[Any] | None = None,
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> PerWorkerValues:
+        """Has each worker call `fn(*args, **kwargs)` and keep the result, to pass to functions."""
+        is_python = callable(fn) and not isinstance(fn, Function)
+        build = functools.partial(call_and_keep, fn) if is_python else fn  # type: ignore[arg-type]
+        given = _arguments(args, kwargs)
+        try:
+            values: PerWorkerValues = lib.sw_coordinator_create_per_worker_values(
+                self, build, given
+            )
+        except ArgumentTypeError as refusal:
+            return self.create_per_worker_values(_captured(fn, args, kwargs, refusal))
+        return values
+
+    def create_per_worker_dataset(
+        self,
+        dataset: DatasetLike,
+        *,
+        shard: bool = False,
+        slots: int | None = None,
+        element_spec: Any = None,
+    ) -> PerWorkerDataset:
+        """Gives each worker a dataset: this one, or what a function returns there.
+
+        With `shard`, an iterator hands each element to one function, on whichever worker. Without
+        it, every worker goes through all of its own dataset. A function may take an InputContext;
+        with `shard`, that numbers the `slots` (one), and the function returns that slot's part.
+        Given an `element_spec`, no file is opened and no function called in this process.
+        """
+        spec = None if element_spec is None else plain_nest(element_spec)
+        options = {**_positive(slots=slots), "shard": bool(shard), "element_spec": spec}
+        if not isinstance(dataset, Dataset | str) and not callable(dataset):
+            raise ArgumentTypeError(
+                f"expected a Dataset or a function that makes one, not {type(dataset).__name__}"
+            )
+        if isinstance(dataset, Dataset):
+            made = lib.sw_coordinator_create_per_worker_dataset(self, dataset, options)
+            return PerWorkerDatasetFromDataset._of(made)
+        create = lib.sw_coordinator_create_per_worker_dataset_from_function
+        made = create(self, None, dataset_function(dataset), (), options)
+        return PerWorkerDatasetFromDatasetFunction._of(made)
+
+    def save(
+        self,
+        path: Path,
+        state: Any,
+        *,
+        metadata: Mapping[str, str] | None = None,
+        force: bool = False,
+        sync: bool = True,
+        progress: Progress | None = None,
+    ) -> None:
+        """Saves as `shardwise.save` does, but as one cut: no function commits meanwhile."""
+        options = save_options(metadata, force, sync, progress)
+        lib.sw_coordinator_save(self, None, path, plain_state(state), options)
+
+    def restore(self, path: Path, state: Any, *, progress: Progress | None = None) -> Any:
+        """Cancels all work, and restores as `shardwise.restore` does.
+
+        The checkpoint may come from another number of servers or workers. This also puts a
+        restarted server back in service.
+        """
+        restored = lib.sw_coordinator_restore(
+            self, None, path, plain_state(state), watching(progress)
+        )
+        return keep_identities(state, restored)
+
+    def status(self) -> dict[str, Any]:
+        """Returns the counters that `shardwise status` shows, with "workers" and "servers"."""
+        status: dict[str, Any] = lib.sw_coordinator_status(self)
+        return status
+
+    def close(self) -> None:
+        """Cancels all work, frees what this made in the cluster, and ends the trace."""
+        if self._address:
+            self._pickles.clear()
+            lib.sw_coordinator_close(self)
+
+    def _at_exit(self) -> None:
+        self.close()
+
+    def __enter__(self) -> ClusterCoordinator:
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"ClusterCoordinator({self.cluster!r})"
+
+
+def get_per_worker_dataset(
+    dataset: DatasetLike, coordinator: ClusterCoordinator
+) -> PerWorkerDataset:
+    """The same as `coordinator.create_per_worker_dataset(dataset)`."""
+    return coordinator.create_per_worker_dataset(dataset)

@@ -1,0 +1,26 @@
+"""What the compiled module calls, by name, for everything that it does not do itself."""
+
+from shardwise._core.abi import raise_bad_argument
+from shardwise._core.arrays import as_array, dtype_number, numpy_dtype
+from shardwise._core.errors import describe_exception, raise_error
+from shardwise._core.handle import coerce, raise_closed
+from shardwise._core.marshal import encode
+from shardwise._core.pickling import serialize_function
+from shardwise._core.values import leaf_to_value, object_from_value, spec_from_value, unpickle
+
+__all__ = [
+    "as_array",
+    "coerce",
+    "describe_exception",
+    "dtype_number",
+    "encode",
+    "leaf_to_value",
+    "numpy_dtype",
+    "object_from_value",
+    "raise_bad_argument",
+    "raise_closed",
+    "raise_error",
+    "serialize_function",
+    "spec_from_value",
+    "unpickle",
+]

@@ -1,0 +1,33 @@
+"""The shared library and the files that ship beside it."""
+
+from __future__ import annotations
+
+import ctypes
+from pathlib import Path
+
+from shardwise._core.header import Declarations
+
+_PACKAGE = Path(__file__).parent.parent
+
+
+def library_path() -> str:
+    """Returns the path of the loaded libshardwise.so."""
+    return str(_PACKAGE / "lib" / "libshardwise.so")
+
+
+def include_path() -> str:
+    """Returns the folder to give a C compiler for `#include <shardwise/shardwise.h>`."""
+    return str(_PACKAGE / "include")
+
+
+def tool_path() -> str:
+    """Returns the path of the `shardwise` program."""
+    return str(_PACKAGE / "bin" / "shardwise")
+
+
+_library = ctypes.CDLL(library_path())
+declared = Declarations(sorted(Path(include_path(), "shardwise").glob("*.h")))
+
+
+def address_of_function(name: str) -> int:
+    return ctypes.cast(getattr(_library, name), ctypes.c_void_p).value or 0

@@ -1,0 +1,35 @@
+"""Process-wide settings: compute threads and the buffer pool."""
+
+from __future__ import annotations
+
+from shardwise._core.abi import lib
+
+
+def thread_count() -> int:
+    """Returns the threads that a large operation uses, the caller's included."""
+    return int(lib.sw_thread_count())
+
+
+def set_thread_count(count: int) -> None:
+    """Sets that count. 0 restores the default: SHARDWISE_NUM_THREADS, or else the usable CPUs."""
+    lib.sw_set_thread_count(count)
+
+
+def pool_retained_bytes() -> int:
+    """Returns the bytes of freed large buffers that are being kept for reuse."""
+    return int(lib.sw_pool_retained_bytes())
+
+
+def pool_limit() -> int:
+    """Returns the most bytes that may be kept: 256 MiB by default."""
+    return int(lib.sw_pool_limit())
+
+
+def set_pool_limit(limit: int) -> None:
+    """Sets that limit in bytes, freeing what is over it."""
+    lib.sw_set_pool_limit(limit)
+
+
+def trim_pool() -> None:
+    """Gives all kept buffers back to the system."""
+    lib.sw_trim_pool()

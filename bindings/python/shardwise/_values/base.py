@@ -1,0 +1,253 @@
+"""What every kind of variable can do."""
+
+from __future__ import annotations
+
+import functools
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from typing import Any, ClassVar, NoReturn, Protocol, TypeVar, cast
+
+import numpy as np
+
+from shardwise._core.abi import constant, constant_name, lib
+from shardwise._core.arrays import Array, DLPackArray, numpy_dtype
+from shardwise._core.errors import ArgumentTypeError, InvalidArgumentError
+from shardwise._core.functions import Function
+from shardwise._core.handle import Handle
+from shardwise._values.operands import index_operand, operand, slice_indices
+
+_Self = TypeVar("_Self", bound="AbstractVariable")
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+_SLICES = (lib.SW_OP_SLICE_READ, lib.SW_OP_SLICE_ASSIGN)
+_POOLED = (lib.SW_OP_POOLED_SUM, lib.SW_OP_POOLED_MEAN)
+
+# One Python object stands for a variable, however often the library hands it back.
+_living: weakref.WeakValueDictionary[int, AbstractVariable] = weakref.WeakValueDictionary()
+_living_lock = threading.RLock()
+os.register_at_fork(
+    before=_living_lock.acquire,
+    after_in_parent=_living_lock.release,
+    after_in_child=_living_lock.release,
+)
+
+
+class _Assign(Protocol):
+    def __call__(self, value: Any, read_value: bool = False) -> Any: ...
+
+
+class _Scatter(Protocol):
+    def __call__(self, indices: Any, updates: Any, read_value: bool = False) -> Any: ...
+
+
+class _Gather(Protocol):
+    def __call__(self, indices: Any) -> Array: ...
+
+
+def _named(method: _Method, op: int, doc: str) -> _Method:
+    method.__name__ = lib.sw_op_name(op)
+    method.__qualname__ = f"AbstractVariable.{method.__name__}"
+    method.__doc__ = doc
+    return method
+
+
+def _assign(op: int, doc: str) -> _Assign:
+    def method(self: AbstractVariable, value: Any, read_value: bool = False) -> Any:
+        if type(value) is np.ndarray and value.dtype is self.dtype:
+            return lib.sw_variable_run(self, None, op, None, value, read_value)
+        return self._run(op, None, value, read_value)
+
+    return cast(_Assign, _named(method, op, doc))
+
+
+def _scatter(op: int, doc: str) -> _Scatter:
+    def method(self: AbstractVariable, indices: Any, updates: Any, read_value: bool = False) -> Any:
+        if type(updates) in (list, tuple) and not updates:  # No rows, of whatever shape.
+            updates = np.empty((0, *self.shape[1:]), self.dtype)
+        return self._run(op, indices, updates, read_value)
+
+    return cast(_Scatter, _named(method, op, doc))
+
+
+def _gather(op: int, doc: str) -> _Gather:
+    def method(self: AbstractVariable, indices: Any) -> Any:
+        return self._run(op, indices, None)
+
+    return cast(_Gather, _named(method, op, doc))
+
+
+class AbstractVariable(Handle, ctype="sw_variable"):
+    """A mutable array of fixed dtype and shape, safe to use from any thread.
+
+    Each operation is atomic, a read is a snapshot, and a refused operation changes nothing.
+    Arrays must have the variable's dtype; Python numbers and lists are converted to it. Duplicate
+    indices apply in order. A write returns None, or with `read_value=True` the value that it left.
+    """
+
+    _kinds: ClassVar[dict[int, type[AbstractVariable]]] = {}
+
+    def __init_subclass__(cls, kinds: tuple[int, ...] = (), **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls._kinds.update(dict.fromkeys(kinds, cls))
+
+    def __init__(self, *_args: Any, **_kwargs: Any) -> None:
+        """Does nothing: a creator may choose the class, so `__new__` makes the variable."""
+
+    def _adopt(self) -> AbstractVariable:
+        self.__class__ = self._kinds[lib.sw_variable_get_kind(self)]
+        with _living_lock:
+            return _living.setdefault(lib.sw_variable_id(self), self)
+
+    def _run(self, op: int, indices: Any, value: Any, read_value: bool = False) -> Any:
+        indices = slice_indices(indices) if op in _SLICES else index_operand(indices)
+        value = index_operand(value) if op in _POOLED else operand(value, self.dtype)
+        return lib.sw_variable_run(self, None, op, indices, value, read_value)
+
+    assign = _assign(lib.SW_OP_ASSIGN, "Replaces the value with one of the same shape.")
+    assign_add = _assign(lib.SW_OP_ASSIGN_ADD, "Adds a value of the same shape.")
+    assign_sub = _assign(lib.SW_OP_ASSIGN_SUB, "Subtracts a value of the same shape.")
+
+    sparse_read = _gather(lib.SW_OP_SPARSE_READ, "Returns rows, as indices.shape + shape[1:].")
+    scatter_update = _scatter(lib.SW_OP_SCATTER_UPDATE, "Replaces rows, by rows or one scalar.")
+    scatter_add = _scatter(lib.SW_OP_SCATTER_ADD, "Adds to rows.")
+    scatter_sub = _scatter(lib.SW_OP_SCATTER_SUB, "Subtracts from rows.")
+    scatter_mul = _scatter(lib.SW_OP_SCATTER_MUL, "Multiplies rows.")
+    scatter_div = _scatter(lib.SW_OP_SCATTER_DIV, "Divides rows. A zero divisor is an error.")
+    scatter_min = _scatter(lib.SW_OP_SCATTER_MIN, "Lowers rows. A tie or a NaN changes nothing.")
+    scatter_max = _scatter(lib.SW_OP_SCATTER_MAX, "Raises rows. A tie or a NaN changes nothing.")
+    batch_scatter_update = _scatter(
+        lib.SW_OP_BATCH_SCATTER_UPDATE, "Replaces what indices [B..., k] pick on the axis after B."
+    )
+
+    gather_nd = _gather(lib.SW_OP_GATHER_ND, "Returns what index tuples [..., d] pick.")
+    scatter_nd_update = _scatter(lib.SW_OP_SCATTER_ND_UPDATE, "Replaces what index tuples pick.")
+    scatter_nd_add = _scatter(lib.SW_OP_SCATTER_ND_ADD, "Adds to what index tuples pick.")
+    scatter_nd_sub = _scatter(lib.SW_OP_SCATTER_ND_SUB, "Subtracts from what index tuples pick.")
+
+    def read_value(self) -> Array:
+        """Returns a copy of the value."""
+        value: Array = lib.sw_variable_run(self, None, lib.SW_OP_READ_VALUE, None, None, False)
+        return value
+
+    value = numpy = read_value
+
+    def pooled_lookup(self, indices: Any, offsets: Any = None, mode: str = "sum") -> Array:
+        """Returns the "sum" or "mean" of each bag of rows; an empty bag gives zeros.
+
+        The last axis of `indices` is the bag. Or they are flat, and `offsets` has each bag's start.
+        """
+        pooled: Array = self._run(constant("SW_OP_POOLED_", mode, "mode"), indices, offsets)
+        return pooled
+
+    def __getitem__(self, key: Any) -> Array:
+        part: Array = self._run(lib.SW_OP_SLICE_READ, key, None)
+        return part
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._run(lib.SW_OP_SLICE_ASSIGN, key, value)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise ArgumentTypeError("a scalar variable has no length")
+        return self.shape[0]
+
+    def _refuse_in_place(self, other: Any) -> NoReturn:
+        # Otherwise NumPy would answer, and the name would become an array, the variable unchanged.
+        raise ArgumentTypeError("a variable has no += and the like; use assign_add or assign")
+
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ifloordiv__ = __imod__ = _refuse_in_place
+    __ipow__ = __imatmul__ = __iand__ = __ior__ = __ixor__ = _refuse_in_place
+    __ilshift__ = __irshift__ = _refuse_in_place
+
+    def __iter__(self) -> Any:
+        return iter(self.read_value())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise InvalidArgumentError("a variable converts to a snapshot, never to a reference")
+        return self.read_value().astype(dtype or self.dtype, copy=False)
+
+    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> object:
+        if copy is False:
+            raise BufferError("a variable converts to a snapshot, never to a reference")
+        return DLPackArray(self.read_value()).__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return DLPackArray(()).__dlpack_device__()
+
+    def __float__(self) -> float:
+        return float(self.read_value())
+
+    def __int__(self) -> int:
+        return int(self.read_value())
+
+    def __bool__(self) -> bool:
+        return bool(self.read_value())
+
+    def __deepcopy__(self: _Self, memo: dict[int, Any]) -> _Self:
+        copy: _Self = lib.sw_variable_copy(self, None)
+        return copy
+
+    def __repr__(self) -> str:
+        return str(lib.sw_variable_to_string(self))
+
+    @functools.cached_property
+    def dtype(self) -> np.dtype[Any]:
+        """The element type."""
+        return numpy_dtype(lib.sw_variable_dtype(self))
+
+    @functools.cached_property
+    def shape(self) -> tuple[int, ...]:
+        """The extent of each axis. A sharded variable's are global."""
+        return tuple(lib.sw_variable_shape(self))
+
+    @property
+    def name(self) -> str:
+        """The name that messages use."""
+        return str(lib.sw_variable_name(self))
+
+    @property
+    def trainable(self) -> bool:
+        """Whether optimizers should train it."""
+        return bool(lib.sw_variable_is_trainable(self))
+
+    @property
+    def synchronization(self) -> str:
+        """How components are meant to relate: "auto", "on_write", "on_read" or "none"."""
+        return constant_name("SW_SYNCHRONIZATION_", lib.sw_variable_synchronization(self))
+
+    @property
+    def aggregation(self) -> str:
+        """How components reduce: "none", "sum", "mean" or "only_first_replica"."""
+        return constant_name("SW_AGGREGATION_", lib.sw_variable_aggregation(self))
+
+    @property
+    def constraint(self) -> Function | None:
+        """What an optimizer should apply after a step. No operation calls it."""
+        constraint: Function | None = lib.sw_variable_constraint(self)
+        return constraint
+
+    @property
+    def handle(self) -> AbstractVariable:
+        """What operations go through here: a component, a VariableHandle, or this variable."""
+        handle: AbstractVariable = lib.sw_variable_handle(self, None)
+        return handle
+
+    def is_initialized(self) -> bool:
+        """Whether no component waits in a LazyVariableTracker."""
+        return bool(lib.sw_variable_is_initialized(self))
+
+    def initialize(self) -> None:
+        """Initializes every component that waits; when saving as non-distributed, the primary."""
+        lib.sw_variable_initialize(self, None)
+
+    def to_proto(self) -> Any:
+        """Always fails: a variable has no form apart from its memory. Save a checkpoint."""
+        return lib.sw_variable_to_proto(self)
+
+    @staticmethod
+    def from_proto(proto: bytes) -> Any:
+        """Always fails, as `to_proto` does."""
+        return lib.sw_variable_from_proto(proto)
