@@ -1,0 +1,63 @@
+//! Shardwise spreads arrays, variables and datasets over devices and machines. This crate is a safe
+//! interface to its C library, which it [loads](load) at run time.
+//!
+//! ```
+//! use shardwise::{DTensor, Layout, Mesh, Tensor};
+//!
+//! let mesh = Mesh::new(&[("x", 2)])?;
+//! let matrix = Tensor::from_vec(&[2, 2], vec![1, 2, 3, 4])?;
+//! let columns = DTensor::from_array(&matrix, &Layout::parse(&mesh, "-,x")?)?;
+//! assert_eq!(columns.component(1)?.to_vec::<i32>()?, [2, 4]);
+//! # Ok::<(), shardwise::Error>(())
+//! ```
+//!
+//! Types that stand for the library's objects are `Send` and `Sync`, and cloning one gives another
+//! handle to the same object. Only a [`Task`] is for one thread at a time.
+
+// Every `unsafe` call of the library rests on the same facts. Handles are live, since they are
+// borrowed from their owners. Each pointer comes with its own length, and is used only during the
+// call. What comes back is adopted exactly once, by `Output`. Anything more is explained in place.
+
+#[macro_use]
+mod macros;
+
+mod checkpoint;
+mod cluster;
+mod coordinator;
+mod dataset;
+mod dtensor;
+mod error;
+mod ffi;
+mod function;
+mod layout;
+mod library;
+mod mesh;
+mod plan;
+mod replicate;
+mod scope;
+mod server;
+#[rustfmt::skip]
+pub mod sys;
+mod tensor;
+mod value;
+mod variable;
+
+pub use checkpoint::{Checkpoint, CheckpointOptions, ReshardOptions, Rules, restore, save};
+pub use cluster::{Cluster, Credentials, LocalClusterOptions, Member, Role};
+pub use coordinator::{
+    Coordinator, CoordinatorOptions, PerWorkerValues, RemoteValue, Updates, fetch,
+};
+pub use dataset::{AutoShardPolicy, Cardinality, Dataset, DatasetIterator, Elements};
+pub use dtensor::{DTensor, Distribution, Random};
+pub use error::{Code, Error, Result};
+pub use function::Function;
+pub use layout::{Axis, Layout, Picture, Reduction, ShardBox, Split};
+pub use library::{api, load};
+pub use mesh::{Group, Mesh};
+pub use plan::{PlanCost, ReshardPlan, Transfer};
+pub use replicate::{Replica, replicate};
+pub use scope::Scope;
+pub use server::{Server, Task};
+pub use tensor::{DType, Element, Tensor, TensorSpec};
+pub use value::{FromValue, OtherObject, Value};
+pub use variable::{Aggregation, Op, Slice, Variable};

@@ -1,0 +1,69 @@
+use shardwise::{
+    Checkpoint, Code, DType, Error, Function, Layout, Mesh, ReshardOptions, Result, Rules, Split,
+    Value, Variable, restore, save,
+};
+
+use crate::{Folder, assert_fails, numbered};
+
+#[test]
+fn state_is_restored_onto_another_layout() -> Result<()> {
+    let folder = Folder::new("restore")?;
+    let table = |mesh, spec, initializer: Value| {
+        Variable::sharded(
+            &Layout::parse(&Mesh::parse(mesh)?, spec)?,
+            DType::I32,
+            &[4, 3],
+            initializer,
+        )
+    };
+    let state =
+        |table: &Variable, step: i64| Value::dict([("table", table.into()), ("step", step.into())]);
+    let (rows, columns) =
+        (table("x=2", "x,-", numbered(&[4, 3])?.into())?, table("x=3", "-,x", Value::None)?);
+    save(folder.0.join("state"), state(&rows, 7))?;
+    let restored: Value = restore(folder.0.join("state"), state(&columns, 0))?;
+    assert_eq!(restored.field::<i64>("step")?, 7);
+    assert_eq!(columns.components()?[2].read_value()?.to_vec::<i32>()?, [2, 5, 8, 11]);
+    assert_fails(
+        restore::<Value>(folder.0.join("absent"), state(&columns, 0)),
+        Code::NotFound,
+        "absent",
+    );
+    Ok(())
+}
+
+#[test]
+fn a_file_is_resharded_and_verified() -> Result<()> {
+    let folder = Folder::new("reshard")?;
+    let (file, shards) = (folder.0.join("whole.safetensors"), folder.0.join("shards"));
+    save(&file, Value::dict([("w", numbered(&[5, 2])?.into())]))?;
+    let (whole, mesh) = (Checkpoint::open(&file)?, Mesh::parse("tp=2")?);
+    let options = ReshardOptions {
+        rules: Some(Rules::new(&mesh, &["w=tp,-"], Split::Ceil)?),
+        ..Default::default()
+    };
+
+    let stop = Function::new(|_: (i64, i64)| Err::<(), _>(Error::new(Code::Cancelled, "enough")))?;
+    assert_fails(
+        whole.reshard(&shards, &ReshardOptions { progress: Some(stop), ..options.clone() }),
+        Code::Cancelled,
+        "enough",
+    );
+    whole.reshard(&shards, &options)?;
+    assert_fails(whole.reshard(&shards, &options), Code::AlreadyExists, "");
+
+    let sharded = Checkpoint::open(&shards)?;
+    assert_eq!(sharded.verify(Some(&whole))?.field::<i64>("bytes")?, 40);
+    assert_eq!(
+        sharded
+            .describe()?
+            .field::<Value>("tensors")?
+            .field::<Value>("w")?
+            .field::<String>("layout")?,
+        "tp~ceil,-"
+    );
+    let columns = sharded.read_sharded("w", &Layout::parse(&mesh, "-,tp")?)?;
+    assert_eq!(columns.component(1)?.to_vec::<i32>()?, [1, 3, 5, 7, 9]);
+    assert_fails(sharded.read("v"), Code::NotFound, "v");
+    Ok(())
+}

@@ -1,0 +1,180 @@
+//! Servers run on threads of this process, and talk over loopback.
+
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use shardwise::{
+    Cluster, Code, Coordinator, CoordinatorOptions, Credentials, DType, Dataset, DatasetIterator,
+    Function, LocalClusterOptions, Result, Role, Server, Tensor, Value, Variable, fetch,
+};
+
+use crate::{Folder, assert_fails};
+
+fn credentials() -> Credentials {
+    Credentials { token: "a secret of this test".into(), ..Default::default() }
+}
+
+/// A coordinator of a parameter server and two workers, which are each run by `work`.
+struct Fixture {
+    coordinator: Coordinator,
+    servers: Vec<Server>,
+    threads: Vec<JoinHandle<Result<()>>>,
+}
+
+impl Fixture {
+    fn new(work: fn(&Server) -> Result<()>) -> Result<Self> {
+        let cluster = Cluster::new(&credentials())?;
+        let (mut servers, mut threads) = (Vec::new(), Vec::new());
+        for (name, role) in
+            [("ps", Role::ParameterServer), ("a", Role::Worker), ("b", Role::Worker)]
+        {
+            let server = Server::new(role, "", &credentials())?;
+            cluster.set_member(role, name, &server.address())?;
+            servers.push(server.clone());
+            if role == Role::Worker {
+                threads.push(thread::spawn(move || work(&server)));
+            }
+        }
+        Ok(Self { coordinator: Coordinator::new(&cluster)?, servers, threads })
+    }
+
+    fn finish(self) -> Result<()> {
+        self.coordinator.close()?;
+        self.servers.iter().for_each(Server::drain);
+        self.threads.into_iter().try_for_each(|thread| thread.join().unwrap())
+    }
+}
+
+#[test]
+fn each_row_counts_once_across_a_restore() -> Result<()> {
+    let step = Function::register("step", |(rows, counts): (DatasetIterator, Variable)| {
+        counts.scatter_add(&rows.get_next()?, &Tensor::scalar(1)?)
+    })?;
+    let (fixture, folder) = (Fixture::new(Server::run)?, Folder::new("coordinator")?);
+    let coordinator = &fixture.coordinator;
+    let counts = coordinator.create_variable_with(DType::I32, &[12], (), Some(2))?;
+    let rows =
+        coordinator.create_per_worker_dataset(&Dataset::range(0, 12, 1)?, true)?.iterate()?;
+    let run = |steps| {
+        (0..steps).try_for_each(|_| coordinator.schedule(&step, (&rows, &counts)).map(drop))?;
+        coordinator.join()
+    };
+    run(5)?;
+    coordinator.save(folder.0.join("state"), (&rows, &counts))?;
+    run(4)?;
+    coordinator.restore::<Value>(folder.0.join("state"), (&rows, &counts))?;
+    run(7)?;
+    assert_eq!(counts.read_value()?.to_vec::<i32>()?, [1; 12]);
+    assert_fails(run(1), Code::OutOfRange, "");
+    fixture.finish()
+}
+
+#[test]
+fn a_panic_drops_the_attempts_updates_and_spares_the_worker() -> Result<()> {
+    let add = Function::register("add", |(n, total, mine): (Tensor, Variable, Variable)| {
+        total.assign_add(&n)?;
+        assert!(n.item::<i64>()? >= 0, "negative");
+        mine.assign_add(&n)?;
+        Ok(n.item::<i64>()? * 2)
+    })?;
+    let fixture = Fixture::new(Server::run)?;
+    let coordinator = &fixture.coordinator;
+    let zero = Tensor::scalar(0_i64)?;
+    let (total, each) =
+        (coordinator.create_variable(&zero)?, coordinator.create_per_worker_variable(&zero)?);
+
+    let failed = coordinator.schedule(&add, (Tensor::scalar(-9_i64)?, &total, &each))?;
+    assert_fails(failed.fetch::<i64>(), Code::Unknown, "negative");
+    assert_fails(coordinator.join(), Code::Unknown, "negative");
+    let doubles = coordinator.map(&add, &Dataset::range(1, 5, 1)?, (&total, &each))?;
+    assert_eq!(fetch::<Vec<i64>>(doubles)?, [2, 4, 6, 8]);
+    assert_eq!(total.read_value()?.item::<i64>()?, 10);
+    assert_eq!(
+        each.read_all::<Tensor>()?.iter().map(Tensor::item::<i64>).sum::<Result<i64>>()?,
+        10
+    );
+    fixture.finish()
+}
+
+#[test]
+fn a_worker_can_take_its_tasks_itself() -> Result<()> {
+    let fixture = Fixture::new(|server| {
+        while !server.is_stopped() {
+            match server.take_task(Duration::from_millis(50))? {
+                Some(task) if task.function_name() == "negate" => {
+                    task.run(|(n,): (i64,)| Ok(-n))?
+                }
+                Some(task) => task.run_registered()?,
+                None => {}
+            }
+        }
+        Ok(())
+    })?;
+    let call =
+        |name| fixture.coordinator.schedule(&Function::from_name(name)?, (3,))?.fetch::<i64>();
+    assert_eq!(call("negate")?, -3);
+    assert_fails(call("unheard of"), Code::NotFound, "unheard of");
+    fixture.finish()
+}
+
+#[test]
+fn a_local_cluster_starts_and_ends_real_processes() -> Result<()> {
+    let worker = std::env::current_exe()?.parent().unwrap().join("../examples/worker");
+    let cluster = Cluster::start_local(&LocalClusterOptions {
+        workers: 1,
+        worker_command: vec![worker.into()],
+        ..Default::default()
+    })?;
+    let process = format!("/proc/{}", cluster.members()?[0].pid.unwrap());
+    let vector = Tensor::vector([3.0, 4.0])?;
+    let dot =
+        Coordinator::new(&cluster)?.schedule(&Function::from_name("dot")?, (&vector, &vector))?;
+    assert_eq!(dot.fetch::<f64>()?, 25.0);
+    assert!(std::fs::exists(&process)?);
+    let added = cluster.add_worker()?;
+    assert!(cluster.members()?.iter().any(|m| m.name == added && m.role == Role::Worker));
+    cluster.remove_member(&added)?;
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while cluster.members()?.len() > 1 {
+        assert!(Instant::now() < deadline, "the removed worker should drain and leave");
+        thread::sleep(Duration::from_millis(5));
+    }
+    cluster.close();
+    assert!(!std::fs::exists(&process)?);
+    Ok(())
+}
+
+#[test]
+fn credentials_do_not_print_their_token() {
+    assert!(!format!("{:?}", credentials()).contains("secret"));
+}
+
+#[test]
+fn work_waits_for_a_worker_over_tls_and_can_be_cancelled() -> Result<()> {
+    let folder = Folder::new("tls")?;
+    let credentials = Credentials::generate(folder.0.join("credentials"))?;
+    let cluster = Cluster::new(&credentials)?;
+    cluster.set_member(Role::Worker, "late", "")?;
+    let trace = folder.0.join("trace.json");
+    let options = CoordinatorOptions { trace_path: Some(trace.clone()), ..Default::default() };
+    let coordinator = Coordinator::with_options(&cluster, &options)?;
+
+    let echo = Function::register("echo", |(n,): (i64,)| Ok(n))?;
+    let each = coordinator.create_per_worker_values(&echo, (7,))?;
+    let (dropped, kept) =
+        (coordinator.schedule(&echo, (1,))?, coordinator.schedule(&echo, (&each,))?);
+    assert!(!coordinator.join_timeout(Duration::ZERO)? && !kept.wait_timeout(Duration::ZERO)?);
+    assert!(dropped.cancel()?);
+
+    let server = Server::new(Role::Worker, "", &credentials)?;
+    cluster.set_member(Role::Worker, "late", &server.address())?;
+    let serving = server.clone();
+    let thread = thread::spawn(move || serving.run());
+    assert_eq!(kept.fetch::<i64>()?, 7);
+    assert_fails(dropped.fetch::<i64>(), Code::Cancelled, "");
+    assert_eq!(coordinator.status()?.field::<Vec<Value>>("workers")?.len(), 1);
+    coordinator.close()?;
+    assert!(std::fs::read_to_string(trace)?.contains("echo"));
+    server.drain();
+    thread.join().unwrap()
+}

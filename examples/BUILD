@@ -1,0 +1,15 @@
+# Each example checks its own result, so it is a test as well as a program.
+
+cc_test(
+    name = "data_parallel",
+    size = "small",
+    srcs = ["data_parallel.c"],
+    deps = ["//c_api/artifacts:shardwise"],
+)
+
+# This one takes a plug-in's path, so a Python test runs it.
+cc_binary(
+    name = "pjrt_training",
+    srcs = ["pjrt_training.c"],
+    deps = ["//c_api/artifacts:shardwise"],
+)
