@@ -1,0 +1,9 @@
+[cc_test(
+    name = source.removesuffix(".c"),
+    size = "small",
+    srcs = [source],
+    deps = [
+        "//tests/c:check",
+        "@dlpack",
+    ],
+) for source in glob(["*_test.c"])]

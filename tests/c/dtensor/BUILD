@@ -1,0 +1,6 @@
+[cc_test(
+    name = source.removesuffix(".c"),
+    size = "small",
+    srcs = [source],
+    deps = ["//tests/c:check"],
+) for source in glob(["*_test.c"])]

@@ -1,0 +1,21 @@
+# It links the library's objects, since the shared library keeps its operator new to itself.
+cc_test(
+    name = "out_of_memory_test",
+    size = "small",
+    srcs = [
+        "failing_new.cc",
+        "failing_new.h",
+        "out_of_memory_test.c",
+    ],
+    deps = [
+        "//c_api",
+        "//tests/c:check_without_library",
+    ],
+)
+
+cc_test(
+    name = "release_order_test",
+    size = "small",
+    srcs = ["release_order_test.c"],
+    deps = ["//tests/c:check"],
+)

@@ -1,0 +1,98 @@
+// What describes a folder. A JSON object is our manifest, and is given the checksum that no fuzzer
+// could guess. A JSON list is a foreign folder: a Hugging Face index, if an item has a weight_map,
+// and the headers of the files 0.safetensors, 1.safetensors and so on, which may be PyTorch's.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "cc/io/endian.h"
+#include "cc/io/file.h"
+#include "cc/io/folder_reader.h"
+#include "cc/io/json.h"
+#include "cc/io/manifest.h"
+#include "cc/io/path.h"
+#include "cc/io/safetensors.h"
+#include "tests/fuzz/laws.h"
+#include "tests/fuzz/targets.h"
+
+namespace shardwise::fuzz {
+namespace {
+
+std::string Signed(const Value& root) {
+  std::vector<std::pair<std::string, Value>> fields;
+  for (size_t i = 0; i < root.keys().size(); ++i) {
+    if (root.keys()[i] != "checksum") fields.emplace_back(root.keys()[i], root.items()[i]);
+  }
+  const std::string checksum = Checksum(SW_MUST(FormatJson(Value::Dict(fields))));
+  fields.emplace_back("checksum", Value::String(checksum));
+  return SW_MUST(FormatJson(Value::Dict(fields)));
+}
+
+absl::Status ReadManifest(const Value& root) {
+  SW_ASSIGN_OR_RETURN(const Manifest manifest, ParseManifest(Signed(root), kManifestName));
+  for (const Manifest::ShardFile& file : manifest.files) {
+    const auto place = std::filesystem::path(file.name).lexically_normal();
+    SW_LAW(place.is_relative() && *place.begin() != "..", file.name);
+  }
+  const std::string text = SW_MUST(FormatManifest(manifest));
+  const Manifest again = SW_MUST(ParseManifest(text, kManifestName));
+  SW_LAW(SW_MUST(FormatManifest(again)) == text, text);
+  for (size_t i = 0; i < manifest.arrays.size(); ++i) {
+    SW_LAW(again.arrays[i].spec == manifest.arrays[i].spec, text);
+    SW_LAW(again.arrays[i].layout == manifest.arrays[i].layout, text);
+  }
+  return absl::OkStatus();
+}
+
+// With as many bytes of elements as the header claims, if those are few.
+std::string FileWithHeader(const Value& header) {
+  constexpr int64_t kMostBytes = 4096;
+  int64_t end = 0;
+  for (const Value& entry : header.items()) {
+    for (const int64_t offset : AsCounts(FieldOf(entry, "data_offsets")).value_or(Shape())) {
+      end = std::max(end, std::min(offset, kMostBytes));
+    }
+  }
+  const std::string text = SW_MUST(FormatJson(header));
+  std::string file = ToLittleEndian(text.size(), 8) + text;
+  for (int64_t at = 0; at < end; ++at) file += static_cast<char>(at);
+  return file;
+}
+
+absl::Status ReadForeignFolder(const Value& items, const std::string& folder) {
+  if (items.items().size() > 16) return TooCostly();
+  SW_MUST(MakeFolders(folder));
+  const absl::Cleanup remove = [&] { SW_MUST(RemoveTree(folder)); };
+  int files = 0;
+  bool indexed = false;
+  for (const Value& item : items.items()) {
+    if (!FieldOf(item, "weight_map").is_none() && !std::exchange(indexed, true)) {
+      SW_MUST(WriteWholeFile(JoinPath(folder, kIndexName), SW_MUST(FormatJson(item))));
+    } else {
+      SW_MUST(WriteWholeFile(JoinPath(folder, absl::StrCat(files++, kSafetensorsEnding)),
+                             FileWithHeader(item)));
+    }
+  }
+  SW_ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(folder));
+  return ReadEveryWay(checkpoint).status();
+}
+
+}  // namespace
+
+absl::Status FuzzManifest(absl::string_view input) {
+  if (NamesLargeMesh(input)) return TooCostly();
+  const absl::StatusOr<Value> root = ParseJson(input, kManifestName);
+  SW_RETURN_IF_ERROR(CheckRefusal(root.status(), kManifestName));
+  if (root->kind() != Value::Kind::kList) return CheckRefusal(ReadManifest(*root), kManifestName);
+  const std::string folder =
+      std::filesystem::temp_directory_path() / absl::StrCat("shardwise-fuzz-", getpid());
+  return CheckRefusal(ReadForeignFolder(*root, folder), folder);
+}
+
+}  // namespace shardwise::fuzz

@@ -1,0 +1,32 @@
+"""The package's public names are the ones that are meant, and each explains itself."""
+
+import inspect
+import re
+
+import shardwise as sw
+
+PUBLIC = {name: getattr(sw, name) for name in sw.__all__}
+
+
+def members():
+    for name, cls in PUBLIC.items():
+        for base in cls.__mro__ if inspect.isclass(cls) else ():
+            for member, value in vars(base).items():
+                is_code = callable(value) or isinstance(value, property | classmethod)
+                if is_code and member[0] != "_" and base.__module__.startswith("shardwise"):
+                    yield f"{name}.{member}", getattr(cls, member)
+
+
+def test_the_manual_has_every_public_name(checkout):
+    pages = [checkout / "README.md", *checkout.glob("docs/*.md")]
+    code = " ".join(" ".join(page.read_text().split("`")[1::2]) for page in pages)
+    assert set(PUBLIC) - set(re.findall(r"\w+", code)) == set()
+
+
+def test_everything_public_has_a_docstring():
+    everything = [*((n, v) for n, v in PUBLIC.items() if callable(v)), *members()]
+    assert [name for name, value in everything if not inspect.getdoc(value)] == []
+
+
+def test_every_predicate_is_a_method():
+    assert [name for name, value in members() if ".is_" in name and not callable(value)] == []

@@ -1,0 +1,28 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from shardwise._core.library import declared
+
+
+def test_the_c_test_of_release_orders_has_every_type(checkout):
+    source = (checkout / "tests/c/memory/release_order_test.c").read_text()
+    assert {f"sw_{name}" for name in re.findall(r"X\((\w+)\)", source)} == declared.handles - {
+        "sw_error"
+    }
+
+
+def test_misuse_of_any_function_is_survived(tmp_path):
+    result = subprocess.run(
+        [sys.executable, Path(__file__).with_name("abi_misuse.py")],
+        cwd=tmp_path,
+        env={**os.environ, "MALLOC_PERTURB_": "165"},  # Freed memory is overwritten.
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
+    calls = result.stdout.splitlines()
+    assert result.returncode == 0, f"after {calls[-1:]}:\n{result.stderr}"
+    assert len(calls) > 1000

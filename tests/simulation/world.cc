@@ -1,0 +1,94 @@
+#include "tests/simulation/world.h"
+
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "cc/base/thread_pool.h"
+
+namespace shardwise {
+
+World::World(WorldOptions options)
+    : simulation_(options.real_time ? nullptr : std::make_shared<rpc::Simulation>(options.seed)),
+      clock_(options.real_time ? rpc::NewSystemClock() : simulation_),
+      network_(clock_, options.seed, absl::Microseconds(options.real_time ? 20 : 500)),
+      cluster_(std::make_shared<rpc::Cluster>(network_.TransportOf("coordinator"))) {
+  SetThreadCount(options.real_time ? 0 : 1);  // A simulation knows only its own threads.
+  for (int i = 0; i < options.workers; ++i) Start(absl::StrCat("worker:", i));
+  for (int i = 0; i < options.servers; ++i) Start(absl::StrCat("ps:", i));
+  coordinator_ =
+      ClusterCoordinator::Create(cluster_, std::move(options.coordinator), clock_).value();
+}
+
+World::~World() {
+  network_.SetJudge(nullptr);
+  SW_EXPECT_OK(coordinator_->Close());
+  for (const auto& server : started_) server->Stop();
+  if (simulation_ != nullptr) simulation_->JoinAll();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void World::Start(const std::string& name) {
+  const rpc::Role role =
+      absl::StartsWith(name, "ps") ? rpc::Role::kParameterServer : rpc::Role::kWorker;
+  const std::string host = absl::StrCat(name, "#", started_.size());
+  const auto server = Server::Start(role, host, network_.TransportOf(host), clock_).value();
+  members_[name] = started_.emplace_back(server);
+  const auto run = [server = server.get()] { server->Run(absl::InfiniteDuration()); };
+  if (role == rpc::Role::kWorker && simulation_ != nullptr) simulation_->Spawn(run);
+  if (role == rpc::Role::kWorker && simulation_ == nullptr) threads_.emplace_back(run);
+  cluster_->Set({role, name, host});
+}
+
+void World::Kill(const std::string& name) {
+  network_.Kill(server(name).address());
+  server(name).Stop();
+}
+
+void World::Restart(const std::string& name) {
+  Kill(name);
+  Start(name);
+}
+
+void World::Freeze(const std::string& name, bool frozen) {
+  network_.Freeze(server(name).address(), frozen);
+}
+
+std::shared_ptr<Function> World::Define(Function::Body body) {
+  static int defined = 0;
+  const std::string name = absl::StrCat("function ", ++defined);
+  std::shared_ptr<Function> function = Function::Create(std::move(body), name);
+  SW_EXPECT_OK(RegisterFunction(name, function));
+  return function;
+}
+
+std::shared_ptr<RemoteValue> World::Schedule(const std::shared_ptr<Function>& function,
+                                             std::vector<Value> args,
+                                             const ScheduleOptions& options) {
+  return coordinator_->Schedule(function, Value::Tuple(std::move(args)), options).value();
+}
+
+std::shared_ptr<AbstractVariable> World::Zeros(const Shape& shape,
+                                               const PlacementOptions& options) {
+  return coordinator_->CreateVariable(Scope(), DType::kInt64, shape, {}, options).value();
+}
+
+std::shared_ptr<Iterator> World::Iterate(const Dataset& dataset,
+                                         const PerWorkerDatasetOptions& options) {
+  return PerWorkerValues::FromDataset(coordinator_, dataset, options)
+      .value()
+      ->Iterate(Scope())
+      .value();
+}
+
+int64_t World::Counter(const std::string& key) const {
+  return coordinator_->Status().Find(key)->int_value();
+}
+
+int64_t World::Counter(const std::string& member, const std::string& key) {
+  const Value status = QueryStatus(*network_.TransportOf("observer"), server(member).address(),
+                                   absl::Seconds(60), clock_)
+                           .value();
+  return status.Find(key)->int_value();
+}
+
+}  // namespace shardwise
