@@ -1,0 +1,98 @@
+"""Times `shardwise reshard` and measures its peak memory, beside `cp` of the same bytes.
+
+    tools/python tools/benchmarks/checkpoint/reshard.py [--gib 1 10] [--folder DIR]
+
+It needs twice the largest size in free space. Times are of whole processes.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import shutil
+import struct
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import shardwise
+
+TOOL = str(Path(shardwise.__file__).parent / "bin/shardwise")
+COLUMNS = 8192
+ROW_BYTES = 2 * COLUMNS
+BLOCK_BYTES = 1 << 20
+
+
+def write_input(path: Path, total_bytes: int, count: int) -> None:
+    """Writes `count` float16 matrices, each block of which differs from the others."""
+    size = total_bytes // count
+    shape = [size // ROW_BYTES, COLUMNS]
+    header = json.dumps(
+        {
+            f"t{i}": {"dtype": "F16", "shape": shape, "data_offsets": [i * size, (i + 1) * size]}
+            for i in range(count)
+        }
+    ).encode()
+    noise = memoryview(os.urandom(2 * BLOCK_BYTES))
+    with path.open("wb") as file:
+        file.write(struct.pack("<Q", len(header)) + header)
+        for block in range(total_bytes // BLOCK_BYTES):
+            file.write(noise[block : block + BLOCK_BYTES])
+        os.fsync(file.fileno())
+
+
+def measure(command: list[str]) -> tuple[float, float]:
+    """Returns the seconds and the peak resident MiB."""
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        # The peak that wait4 gives would count this process's memory, from before the exec.
+        peak = 0
+        while process.poll() is None:
+            for line in Path(f"/proc/{process.pid}/status").read_text().splitlines():
+                if line.startswith("VmHWM:"):
+                    peak = int(line.split()[1])
+            time.sleep(0.005)
+    if process.returncode != 0:
+        raise SystemExit(f"{command} failed")
+    return time.perf_counter() - start, peak / 1024
+
+
+def run_case(folder: Path, gib: int, count: int, repeats: int) -> None:
+    whole, out = folder / "whole.safetensors", folder / "out"
+    write_input(whole, gib << 30, count)
+    split = [TOOL, "reshard", str(whole), str(out), "--mesh=tp=4", "--layout=*=-,tp"]
+    jobs = {
+        "cp": ["cp", "--reflink=never", str(whole), str(out)],
+        "reshard": split,
+        "reshard --no-sync": [*split, "--no-sync"],
+        "verify --against": [TOOL, "verify", str(out), "--against", str(whole)],
+    }
+    for name, command in jobs.items():
+        results = []
+        for _ in range(repeats):
+            if not name.startswith("verify"):
+                shutil.rmtree(out, ignore_errors=True)
+                out.mkdir()
+            results.append(measure(command))
+        seconds, peak = min(r[0] for r in results), max(r[1] for r in results)
+        print(f"| {gib} GiB in {count} | {name} | {seconds:.2f} s | {peak:.0f} MiB |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--gib", type=int, nargs="+", default=[1, 10])
+    parser.add_argument("--tensors", type=int, nargs="+", default=[16, 1])
+    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--folder")
+    options = parser.parse_args()
+    print("| Input and tensors | Job | Time | Peak memory |\n|---|---|---|---|")
+    for gib in options.gib:
+        for count in options.tensors:
+            with tempfile.TemporaryDirectory(dir=options.folder) as folder:
+                run_case(Path(folder), gib, count, options.repeats)
+
+
+if __name__ == "__main__":
+    main()

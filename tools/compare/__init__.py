@@ -1,0 +1,1 @@
+"""Measures Shardwise beside its peers. `tools/compare/run --help` says how."""
