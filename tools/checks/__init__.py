@@ -1,0 +1,1 @@
+"""The linters and the test runner."""

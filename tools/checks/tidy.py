@@ -1,0 +1,87 @@
+"""clang-tidy, with results remembered by content.
+
+A file's result is stored under a digest of the file, of the project's headers that it includes, of
+the configuration and of the dependencies, so checkouts share results and only what changed is
+looked at again. Headers are checked through the files that include them.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tools.setup import cache, libraries
+
+_INCLUDE = re.compile(r'^\s*(?:#\s*include|import)\s+["<]([^">]+)[">]', re.MULTILINE)
+_DIAGNOSTIC = re.compile(r"^(?=\S+:\d+:\d+: (?:fatal )?(?:error|warning): )", re.MULTILINE)
+
+
+@functools.cache
+def _includes(file: Path) -> list[Path]:
+    names = [re.sub(r"\.pb\.h$", ".proto", name) for name in _INCLUDE.findall(file.read_text())]
+    folders = (Path(), Path("c_api/include"), file.parent)
+    return [folder / name for name in names for folder in folders if (folder / name).is_file()]
+
+
+def _closure(file: Path) -> list[Path]:
+    found, pending = set(), [file]
+    while pending:
+        if (current := Path(os.path.normpath(pending.pop()))) not in found:
+            found.add(current)
+            pending += _includes(current)
+    return sorted(found)
+
+
+def _generated_headers(protos: list[Path]) -> Path:
+    prefix = libraries.prefix()
+
+    def generate(into: cache.Installation) -> None:
+        command = [str(prefix / "bin/protoc"), "-I.", f"--cpp_out={into.path}", *map(str, protos)]
+        into.run(*command, cwd=cache.CHECKOUT, env={"LD_LIBRARY_PATH": str(prefix / "lib")})
+
+    inputs = (prefix, [(proto, proto.read_bytes()) for proto in protos])
+    return cache.ensure("tidy/protos", inputs, generate, quiet=True)
+
+
+def _flags(file: Path) -> list[str]:
+    prefix = libraries.prefix()
+    folders = [prefix / "include", prefix / "include/python3.11", libraries.headers() / "include"]
+    language = ["-std=c99"] if file.suffix == ".c" else ["-std=c++17"]
+    return [*language, "-w", "-I.", "-Ic_api/include", *(f"-isystem{path}" for path in folders)]
+
+
+def _diagnostics(program: Path, file: Path) -> list[str]:
+    files = _closure(file)
+    flags = _flags(file)
+    contents = [(path, path.read_bytes()) for path in [Path(".clang-tidy"), *files]]
+    stored = cache.root() / "tidy" / cache.digest(program, flags, file, contents)
+    if not stored.exists():
+        if protos := [path for path in files if path.suffix == ".proto"]:
+            flags.append(f"-isystem{_generated_headers(protos)}")
+        command = [str(program), "--quiet", str(file), "--", *flags]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        if result.returncode != 0 and not result.stdout:
+            return [f"{file}:1:1: error: clang-tidy failed: {result.stderr}\n"]
+        stored.parent.mkdir(exist_ok=True)
+        partial = stored.with_suffix(f".{os.getpid()}")
+        partial.write_text(result.stdout.replace(f"{cache.CHECKOUT}/", ""))
+        partial.replace(stored)
+    return [text.removeprefix("./") for text in _DIAGNOSTIC.split(stored.read_text()) if text]
+
+
+def check(program: Path, files: list[Path]) -> bool:
+    """Prints what clang-tidy finds in `files`, given relative to the checkout. True if nothing."""
+    sources = [file for file in files if file.suffix in (".c", ".cc")]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = pool.map(functools.partial(_diagnostics, program), sources)
+        found = dict.fromkeys(text for result in results for text in result)
+    names = {str(file) for file in files}
+    # A file that does not compile has not been checked, wherever the fault lies.
+    ours = [t for t in found if t.partition(":")[0] in names or "[clang-diagnostic-error" in t]
+    sys.stdout.writelines(ours)
+    return not ours
