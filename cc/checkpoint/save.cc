@@ -123,7 +123,7 @@ class Collector {
     for (const auto& [name, state] : states_) SW_RETURN_IF_ERROR(AddState(name, state));
     for (NamedArray& array : arrays_) {
       if (group_ == nullptr || group_->rank() == 0 || GroupOf(array.layout.mesh())) continue;
-      std::fill(array.shards.begin(), array.shards.end(), nullptr);
+      array.shard = [](int64_t /*position*/) { return SourcePtr(); };
     }
     std::sort(arrays_.begin(), arrays_.end(), [](auto& a, auto& b) { return a.name < b.name; });
     const auto same_name = [](auto& a, auto& b) { return a.name == b.name; };
@@ -208,13 +208,13 @@ class Collector {
     if (!layout.mesh().is_fully_local() && GroupOf(layout.mesh()) == nullptr) {
       return FailedPrecondition("other processes hold some of it, and its mesh has no group");
     }
-    NamedArray array = {name, spec, layout, std::vector<SourcePtr>(layout.num_positions())};
+    std::vector<SourcePtr> shards(layout.num_positions());
     int64_t index = 0;
     for (const int64_t position : layout.mesh().local_positions()) {
       SW_ASSIGN_OR_RETURN(const Shape local, layout.LocalShape(spec.shape, position));
-      array.shards[position] = source_of(index++, {spec.dtype, local});
+      shards[position] = source_of(index++, {spec.dtype, local});
     }
-    arrays_.push_back(std::move(array));
+    arrays_.push_back({name, spec, layout, ListedShards(std::move(shards))});
     return absl::OkStatus();
   }
 

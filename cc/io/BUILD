@@ -59,7 +59,6 @@ cc_library(
     deps = [
         ":file",
         "//cc/base",
-        "@abseil//absl/cleanup",
         "@json",
     ],
 )
@@ -183,12 +182,14 @@ cc_library(
         "checkpoint.cc",
         "folder_reader.cc",
         "manifest.cc",
+        "sharded_reader.cc",
         "single_file.cc",
     ],
     hdrs = [
         "checkpoint.h",
         "folder_reader.h",
         "manifest.h",
+        "sharded_reader.h",
         "single_file.h",
     ],
     deps = [

@@ -4,6 +4,7 @@
 #define SHARDWISE_CC_IO_ARRAY_H_
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -17,25 +18,35 @@ namespace shardwise {
 
 using Metadata = std::map<std::string, std::string>;
 
+// The shard at a position, or null where another process holds it. Thread-safe. It may be made on
+// demand, because a model can have millions.
+using ShardFunction = std::function<SourcePtr(int64_t position)>;
+
+inline ShardFunction ListedShards(std::vector<SourcePtr> shards) {
+  return [shards = std::move(shards)](int64_t position) { return shards[position]; };
+}
+
 struct NamedArray {
   // An array in one piece.
   static NamedArray Of(std::string name, SourcePtr source) {
     TensorSpec spec = source->spec();
-    return {std::move(name), std::move(spec), Layout::Whole(), {std::move(source)}};
+    return {std::move(name), std::move(spec), Layout::Whole(), ListedShards({std::move(source)})};
   }
 
   int64_t num_bytes() const { return NumElements(spec.shape) * DTypeSize(spec.dtype); }
 
   // The shards as one array. All must be there.
   absl::StatusOr<SourcePtr> Join(Copies how = Copies::kReadOne) const {
-    if (layout.num_positions() == 1) return shards.front();
-    return JoinShards(name, spec, layout, shards, trust_layout ? how : Copies::kCompare);
+    if (layout.num_positions() == 1) return shard(0);
+    std::vector<SourcePtr> shards(layout.num_positions());
+    for (int64_t at = 0; at < layout.num_positions(); ++at) shards[at] = shard(at);
+    return JoinShards(name, spec, layout, std::move(shards), trust_layout ? how : Copies::kCompare);
   }
 
   std::string name;
   TensorSpec spec;
   Layout layout;
-  std::vector<SourcePtr> shards;  // By position. Null where another process holds the shard.
+  ShardFunction shard;
   // False if the layout is only what a user said. Then copies are always compared, because a
   // forgotten rule would otherwise drop all shards but one.
   bool trust_layout = true;

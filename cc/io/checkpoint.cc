@@ -90,18 +90,14 @@ std::string Checkpoint::config_path() const {
 }
 
 Value Checkpoint::Describe() const {
-  std::vector<std::pair<std::string, Value>> tensors;
-  for (const NamedArray& array : arrays) {
-    const Layout& layout = array.layout;
+  const Value tensors = DescribeArrays(arrays, [&](size_t index) -> Fields {
+    const Layout& layout = arrays[index].layout;
     const bool whole = layout.is_single_device();
-    auto fields = DescribeArray(array);
-    fields.emplace_back("shards",
-                        Value::Int(whole ? array.shards[0]->num_parts() : layout.num_positions()));
-    fields.emplace_back("mesh",
-                        whole ? Value() : Value::String(FormatMeshDims(layout.mesh().dims())));
-    fields.emplace_back("layout", whole ? Value() : Value::String(FormatSpec(layout)));
-    tensors.emplace_back(array.name, Value::Dict(std::move(fields)));
-  }
+    return {{"shards",
+             Value::Int(whole ? arrays[index].shard(0)->num_parts() : layout.num_positions())},
+            {"mesh", whole ? Value() : Value::String(FormatMeshDims(layout.mesh().dims()))},
+            {"layout", whole ? Value() : Value::String(FormatSpec(layout))}};
+  });
   return Value::Dict({{"path", Value::String(path)},
                       {"format", Value::String(FormatName(format))},
                       {"bytes", Value::Int(num_bytes())},
@@ -109,7 +105,7 @@ Value Checkpoint::Describe() const {
                       {"files", TextsToValue(files)},
                       {"metadata", MetadataToValue(metadata)},
                       {"warnings", TextsToValue(warnings)},
-                      {"tensors", Value::Dict(std::move(tensors))}});
+                      {"tensors", tensors}});
 }
 
 absl::StatusOr<Checkpoint> OpenCheckpoint(const std::string& path, const OpenOptions& options) {
@@ -121,10 +117,23 @@ absl::StatusOr<Checkpoint> OpenCheckpointInMemory(std::string name, std::string 
   return InOrderOfName(OpenAlone(File::FromMemory(std::move(name), std::move(bytes)), options));
 }
 
-std::vector<std::pair<std::string, Value>> DescribeArray(const NamedArray& array) {
-  return {{"dtype", Value::String(DTypeName(array.spec.dtype))},
-          {"shape", CountsToValue(array.spec.shape)},
-          {"bytes", Value::Int(array.num_bytes())}};
+Value DescribeArrays(absl::Span<const NamedArray> arrays,
+                     absl::FunctionRef<Fields(size_t index)> more) {
+  std::map<std::string, Value> distinct;  // By JSON text.
+  Fields tensors;
+  tensors.reserve(arrays.size());
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    Fields fields = more(i);
+    fields.emplace_back("dtype", Value::String(DTypeName(arrays[i].spec.dtype)));
+    fields.emplace_back("shape", CountsToValue(arrays[i].spec.shape));
+    fields.emplace_back("bytes", Value::Int(arrays[i].num_bytes()));
+    Value entry = Value::Dict(std::move(fields));
+    if (const absl::StatusOr<std::string> text = FormatJson(entry); text.ok()) {
+      entry = distinct.try_emplace(*text, entry).first->second;
+    }
+    tensors.emplace_back(arrays[i].name, std::move(entry));
+  }
+  return Value::Dict(std::move(tensors));
 }
 
 std::string DescribeLayout(const Layout& layout) {

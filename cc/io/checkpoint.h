@@ -73,8 +73,12 @@ absl::StatusOr<Checkpoint> OpenCheckpoint(const std::string& path, const OpenOpt
 absl::StatusOr<Checkpoint> OpenCheckpointInMemory(std::string name, std::string bytes,
                                                   const OpenOptions& options = {});
 
-// What reports say of any array, and its layout as "SPEC on MESH" or "whole".
-std::vector<std::pair<std::string, Value>> DescribeArray(const NamedArray& array);
+// A report's dict of tensors: for each array its dtype, shape and bytes, and the fields that `more`
+// gives. Equal entries share their memory, since most of a large model's are.
+using Fields = std::vector<std::pair<std::string, Value>>;
+Value DescribeArrays(absl::Span<const NamedArray> arrays,
+                     absl::FunctionRef<Fields(size_t index)> more);
+// "SPEC on MESH", or "whole".
 std::string DescribeLayout(const Layout& layout);
 Value TextsToValue(const std::vector<std::string>& texts);
 

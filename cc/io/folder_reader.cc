@@ -19,6 +19,7 @@
 #include "cc/io/manifest.h"
 #include "cc/io/path.h"
 #include "cc/io/safetensors.h"
+#include "cc/io/sharded_reader.h"
 #include "cc/io/single_file.h"
 #include "cc/layout/notation.h"
 
@@ -178,7 +179,8 @@ struct Pieces {
 };
 
 absl::Status AddPiece(const NamedArray& array, const Value& info, Pieces& pieces) {
-  const std::string& path = array.shards[0]->origin();
+  const SourcePtr source = array.shard(0);
+  const std::string& path = source->origin();
   const Shape& extents = array.spec.shape;
   const std::optional<Shape> offset = AsCounts(FieldOf(FieldOf(info, array.name), kDcpOffsetsKey));
   if (!offset || offset->size() != extents.size()) {
@@ -196,7 +198,7 @@ absl::Status AddPiece(const NamedArray& array, const Value& info, Pieces& pieces
     pieces.spec.shape[axis] = std::max(pieces.spec.shape[axis], (*offset)[axis] + extents[axis]);
   }
   pieces.offsets.push_back(*offset);
-  pieces.sources.push_back(array.shards[0]);
+  pieces.sources.push_back(source);
   return absl::OkStatus();
 }
 
@@ -246,29 +248,29 @@ absl::StatusOr<std::vector<NamedArray>> CollectRanks(Parts& parts) {
     const std::string name = CommonStem(parts);
     for (Checkpoint& part : parts) part.arrays[0].name = name;
   }
-  std::map<std::string, NamedArray> by_name;
+  std::map<std::string, std::vector<SourcePtr>> by_name;
   for (const Checkpoint& part : parts) {
-    for (const NamedArray& array : part.arrays) {
-      by_name.emplace(array.name, NamedArray{array.name, array.spec, array.layout, {}});
-    }
+    for (const NamedArray& array : part.arrays) by_name.try_emplace(array.name);
   }
   for (size_t rank = 0; rank < parts.size(); ++rank) {
     for (const NamedArray& array : parts[rank].arrays) {
-      by_name.at(array.name).shards.push_back(array.shards[0]);
+      by_name.at(array.name).push_back(array.shard(0));
     }
-    for (const auto& [name, array] : by_name) {
-      if (array.shards.size() <= rank)
-        return Damaged(parts[rank].path, "it lacks ", QuoteName(name));
-      const SourcePtr& shard = array.shards[rank];
-      if (shard->spec().dtype != array.spec.dtype) {
-        return Damaged(parts[rank].path, QuoteName(name), " is ", DTypeName(shard->spec().dtype),
-                       " here, and ", DTypeName(array.spec.dtype), " in ", parts[0].path);
+    for (const auto& [name, shards] : by_name) {
+      if (shards.size() <= rank) return Damaged(parts[rank].path, "it lacks ", QuoteName(name));
+      const DType first = shards[0]->spec().dtype;
+      if (const DType dtype = shards[rank]->spec().dtype; dtype != first) {
+        return Damaged(parts[rank].path, QuoteName(name), " is ", DTypeName(dtype), " here, and ",
+                       DTypeName(first), " in ", parts[0].path);
       }
     }
   }
   std::vector<NamedArray> arrays;
   arrays.reserve(by_name.size());
-  for (auto& [name, array] : by_name) arrays.push_back(std::move(array));
+  for (auto& [name, shards] : by_name) {
+    TensorSpec spec = shards[0]->spec();
+    arrays.push_back({name, std::move(spec), Layout::Whole(), ListedShards(std::move(shards))});
+  }
   return arrays;
 }
 
@@ -286,8 +288,8 @@ absl::Status ReadRanks(const OpenOptions& options, Checkpoint& folder) {
                       rules.Apply(folder.arrays, folder.config_path(), folder.warnings));
   for (size_t i = 0; i < layouts.size(); ++i) {
     NamedArray& array = folder.arrays[i];
-    std::vector<Shape> shapes;
-    for (const SourcePtr& shard : array.shards) shapes.push_back(shard->shape());
+    std::vector<Shape> shapes(mesh.num_positions());
+    for (int64_t at = 0; at < mesh.num_positions(); ++at) shapes[at] = array.shard(at)->shape();
     const absl::StatusOr<Shape> shape = rules.GlobalShape(layouts[i], shapes, folder.config_path());
     SW_RETURN_IF_ERROR(Annotate(shape.status(),
                                 absl::StrCat(folder.path, ": the shards of ", QuoteName(array.name),

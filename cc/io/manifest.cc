@@ -8,8 +8,6 @@
 #include "cc/io/json.h"
 #include "cc/io/limits.h"
 #include "cc/io/path.h"
-#include "cc/io/safetensors.h"
-#include "cc/io/stored_array.h"
 #include "cc/layout/notation.h"
 
 namespace shardwise {
@@ -17,13 +15,9 @@ namespace {
 
 constexpr char kFormatName[] = "shardwise";
 
-// Of the compact text of all else, so that reformatting a manifest does it no harm.
-absl::StatusOr<std::string> ChecksumOfFields(const Value& root) {
-  std::vector<std::pair<std::string, Value>> fields;
-  for (size_t i = 0; i < root.keys().size(); ++i) {
-    if (root.keys()[i] != "checksum") fields.emplace_back(root.keys()[i], root.items()[i]);
-  }
-  SW_ASSIGN_OR_RETURN(const std::string text, FormatJson(Value::Dict(std::move(fields))));
+// Of the compact text, so that reformatting a manifest does it no harm.
+absl::StatusOr<std::string> ChecksumOfFields(const JsonTree& fields) {
+  SW_ASSIGN_OR_RETURN(const std::string text, fields.Format());
   return Checksum(text);
 }
 
@@ -80,6 +74,7 @@ absl::StatusOr<Manifest::Array> ParseArray(const std::string& name, const Value&
     return Invalid("checksums");
   }
   Manifest::Array array = {name, {dtype, *shape}, layout, {}};
+  array.checksums.reserve(checksums.size());
   for (int64_t position = 0; position < layout.num_positions(); ++position) {
     SW_ASSIGN_OR_RETURN(const Shape local, layout.LocalShape(*shape, position));
     const int64_t size = NumElements(local) * DTypeSize(dtype);
@@ -93,10 +88,26 @@ absl::StatusOr<Manifest::Array> ParseArray(const std::string& name, const Value&
   return array;
 }
 
-absl::StatusOr<Manifest> ParseFields(const Value& root) {
-  SW_ASSIGN_OR_RETURN(const std::string checksum, TextField(root, "checksum"));
-  SW_ASSIGN_OR_RETURN(const std::string expected, ChecksumOfFields(root));
-  if (checksum != expected) return InvalidArgument("it does not match its checksum");
+absl::Status CheckVersion(const Value& root, absl::string_view path) {
+  const std::string* format = AsText(FieldOf(root, "format"));
+  const std::optional<int64_t> version = AsCount(FieldOf(root, "version"));
+  if (format == nullptr || *format != kFormatName || !version || *version == 0) {
+    return Damaged(path, "not a Shardwise manifest");
+  }
+  if (*version <= kManifestVersion) return absl::OkStatus();
+  return Error(absl::StatusCode::kUnimplemented, path, ": version ", *version,
+               " is newer than the ", kManifestVersion, " that this release reads; upgrade ",
+               "Shardwise");
+}
+
+absl::Status CheckChecksum(const Value& stated, const absl::StatusOr<std::string>& found) {
+  if (AsText(stated) == nullptr) return Invalid("checksum");
+  SW_RETURN_IF_ERROR(found.status());
+  if (stated.data() != *found) return InvalidArgument("it does not match its checksum");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Manifest> ParseFields(const Value& root, JsonTree tensors) {
   Manifest manifest;
   SW_ASSIGN_OR_RETURN(manifest.block_bytes, CountField(root, "block_bytes"));
   if (manifest.block_bytes < kChecksumDigits) return Invalid("block_bytes");
@@ -106,47 +117,14 @@ absl::StatusOr<Manifest> ParseFields(const Value& root) {
     SW_ASSIGN_OR_RETURN(Manifest::ShardFile file, ParseFile(info));
     manifest.files.push_back(std::move(file));
   }
-  const Value& tensors = FieldOf(root, "tensors");
-  if (tensors.kind() != Value::Kind::kDict) return Invalid("tensors");
+  if (!tensors.is_object()) return Invalid("tensors");
   LayoutCache layouts;
-  for (size_t i = 0; i < tensors.keys().size(); ++i) {
-    const std::string& name = tensors.keys()[i];
-    auto array = ParseArray(name, tensors.items()[i], manifest, layouts);
-    SW_RETURN_IF_ERROR(Annotate(array.status(), QuoteName(name)));
-    manifest.arrays.push_back(*std::move(array));
-  }
+  SW_RETURN_IF_ERROR(tensors.TakeEach([&](const std::string& name, const Value& info) {
+    auto array = ParseArray(name, info, manifest, layouts);
+    if (array.ok()) manifest.arrays.push_back(*std::move(array));
+    return Annotate(array.status(), QuoteName(name));
+  }));
   return manifest;
-}
-
-// Adds the shards that are in the file of `position`.
-absl::Status ReadShardFile(const Manifest& manifest, int64_t position, Checkpoint& folder) {
-  const Manifest::ShardFile& expected = manifest.files[position];
-  const std::string path = JoinPath(folder.path, expected.name);
-  SW_ASSIGN_OR_RETURN(
-      const auto file,
-      File::Open(path, File::HandleFor(static_cast<int64_t>(manifest.files.size()))));
-  SW_ASSIGN_OR_RETURN(const SafetensorsHeader header, ReadSafetensorsHeader(*file));
-  if (file->size() != expected.size || Checksum(header.bytes) != expected.header_checksum) {
-    return Damaged(path, "its header does not match ", kManifestName,
-                   ": the file was altered, or swapped with another");
-  }
-  if (position == 0) folder.metadata = header.metadata;
-  auto entry = header.entries.begin();  // Both lists are in order of name.
-  for (size_t i = 0; i < manifest.arrays.size(); ++i) {
-    const Manifest::Array& array = manifest.arrays[i];
-    if (position >= array.layout.num_positions()) continue;
-    SW_ASSIGN_OR_RETURN(const Shape local, array.layout.LocalShape(array.spec.shape, position));
-    const TensorSpec spec = {array.spec.dtype, local};
-    if (entry == header.entries.end() || entry->name != array.name || entry->spec != spec) {
-      return Damaged(path, "it lacks ", QuoteName(array.name), " as ", spec.ToString());
-    }
-    folder.arrays[i].shards.push_back(
-        SourceOfBytes(spec, CheckedBytesInFile(file, entry->start, entry->size, array.name,
-                                               array.checksums[position], manifest.block_bytes)));
-    ++entry;
-  }
-  if (entry == header.entries.end()) return absl::OkStatus();
-  return Damaged(path, kManifestName, " does not list its tensor ", QuoteName(entry->name));
 }
 
 }  // namespace
@@ -162,7 +140,7 @@ absl::StatusOr<std::string> FormatManifest(const Manifest& manifest) {
                                  {"size", Value::Int(file.size)},
                                  {"header_checksum", Value::String(file.header_checksum)}}));
   }
-  std::vector<std::pair<std::string, Value>> tensors;
+  JsonTree tensors;
   for (const Manifest::Array& array : manifest.arrays) {
     std::vector<std::pair<std::string, Value>> fields = {
         {"dtype", Value::String(DTypeName(array.spec.dtype))},
@@ -172,56 +150,31 @@ absl::StatusOr<std::string> FormatManifest(const Manifest& manifest) {
       fields.emplace_back("mesh", Value::String(FormatMeshDims(array.layout.mesh().dims())));
       fields.emplace_back("layout", Value::String(FormatSpec(array.layout)));
     }
-    tensors.emplace_back(array.name, Value::Dict(std::move(fields)));
+    tensors.Set(array.name, JsonTree(Value::Dict(std::move(fields))));
   }
-  std::vector<std::pair<std::string, Value>> root = {
-      {"format", Value::String(kFormatName)},
-      {"version", Value::Int(kManifestVersion)},
-      {"block_bytes", Value::Int(manifest.block_bytes)},
-      {"files", Value::List(std::move(files))},
-      {"tensors", Value::Dict(std::move(tensors))}};
-  SW_ASSIGN_OR_RETURN(std::string checksum, ChecksumOfFields(Value::Dict(root)));
-  root.emplace_back("checksum", Value::String(std::move(checksum)));
-  SW_ASSIGN_OR_RETURN(const std::string text, FormatJson(Value::Dict(std::move(root)), 1));
-  return text + "\n";
+  JsonTree root(Value::Dict({{"format", Value::String(kFormatName)},
+                             {"version", Value::Int(kManifestVersion)},
+                             {"block_bytes", Value::Int(manifest.block_bytes)},
+                             {"files", Value::List(std::move(files))}}));
+  root.Set("tensors", std::move(tensors));
+  SW_ASSIGN_OR_RETURN(std::string checksum, ChecksumOfFields(root));
+  root.Set("checksum", JsonTree(Value::String(std::move(checksum))));
+  SW_ASSIGN_OR_RETURN(std::string text, root.Format(1));
+  text += '\n';
+  return text;
 }
 
 absl::StatusOr<Manifest> ParseManifest(absl::string_view text, absl::string_view path) {
-  SW_ASSIGN_OR_RETURN(const Value root, ParseJson(text, path));
-  const std::string* format = AsText(FieldOf(root, "format"));
-  const std::optional<int64_t> version = AsCount(FieldOf(root, "version"));
-  if (format == nullptr || *format != kFormatName || !version || *version == 0) {
-    return Damaged(path, "not a Shardwise manifest");
-  }
-  if (*version > kManifestVersion) {
-    return Error(absl::StatusCode::kUnimplemented, path, ": version ", *version,
-                 " is newer than the ", kManifestVersion, " that this release reads; upgrade ",
-                 "Shardwise");
-  }
-  absl::StatusOr<Manifest> manifest = ParseFields(root);
+  SW_ASSIGN_OR_RETURN(JsonTree tree, JsonTree::Parse(text, path));
+  const Value stated = tree.Take("checksum").TakeAll();
+  const absl::StatusOr<std::string> found = ChecksumOfFields(tree);
+  JsonTree tensors = tree.Take("tensors");
+  const Value root = tree.TakeAll();
+  SW_RETURN_IF_ERROR(CheckVersion(root, path));
+  const absl::Status intact = CheckChecksum(stated, found);
+  absl::StatusOr<Manifest> manifest = intact.ok() ? ParseFields(root, std::move(tensors)) : intact;
   if (manifest.ok()) return manifest;
   return Damaged(path, "the manifest is damaged: ", manifest.status().message());
-}
-
-absl::StatusOr<Checkpoint> ReadShardedFolder(const std::string& path) {
-  const std::string manifest_path = JoinPath(path, kManifestName);
-  SW_ASSIGN_OR_RETURN(const std::string text, ReadWholeFile(manifest_path, kMaxJsonBytes));
-  SW_ASSIGN_OR_RETURN(const Manifest manifest, ParseManifest(text, manifest_path));
-  Checkpoint folder;
-  folder.path = path;
-  folder.identity = absl::StrCat("the checkpoint ", Checksum(text));
-  folder.format = Format::kShardwise;
-  folder.is_folder = folder.has_checksums = true;
-  for (const Manifest::Array& array : manifest.arrays) {
-    folder.arrays.push_back({array.name, array.spec, array.layout, {}});
-  }
-  for (int64_t position = 0; position < static_cast<int64_t>(manifest.files.size()); ++position) {
-    SW_RETURN_IF_ERROR(ReadShardFile(manifest, position, folder));
-    folder.files.push_back(manifest.files[position].name);
-  }
-  folder.files.emplace_back(kManifestName);
-  DropShardMetadata(folder.metadata);
-  return folder;
 }
 
 }  // namespace shardwise

@@ -50,9 +50,6 @@ absl::StatusOr<std::string> FormatManifest(const Manifest& manifest);
 // UNIMPLEMENTED.
 absl::StatusOr<Manifest> ParseManifest(absl::string_view text, absl::string_view path);
 
-// Also checks each file's size and header.
-absl::StatusOr<Checkpoint> ReadShardedFolder(const std::string& path);
-
 }  // namespace shardwise
 
 #endif  // SHARDWISE_CC_IO_MANIFEST_H_

@@ -78,20 +78,21 @@ absl::StatusOr<std::vector<std::string>> FindCompanions(const Checkpoint& input,
 }
 
 absl::StatusOr<Value> DescribeMoves(const Checkpoint& input, const std::vector<Layout>& layouts) {
-  std::vector<std::pair<std::string, Value>> tensors;
+  std::vector<int64_t> transfers(layouts.size());
   for (size_t i = 0; i < layouts.size(); ++i) {
     const NamedArray& array = input.arrays[i];
     SW_ASSIGN_OR_RETURN(const ReshardPlan plan,
                         ReshardPlan::Create(array.spec.shape, array.layout, layouts[i]));
-    const int64_t parts = array.shards[0]->num_parts();
-    auto fields = DescribeArray(array);
-    fields.emplace_back("from", Value::String(parts > 1 ? absl::StrCat(parts, " boxes")
-                                                        : DescribeLayout(array.layout)));
-    fields.emplace_back("to", Value::String(DescribeLayout(layouts[i])));
-    fields.emplace_back("transfers", Value::Int(plan.num_transfers()));
-    tensors.emplace_back(array.name, Value::Dict(std::move(fields)));
+    transfers[i] = plan.num_transfers();
   }
-  return Value::Dict(std::move(tensors));
+  return DescribeArrays(input.arrays, [&](size_t i) -> Fields {
+    const NamedArray& array = input.arrays[i];
+    const int64_t parts = array.shard(0)->num_parts();
+    return {{"from", Value::String(parts > 1 ? absl::StrCat(parts, " boxes")
+                                             : DescribeLayout(array.layout))},
+            {"to", Value::String(DescribeLayout(layouts[i]))},
+            {"transfers", Value::Int(transfers[i])}};
+  });
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ namespace shardwise {
 namespace {
 
 constexpr int64_t kLengthBytes = 8;
-constexpr absl::string_view kMetadataKey = "__metadata__";
+constexpr char kMetadataKey[] = "__metadata__";
 
 struct DTypeCode {
   DType dtype;
@@ -121,19 +121,16 @@ absl::StatusOr<SafetensorsHeader> ReadSafetensorsHeader(const File& file) {
   SW_ASSIGN_OR_RETURN(header.bytes, file.Read(0, data_start));
   const absl::string_view text = absl::string_view(header.bytes).substr(kLengthBytes);
   if (!absl::StartsWith(text, "{")) return Damaged(path, "the header does not begin with '{'");
-  SW_ASSIGN_OR_RETURN(const Value root, ParseJson(text, path));
-  for (size_t i = 0; i < root.keys().size(); ++i) {
-    const std::string& name = root.keys()[i];
-    if (name == kMetadataKey) {
-      absl::StatusOr<Metadata> metadata = MetadataFromValue(root.items()[i]);
-      if (!metadata.ok()) return Damaged(path, metadata.status().message());
-      header.metadata = *std::move(metadata);
-      continue;
-    }
-    absl::StatusOr<SafetensorsEntry> entry = ParseEntry(name, root.items()[i]);
+  SW_ASSIGN_OR_RETURN(JsonTree root, JsonTree::Parse(text, path));
+  absl::StatusOr<Metadata> metadata = MetadataFromValue(root.Take(kMetadataKey).TakeAll());
+  if (!metadata.ok()) return Damaged(path, metadata.status().message());
+  header.metadata = *std::move(metadata);
+  SW_RETURN_IF_ERROR(root.TakeEach([&](const std::string& name, const Value& info) {
+    absl::StatusOr<SafetensorsEntry> entry = ParseEntry(name, info);
     if (!entry.ok()) return Annotate(entry.status(), absl::StrCat(path, ": ", QuoteName(name)));
     header.entries.push_back(*std::move(entry));
-  }
+    return absl::OkStatus();
+  }));
   SW_RETURN_IF_ERROR(CheckPacking(header.entries, file.size() - data_start, path));
   for (SafetensorsEntry& entry : header.entries) entry.start += data_start;
   return header;
@@ -141,8 +138,8 @@ absl::StatusOr<SafetensorsHeader> ReadSafetensorsHeader(const File& file) {
 
 absl::StatusOr<SafetensorsHeader> PlanSafetensors(std::vector<SafetensorsEntry> entries,
                                                   const Metadata& metadata) {
-  std::vector<std::pair<std::string, Value>> fields;
-  if (!metadata.empty()) fields.emplace_back(kMetadataKey, MetadataToValue(metadata));
+  JsonTree root;
+  if (!metadata.empty()) root.Set(kMetadataKey, JsonTree(MetadataToValue(metadata)));
   int64_t end = 0;
   for (SafetensorsEntry* entry : InOrder(entries, [](const auto& a, const auto& b) {
          return DTypeSize(a.spec.dtype) > DTypeSize(b.spec.dtype);
@@ -154,12 +151,12 @@ absl::StatusOr<SafetensorsHeader> PlanSafetensors(std::vector<SafetensorsEntry> 
     entry->start = end;
     entry->size = NumElements(entry->spec.shape) * DTypeSize(entry->spec.dtype);
     end += entry->size;
-    fields.emplace_back(entry->name,
-                        Value::Dict({{"dtype", Value::String(std::move(code))},
-                                     {"shape", CountsToValue(entry->spec.shape)},
-                                     {"data_offsets", CountsToValue({entry->start, end})}}));
+    root.Set(entry->name,
+             JsonTree(Value::Dict({{"dtype", Value::String(std::move(code))},
+                                   {"shape", CountsToValue(entry->spec.shape)},
+                                   {"data_offsets", CountsToValue({entry->start, end})}})));
   }
-  SW_ASSIGN_OR_RETURN(std::string text, FormatJson(Value::Dict(std::move(fields))));
+  SW_ASSIGN_OR_RETURN(std::string text, root.Format());
   text.append((kLengthBytes - text.size() % kLengthBytes) % kLengthBytes, ' ');
 
   SafetensorsHeader header = {std::move(entries), metadata,

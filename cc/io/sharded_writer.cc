@@ -8,6 +8,7 @@
 #include <map>
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "cc/base/status.h"
 #include "cc/io/json.h"
@@ -40,6 +41,7 @@ class ShardedWriter final : public FormatWriter {
 
   absl::Status Plan(std::vector<Layout> layouts) {
     int64_t num_files = 1;
+    manifest_.arrays.reserve(arrays_.size());
     for (size_t i = 0; i < arrays_.size(); ++i) {
       SW_RETURN_IF_ERROR(Annotate(PlanArray(i, layouts[i]), QuoteName(arrays_[i].name)));
       num_files = std::max(num_files, layouts[i].num_positions());
@@ -83,13 +85,12 @@ class ShardedWriter final : public FormatWriter {
   }
 
  private:
-  // Streams `source` to the shards of one array from position `first` on, cut up by `layout`.
+  // Streams one array to `count` of its shards, from position `first` on.
   struct Task {
     size_t array;
     int64_t first;
-    Layout layout;
-    SourcePtr source;  // Null for the whole array, which is joined only when its turn comes.
-    std::vector<std::string> checksums = {};
+    int64_t count;
+    bool cuts;  // Whether it cuts up the whole array. If not, it copies one shard.
   };
 
   absl::Status PlanArray(size_t index, const Layout& layout) {
@@ -100,33 +101,34 @@ class ShardedWriter final : public FormatWriter {
     SW_RETURN_IF_ERROR(layout.CheckShape(array.spec.shape));
     manifest_.arrays.push_back({array.name, array.spec, layout, {}});
     if (layout != array.layout || !array.trust_layout) {
-      tasks_.push_back({index, 0, layout, nullptr});
+      tasks_.push_back({index, 0, layout.num_positions(), true});
       total_bytes_ += array.num_bytes();
       return absl::OkStatus();
     }
     for (int64_t position = 0; position < layout.num_positions(); ++position) {
-      if (array.shards[position] == nullptr) continue;
-      tasks_.push_back({index, position, Layout::Whole(), array.shards[position]});
-      total_bytes_ += array.shards[position]->num_bytes();
+      const SourcePtr shard = array.shard(position);
+      if (shard == nullptr) continue;
+      tasks_.push_back({index, position, 1, false});
+      total_bytes_ += shard->num_bytes();
     }
     return absl::OkStatus();
   }
 
   absl::StatusOr<SafetensorsHeader> PlanFile(int64_t position, int64_t num_files) const {
     std::vector<SafetensorsEntry> entries;
-    std::vector<std::pair<std::string, Value>> offsets;
+    JsonTree offsets;
     for (const Manifest::Array& array : manifest_.arrays) {
       if (position >= array.layout.num_positions()) continue;
       SW_ASSIGN_OR_RETURN(const Shape local, array.layout.LocalShape(array.spec.shape, position));
       entries.push_back({array.name, {array.spec.dtype, local}});
       SW_ASSIGN_OR_RETURN(const auto offset, OffsetForPyTorch(array, position, local));
       if (!offset) continue;  // PyTorch then fails on this name, where an offset would mislead it.
-      offsets.emplace_back(array.name, Value::Dict({{kDcpOffsetsKey, CountsToValue(*offset)}}));
+      offsets.Set(array.name, JsonTree(Value::Dict({{kDcpOffsetsKey, CountsToValue(*offset)}})));
     }
     Metadata metadata = options_.metadata;
     metadata[kPositionKey] = absl::StrCat(position, "/", num_files);
     metadata[kDcpVersionKey] = "1.0";
-    SW_ASSIGN_OR_RETURN(metadata[kDcpShardingKey], FormatJson(Value::Dict(std::move(offsets))));
+    SW_ASSIGN_OR_RETURN(metadata[kDcpShardingKey], std::exchange(offsets, JsonTree()).Format());
     return PlanSafetensors(std::move(entries), metadata);
   }
 
@@ -144,7 +146,7 @@ class ShardedWriter final : public FormatWriter {
 
   absl::Status OpenFiles(const std::string& path) {
     for (const Task& task : tasks_) {
-      for (int64_t at = task.first; at < task.first + task.layout.num_positions(); ++at) {
+      for (int64_t at = task.first; at < task.first + task.count; ++at) {
         if (open_.count(at) > 0) continue;
         auto file = File::OpenForWriting(JoinPath(path, manifest_.files[at].name),
                                          File::HandleFor(num_files()));
@@ -171,10 +173,12 @@ class ShardedWriter final : public FormatWriter {
     return absl::OkStatus();
   }
 
-  absl::Status Run(Task& task, const StreamBudget& budget, Progress& progress) const {
-    SW_ASSIGN_OR_RETURN(const SourcePtr source,
-                        task.source != nullptr ? task.source : arrays_[task.array].Join());
-    std::vector<BlockHasher> hashers(task.layout.num_positions());
+  // Also puts the shards' checksums in the manifest. No two tasks have a shard in common.
+  absl::Status Run(const Task& task, const StreamBudget& budget, Progress& progress) {
+    const NamedArray& from = arrays_[task.array];
+    Manifest::Array& to = manifest_.arrays[task.array];
+    SW_ASSIGN_OR_RETURN(const SourcePtr source, task.cuts ? from.Join() : from.shard(task.first));
+    std::vector<BlockHasher> hashers(task.count);
     std::vector<int64_t> written(hashers.size(), 0);
     const auto append = [&](int64_t shard, const Region& /*local*/, absl::string_view bytes) {
       const int64_t position = task.first + shard;
@@ -183,44 +187,57 @@ class ShardedWriter final : public FormatWriter {
       hashers[shard].Update(bytes);
       return open_.at(position)->Write(offset, bytes);
     };
-    SW_RETURN_IF_ERROR(ScatterShards(*source, task.layout, budget.chunk_bytes, progress, append));
-    for (BlockHasher& hasher : hashers) {
-      hasher.EndBlock();
-      task.checksums.push_back(hasher.Take());
+    SW_RETURN_IF_ERROR(ScatterShards(*source, task.cuts ? to.layout : Layout::Whole(),
+                                     budget.chunk_bytes, progress, append));
+    for (int64_t shard = 0; shard < task.count; ++shard) {
+      hashers[shard].EndBlock();
+      to.checksums[task.first + shard] = hashers[shard].Take();
     }
     return absl::OkStatus();
   }
 
-  // A line "ARRAY POSITION CHECKSUMS" for each shard that this process wrote.
+  // A line "ARRAY POSITION CHECKSUMS" for each shard that this process wrote. The first process
+  // has its own in its manifest already.
   std::string Report() const {
     std::string report;
+    if (options_.team.rank == 0) return report;
     for (const Task& task : tasks_) {
-      int64_t position = task.first;
-      for (const std::string& checksums : task.checksums) {
-        absl::StrAppend(&report, task.array, " ", position++, " ", checksums, "\n");
+      for (int64_t at = task.first; at < task.first + task.count; ++at) {
+        absl::StrAppend(&report, task.array, " ", at, " ",
+                        manifest_.arrays[task.array].checksums[at], "\n");
       }
     }
     return report;
   }
 
   absl::Status MergeReports(const std::vector<std::string>& reports) {
-    std::map<std::string, absl::string_view> by_shard;
+    std::vector<std::vector<bool>> written;  // By array and position.
+    written.reserve(manifest_.arrays.size());
+    for (const Manifest::Array& array : manifest_.arrays) {
+      written.emplace_back(array.checksums.size());
+    }
+    for (const Task& task : tasks_) {
+      std::fill_n(written[task.array].begin() + task.first, task.count, true);
+    }
     for (const std::string& report : reports) {
       for (const absl::string_view line : absl::StrSplit(report, '\n', absl::SkipEmpty())) {
-        const size_t space = line.rfind(' ');
-        by_shard.emplace(line.substr(0, space), line.substr(space + 1));
+        const std::vector<absl::string_view> words = absl::StrSplit(line, ' ');
+        size_t array = 0;
+        size_t position = 0;
+        if (words.size() != 3 || !absl::SimpleAtoi(words[0], &array) || array >= written.size() ||
+            !absl::SimpleAtoi(words[1], &position) || position >= written[array].size()) {
+          return FailedPrecondition("the processes are not saving the same tensors");
+        }
+        manifest_.arrays[array].checksums[position] = std::string(words[2]);
+        written[array][position] = true;
       }
     }
-    for (size_t i = 0; i < manifest_.arrays.size(); ++i) {
-      Manifest::Array& array = manifest_.arrays[i];
-      for (size_t position = 0; position < array.checksums.size(); ++position) {
-        const auto found = by_shard.find(absl::StrCat(i, " ", position));
-        if (found == by_shard.end()) {
-          return FailedPrecondition("no process that is saving holds position ", position, " of ",
-                                    QuoteName(array.name), "; its mesh needs a group");
-        }
-        array.checksums[position] = std::string(found->second);
-      }
+    for (size_t i = 0; i < written.size(); ++i) {
+      const auto missing = std::find(written[i].begin(), written[i].end(), false);
+      if (missing == written[i].end()) continue;
+      return FailedPrecondition("no process that is saving holds position ",
+                                missing - written[i].begin(), " of ", QuoteName(arrays_[i].name),
+                                "; its mesh needs a group");
     }
     return absl::OkStatus();
   }

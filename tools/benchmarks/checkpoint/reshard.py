@@ -1,8 +1,10 @@
 """Times `shardwise reshard` and measures its peak memory, beside `cp` of the same bytes.
 
     tools/python tools/benchmarks/checkpoint/reshard.py [--gib 1 10] [--folder DIR]
+    tools/python tools/benchmarks/checkpoint/reshard.py --experts 20000 90000
 
-It needs twice the largest size in free space. Times are of whole processes.
+The first needs twice the largest size in free space. The second shows the cost of many small
+tensors. Times are of whole processes.
 """
 
 from __future__ import annotations
@@ -16,6 +18,8 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+
+import numpy as np
 
 import shardwise
 
@@ -80,15 +84,37 @@ def run_case(folder: Path, gib: int, count: int, repeats: int) -> None:
         print(f"| {gib} GiB in {count} | {name} | {seconds:.2f} s | {peak:.0f} MiB |", flush=True)
 
 
+def run_experts(folder: Path, count: int) -> None:
+    """Takes `count` tensors, named as in a mixture of experts, to 8 shards, 8 others and back."""
+    whole, rows, columns = (str(folder / name) for name in ("whole", "rows", "columns"))
+    weight = np.ones((16, 16), np.float16)
+    names = (
+        f"model.layers.{i // 768}.mlp.experts.{i % 768}.down_proj.weight" for i in range(count)
+    )
+    shardwise.save(whole + ".safetensors", dict.fromkeys(names, weight))
+    jobs = {
+        "one file to 8 shards": [whole + ".safetensors", rows, "--mesh=tp=8", "--layout=*=tp,-"],
+        "8 shards to 8 others": [rows, columns, "--mesh=tp=8", "--layout=*=-,tp"],
+        "8 shards to a model folder": [columns, whole],
+    }
+    for name, arguments in jobs.items():
+        seconds, peak = measure([TOOL, "reshard", *arguments, "--no-sync"])
+        print(f"| {count:,} small | {name} | {seconds:.2f} s | {peak:.0f} MiB |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gib", type=int, nargs="+", default=[1, 10])
     parser.add_argument("--tensors", type=int, nargs="+", default=[16, 1])
+    parser.add_argument("--experts", type=int, nargs="+", default=[])
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--folder")
     options = parser.parse_args()
     print("| Input and tensors | Job | Time | Peak memory |\n|---|---|---|---|")
-    for gib in options.gib:
+    for count in options.experts:
+        with tempfile.TemporaryDirectory(dir=options.folder) as folder:
+            run_experts(Path(folder), count)
+    for gib in [] if options.experts else options.gib:
         for count in options.tensors:
             with tempfile.TemporaryDirectory(dir=options.folder) as folder:
                 run_case(Path(folder), gib, count, options.repeats)
