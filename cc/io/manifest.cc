@@ -121,8 +121,9 @@ absl::StatusOr<Manifest> ParseFields(const Value& root, JsonTree tensors) {
   LayoutCache layouts;
   SW_RETURN_IF_ERROR(tensors.TakeEach([&](const std::string& name, const Value& info) {
     auto array = ParseArray(name, info, manifest, layouts);
-    if (array.ok()) manifest.arrays.push_back(*std::move(array));
-    return Annotate(array.status(), QuoteName(name));
+    if (!array.ok()) return Annotate(array.status(), QuoteName(name));
+    manifest.arrays.push_back(*std::move(array));
+    return absl::OkStatus();
   }));
   return manifest;
 }
