@@ -5,9 +5,9 @@
 #include "c_api/checkpoint/handles.h"
 #include "c_api/dtensor/handles.h"
 #include "c_api/layout/handles.h"
-#include "cc/io/reshard.h"
-#include "cc/io/safetensors.h"
-#include "cc/io/verify.h"
+#include "cc/formats/safetensors.h"
+#include "cc/reshard/reshard.h"
+#include "cc/reshard/verify.h"
 
 namespace shardwise::c_api {
 namespace {

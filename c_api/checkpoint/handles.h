@@ -5,8 +5,8 @@
 
 #include "c_api/core/support.h"
 #include "cc/checkpoint/checkpoint.h"
-#include "cc/io/checkpoint.h"
-#include "cc/io/rules.h"
+#include "cc/reshard/readers/checkpoint.h"
+#include "cc/reshard/rules/rules.h"
 #include "shardwise/checkpoint.h"
 
 namespace shardwise::c_api {

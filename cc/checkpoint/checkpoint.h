@@ -21,7 +21,7 @@
 #include "absl/strings/string_view.h"
 #include "cc/base/value.h"
 #include "cc/context/scope.h"
-#include "cc/io/checkpoint.h"
+#include "cc/reshard/readers/checkpoint.h"
 
 namespace shardwise {
 

@@ -5,9 +5,9 @@
 #include "cc/dtensor/dtensor.h"
 #include "cc/dtensor/pack.h"
 #include "cc/dtensor/relayout.h"
-#include "cc/io/saveable.h"
-#include "cc/io/testing.h"
-#include "cc/io/verify.h"
+#include "cc/formats/saveable.h"
+#include "cc/formats/testing.h"
+#include "cc/reshard/verify.h"
 #include "cc/values/variable.h"
 
 namespace shardwise {

@@ -10,7 +10,7 @@
 #include "cc/base/value.h"
 #include "cc/context/scope.h"
 #include "cc/data/dataset.h"
-#include "cc/io/saveable.h"
+#include "cc/formats/saveable.h"
 
 namespace shardwise {
 

@@ -9,7 +9,7 @@
 #include "cc/base/status.h"
 #include "cc/data/elements.h"
 #include "cc/data/stages.h"
-#include "cc/io/npy.h"
+#include "cc/formats/npy.h"
 
 namespace shardwise::data {
 namespace {

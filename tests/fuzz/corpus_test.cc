@@ -5,8 +5,8 @@
 #include "absl/strings/match.h"
 #include "cc/base/testing.h"
 #include "cc/base/thread_pool.h"
-#include "cc/io/file.h"
-#include "cc/io/path.h"
+#include "cc/fs/file.h"
+#include "cc/fs/path.h"
 #include "tests/fuzz/laws.h"
 #include "tests/fuzz/targets.h"
 

@@ -9,8 +9,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "cc/base/limits.h"
-#include "cc/io/verify.h"
 #include "cc/kernels/copy/copy.h"
+#include "cc/reshard/verify.h"
 
 namespace shardwise::fuzz {
 

@@ -10,7 +10,7 @@
 #include "absl/strings/string_view.h"
 #include "cc/base/status.h"
 #include "cc/base/value.h"
-#include "cc/io/checkpoint.h"
+#include "cc/reshard/readers/checkpoint.h"
 
 // Aborts unless the condition holds. The other arguments, one at least, join into the report.
 #define SW_LAW(condition, ...) \

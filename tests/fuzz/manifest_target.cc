@@ -11,13 +11,13 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
-#include "cc/io/endian.h"
-#include "cc/io/file.h"
-#include "cc/io/folder_reader.h"
-#include "cc/io/json.h"
-#include "cc/io/manifest.h"
-#include "cc/io/path.h"
-#include "cc/io/safetensors.h"
+#include "cc/formats/endian.h"
+#include "cc/formats/json.h"
+#include "cc/formats/manifest.h"
+#include "cc/formats/safetensors.h"
+#include "cc/fs/file.h"
+#include "cc/fs/path.h"
+#include "cc/reshard/readers/folder_reader.h"
 #include "tests/fuzz/laws.h"
 #include "tests/fuzz/targets.h"
 

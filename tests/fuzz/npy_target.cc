@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "cc/io/endian.h"
-#include "cc/io/npy.h"
-#include "cc/io/stored_array.h"
+#include "cc/formats/endian.h"
+#include "cc/formats/npy.h"
+#include "cc/formats/stored_array.h"
 #include "tests/fuzz/laws.h"
 #include "tests/fuzz/targets.h"
 

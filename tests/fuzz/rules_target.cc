@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/strings/str_replace.h"
-#include "cc/io/rules.h"
+#include "cc/reshard/rules/rules.h"
 #include "tests/fuzz/laws.h"
 #include "tests/fuzz/targets.h"
 

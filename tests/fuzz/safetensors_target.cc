@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "cc/io/endian.h"
-#include "cc/io/safetensors.h"
+#include "cc/formats/endian.h"
+#include "cc/formats/safetensors.h"
 #include "tests/fuzz/laws.h"
 #include "tests/fuzz/targets.h"
 

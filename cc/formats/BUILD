@@ -1,0 +1,165 @@
+# Floor 4: file formats, and arrays that are read from them a region at a time.
+
+package(default_visibility = ["//cc/fs:users"])
+
+# What all the formats share.
+cc_library(
+    name = "common",
+    hdrs = [
+        "endian.h",
+        "limits.h",
+    ],
+    deps = ["//cc/fs:file"],
+)
+
+# Something whose state is a few opaque bytes.
+cc_library(
+    name = "saveable",
+    hdrs = [
+        "saveable.h",
+    ],
+    deps = [
+        "//cc/base",
+    ],
+)
+
+cc_library(
+    name = "json",
+    srcs = [
+        "json.cc",
+    ],
+    hdrs = [
+        "json.h",
+    ],
+    deps = [
+        ":common",
+        "//cc/base",
+        "@json",
+    ],
+)
+
+# Arrays that are read a region at a time.
+cc_library(
+    name = "source",
+    srcs = [
+        "checksum.cc",
+        "progress.cc",
+        "region.cc",
+        "source.cc",
+        "stored_array.cc",
+    ],
+    hdrs = [
+        "checksum.h",
+        "progress.h",
+        "region.h",
+        "source.h",
+        "stored_array.h",
+    ],
+    deps = [
+        ":common",
+        "//cc/base",
+        "//cc/kernels/copy",
+        "@xxhash",
+    ],
+)
+
+cc_library(
+    name = "shards",
+    srcs = [
+        "shards.cc",
+    ],
+    hdrs = [
+        "array.h",
+        "shards.h",
+    ],
+    deps = [
+        ":common",
+        ":source",
+        "//cc/base",
+        "//cc/layout",
+        "//cc/layout:plan",
+        "//cc/layout:tiling",
+    ],
+)
+
+cc_library(
+    name = "npy",
+    srcs = [
+        "npy.cc",
+    ],
+    hdrs = [
+        "npy.h",
+    ],
+    deps = [
+        ":common",
+        ":source",
+        "//cc/base",
+    ],
+)
+
+cc_library(
+    name = "zip",
+    srcs = [
+        "zip.cc",
+    ],
+    hdrs = [
+        "zip.h",
+    ],
+    deps = [
+        ":common",
+        ":source",
+        "//cc/base",
+        "@minizip",
+    ],
+)
+
+cc_library(
+    name = "safetensors",
+    srcs = [
+        "safetensors.cc",
+    ],
+    hdrs = [
+        "safetensors.h",
+    ],
+    deps = [
+        ":common",
+        ":json",
+        ":shards",
+        "//cc/base",
+    ],
+)
+
+cc_library(
+    name = "manifest",
+    srcs = ["manifest.cc"],
+    hdrs = ["manifest.h"],
+    deps = [
+        ":json",
+        ":shards",
+        "//cc/layout:notation",
+    ],
+)
+
+cc_library(
+    name = "testing",
+    testonly = True,
+    hdrs = ["testing.h"],
+    deps = [
+        ":common",
+        ":source",
+        "//cc/base:testing",
+        "//cc/layout:notation",
+    ],
+)
+
+cc_test(
+    name = "formats_test",
+    size = "medium",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":json",
+        ":npy",
+        ":shards",
+        ":testing",
+    ],
+)

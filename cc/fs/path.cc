@@ -1,0 +1,150 @@
+// Folders are walked with the C library: libstdc++'s iterators abort if memory runs out.
+
+#include "cc/fs/path.h"
+
+#include <dirent.h>
+#include <ftw.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <system_error>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "cc/base/status.h"
+#include "cc/fs/messages.h"
+
+namespace shardwise {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::Status ToStatus(const std::error_code& error, const std::string& path) {
+  return error ? ErrnoError(error.value(), path) : absl::OkStatus();
+}
+
+// `name` with every number padded to one width, so that text order is the order of value.
+std::string SortKey(absl::string_view name) {
+  constexpr size_t kWidth = 20;
+  std::string key;
+  for (size_t i = 0; i < name.size();) {
+    size_t digits = 0;
+    while (i + digits < name.size() && absl::ascii_isdigit(name[i + digits])) ++digits;
+    if (digits > 0 && digits < kWidth) key.append(kWidth - digits, '0');
+    const size_t length = std::max<size_t>(digits, 1);
+    key.append(name.data() + i, length);
+    i += length;
+  }
+  return key;
+}
+
+}  // namespace
+
+PathKind KindOfPath(const std::string& path) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (!fs::exists(status)) return PathKind::kMissing;
+  if (fs::is_directory(status)) return PathKind::kFolder;
+  return fs::is_regular_file(status) ? PathKind::kFile : PathKind::kOther;
+}
+
+bool IsLink(const std::string& path) {
+  std::error_code error;
+  return fs::is_symlink(path, error);
+}
+
+std::string JoinPath(absl::string_view folder, absl::string_view name) {
+  return absl::StrCat(folder, folder.empty() || absl::EndsWith(folder, "/") ? "" : "/", name);
+}
+
+std::string ParentOf(const std::string& path) {
+  const fs::path parent = fs::path(path).parent_path();
+  return parent.empty() ? "." : parent.string();
+}
+
+std::string BaseName(const std::string& path) { return fs::path(path).filename().string(); }
+
+std::string StemOf(const std::string& path) { return fs::path(path).stem().string(); }
+
+absl::StatusOr<std::string> ResolvePath(const std::string& path) {
+  if (path.empty() || path.find('\0') != std::string::npos) {
+    return InvalidArgument(QuoteName(path), " is not a path");
+  }
+  std::error_code error;
+  fs::path resolved = fs::absolute(path, error);
+  if (!error) resolved = fs::weakly_canonical(resolved, error);
+  SW_RETURN_IF_ERROR(ToStatus(error, path));
+  return (resolved.has_filename() ? resolved : resolved.parent_path()).string();
+}
+
+bool IsWithin(absl::string_view path, absl::string_view folder) {
+  return path == folder || absl::StartsWith(path, JoinPath(folder, ""));
+}
+
+bool IsSafeRelativePath(absl::string_view name) {
+  for (const absl::string_view part : absl::StrSplit(name, '/')) {
+    if (part.empty() || part == "..") return false;
+  }
+  return std::none_of(name.begin(), name.end(), absl::ascii_iscntrl);
+}
+
+absl::StatusOr<std::vector<std::string>> ListFolder(const std::string& folder) {
+  std::vector<std::pair<std::string, std::string>> keyed;
+  const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(folder.c_str()), closedir);
+  if (entries == nullptr) return ErrnoError(errno, folder);
+  while (true) {
+    errno = 0;
+    const dirent* entry = readdir(entries.get());
+    if (entry == nullptr) break;
+    const std::string name = entry->d_name;
+    if (name != "." && name != "..") keyed.emplace_back(SortKey(name), name);
+  }
+  if (errno != 0) return ErrnoError(errno, folder);
+  std::sort(keyed.begin(), keyed.end());
+  std::vector<std::string> names;
+  names.reserve(keyed.size());
+  for (auto& [key, name] : keyed) names.push_back(std::move(name));
+  return names;
+}
+
+absl::Status LinkTree(const std::string& from, const std::string& to) {
+  std::error_code error;
+  if (KindOfPath(from) == PathKind::kFolder && !IsLink(from)) {
+    fs::create_directory(to, from, error);
+    SW_RETURN_IF_ERROR(ToStatus(error, to));
+    SW_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(from));
+    for (const std::string& name : names) {
+      SW_RETURN_IF_ERROR(LinkTree(JoinPath(from, name), JoinPath(to, name)));
+    }
+    return absl::OkStatus();
+  }
+  const auto options = fs::copy_options::copy_symlinks;
+  fs::copy(from, to, options | fs::copy_options::create_hard_links, error);
+  if (!error) return absl::OkStatus();
+  SW_RETURN_IF_ERROR(RemoveTree(to));
+  fs::copy(from, to, options, error);
+  return ToStatus(error, from);
+}
+
+absl::Status MakeFolders(const std::string& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  return ToStatus(error, path);
+}
+
+absl::Status RemoveTree(const std::string& path) {
+  constexpr int kOpenFolders = 16;
+  const auto remove_one = [](const char* name, const struct stat*, int, FTW*) {
+    return std::remove(name) == 0 || errno == ENOENT ? 0 : -1;
+  };
+  if (nftw(path.c_str(), remove_one, kOpenFolders, FTW_DEPTH | FTW_PHYS) == 0) {
+    return absl::OkStatus();
+  }
+  return errno == ENOENT || errno == ENOTDIR ? absl::OkStatus() : ErrnoError(errno, path);
+}
+
+}  // namespace shardwise

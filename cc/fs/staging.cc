@@ -1,0 +1,137 @@
+// The staging folder has a fixed name and holds `lock`, `new` and, briefly, `old`. Whoever holds
+// the lock owns the folder, and the kernel drops the lock of a process that dies.
+
+#include "cc/fs/staging.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+
+#include "cc/base/status.h"
+#include "cc/fs/file.h"
+#include "cc/fs/path.h"
+
+namespace shardwise {
+namespace {
+
+constexpr unsigned kRenameNoReplace = 1;
+constexpr unsigned kRenameExchange = 2;
+
+std::string StagingFolder(const std::string& target) {
+  constexpr size_t kLongest = 230;  // A name has at most 255 bytes.
+  return JoinPath(ParentOf(target),
+                  absl::StrCat(".", BaseName(target).substr(0, kLongest), ".shardwise-partial"));
+}
+
+bool RenameWith(unsigned flags, const std::string& from, const std::string& to) {
+  return syscall(SYS_renameat2, AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), flags) == 0;
+}
+
+absl::Status Rename(const std::string& from, const std::string& to) {
+  return rename(from.c_str(), to.c_str()) == 0 ? absl::OkStatus() : ErrnoError(errno, to);
+}
+
+absl::Status SyncFolder(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return ErrnoError(errno, path);
+  const int error = fsync(descriptor) == 0 ? 0 : errno;
+  close(descriptor);
+  // Some file systems have no such operation on folders.
+  return error == 0 || error == EINVAL ? absl::OkStatus() : ErrnoError(error, path);
+}
+
+absl::Status SyncTree(const std::string& path) {
+  if (IsLink(path)) return absl::OkStatus();
+  if (KindOfPath(path) != PathKind::kFolder) {
+    SW_ASSIGN_OR_RETURN(const auto file, File::Open(path));
+    return file->Sync();
+  }
+  SW_ASSIGN_OR_RETURN(const auto names, ListFolder(path));
+  for (const std::string& name : names) SW_RETURN_IF_ERROR(SyncTree(JoinPath(path, name)));
+  return SyncFolder(path);
+}
+
+}  // namespace
+
+Staging::Staging(const std::string& target)
+    : target_(target), folder_(StagingFolder(target)), fresh_(JoinPath(folder_, "new")) {}
+
+absl::StatusOr<std::unique_ptr<Staging>> Staging::Begin(const std::string& target) {
+  std::unique_ptr<Staging> staging(new Staging(target));
+  SW_RETURN_IF_ERROR(staging->Lock());
+  SW_RETURN_IF_ERROR(staging->PutBackDisplaced());
+  SW_RETURN_IF_ERROR(RemoveTree(staging->fresh_));
+  return staging;
+}
+
+std::optional<std::string> Staging::FindDisplaced(const std::string& target) {
+  std::string old = JoinPath(StagingFolder(target), "old");
+  if (KindOfPath(target) != PathKind::kMissing || KindOfPath(old) == PathKind::kMissing) return {};
+  return old;
+}
+
+absl::Status Staging::Lock() {
+  SW_RETURN_IF_ERROR(MakeFolders(folder_));
+  if (IsLink(folder_)) return FailedPrecondition(folder_, " is a link; remove it");
+  const std::string path = JoinPath(folder_, "lock");
+  const int lock = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+  if (lock < 0) return ErrnoError(errno, path);
+  // A file system without locks fails in another way, and is written without one. A lock on a file
+  // that its last holder has just removed guards nothing.
+  struct stat info = {};
+  if ((flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) || fstat(lock, &info) != 0 ||
+      info.st_nlink == 0) {
+    close(lock);
+    return Error(absl::StatusCode::kAborted, target_, ": something else is writing it just now");
+  }
+  lock_ = lock;
+  return absl::OkStatus();
+}
+
+absl::Status Staging::PutBackDisplaced() const {
+  if (const auto old = FindDisplaced(target_)) return Rename(*old, target_);
+  return RemoveTree(JoinPath(folder_, "old"));
+}
+
+absl::Status Staging::Swap() const {
+  if (RenameWith(kRenameExchange, fresh_, target_)) return absl::OkStatus();
+  if (errno != EINVAL && errno != ENOSYS) return ErrnoError(errno, target_);
+  SW_RETURN_IF_ERROR(Rename(target_, JoinPath(folder_, "old")));
+  return Rename(fresh_, target_);
+}
+
+absl::Status Staging::Commit(bool replace, bool sync) {
+  if (sync) SW_RETURN_IF_ERROR(SyncTree(fresh_));
+  const PathKind old_kind = KindOfPath(target_);
+  const PathKind new_kind = KindOfPath(fresh_);
+  const bool involves_folder = old_kind == PathKind::kFolder || new_kind == PathKind::kFolder;
+  if (replace && old_kind != PathKind::kMissing && involves_folder) {
+    SW_RETURN_IF_ERROR(Swap());
+  } else if (replace || involves_folder) {  // Renaming a folder replaces only an empty one.
+    SW_RETURN_IF_ERROR(Rename(fresh_, target_));
+  } else if (!RenameWith(kRenameNoReplace, fresh_, target_)) {
+    if (errno != EINVAL && errno != ENOSYS) return ErrnoError(errno, target_);
+    if (old_kind != PathKind::kMissing) return ErrnoError(EEXIST, target_);
+    SW_RETURN_IF_ERROR(Rename(fresh_, target_));
+  }
+  return sync ? SyncFolder(ParentOf(target_)) : absl::OkStatus();
+}
+
+Staging::~Staging() {
+  if (lock_ < 0) return;
+  try {
+    PutBackDisplaced().IgnoreError();
+    RemoveTree(fresh_).IgnoreError();
+    unlink(JoinPath(folder_, "lock").c_str());
+  } catch (...) {  // NOLINT(bugprone-empty-catch): out of memory; the next writer cleans up.
+  }
+  close(lock_);
+  rmdir(folder_.c_str());
+}
+
+}  // namespace shardwise

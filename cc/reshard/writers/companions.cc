@@ -1,0 +1,87 @@
+#include "cc/reshard/writers/companions.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/match.h"
+#include "cc/base/status.h"
+#include "cc/formats/manifest.h"
+#include "cc/formats/region.h"
+#include "cc/fs/file.h"
+#include "cc/fs/path.h"
+
+namespace shardwise {
+namespace {
+
+bool HoldsWeights(const std::string& name) {
+  constexpr const char* kGlobs[] = {"*.safetensors",        "*.safetensors.index.json",
+                                    "pytorch_model*.bin*",  "tf_model*.h5*",
+                                    "flax_model*.msgpack*", "rust_model.ot"};
+  return std::any_of(std::begin(kGlobs), std::end(kGlobs),
+                     [&](const char* glob) { return fnmatch(glob, name.c_str(), 0) == 0; });
+}
+
+absl::Status Walk(const std::string& root, const std::string& relative,
+                  std::vector<std::string>& kept, std::vector<std::string>& left) {
+  SW_ASSIGN_OR_RETURN(const auto names, ListFolder(JoinPath(root, relative)));
+  for (const std::string& name : names) {
+    const std::string child = JoinPath(relative, name);
+    const std::string path = JoinPath(root, child);
+    const PathKind kind = KindOfPath(path);
+    if (kind == PathKind::kFile) {
+      (relative.empty() && HoldsWeights(name) ? left : kept).push_back(child);
+    } else if (kind == PathKind::kFolder && absl::StartsWith(name, ".")) {
+      continue;
+    } else if (kind == PathKind::kFolder && !IsLink(path) &&
+               KindOfPath(JoinPath(path, kManifestName)) == PathKind::kMissing) {
+      SW_RETURN_IF_ERROR(Walk(root, child, kept, left));
+    } else {
+      left.push_back(child);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CopyFile(const std::string& from, const std::string& to, Progress& progress) {
+  constexpr int64_t kChunkBytes = int64_t{1} << 20;
+  SW_ASSIGN_OR_RETURN(const auto source, File::Open(from));
+  SW_RETURN_IF_ERROR(MakeFolders(ParentOf(to)));
+  SW_ASSIGN_OR_RETURN(const auto target, File::Create(to, source->size()));
+  return ForEachChunk(Region::All({source->size()}), kChunkBytes, [&](const Region& chunk) {
+    SW_ASSIGN_OR_RETURN(const std::string bytes, source->Read(chunk.offset[0], chunk.size()));
+    SW_RETURN_IF_ERROR(target->Write(chunk.offset[0], bytes));
+    return progress.Advance(0);
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> ListCompanions(const std::string& folder,
+                                                        const std::vector<std::string>& own,
+                                                        Warnings& warnings) {
+  std::vector<std::string> kept;
+  std::vector<std::string> left;
+  SW_RETURN_IF_ERROR(Walk(folder, "", kept, left));
+  const std::set<std::string> owned(own.begin(), own.end());
+  for (std::vector<std::string>* names : {&kept, &left}) {
+    const auto is_own = [&](const std::string& name) { return owned.count(name) > 0; };
+    names->erase(std::remove_if(names->begin(), names->end(), is_own), names->end());
+  }
+  if (!left.empty()) {
+    warnings.push_back(absl::StrCat(
+        folder, ": other weights and linked folders are not copied: ", ListSome(left)));
+  }
+  return kept;
+}
+
+absl::Status CopyCompanions(const std::vector<std::string>& names, const std::string& from,
+                            const std::string& to, Progress& progress) {
+  for (const std::string& name : names) {
+    SW_RETURN_IF_ERROR(CopyFile(JoinPath(from, name), JoinPath(to, name), progress));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace shardwise

@@ -1,0 +1,85 @@
+// Writes named arrays in any format, in bounded memory, so that they appear whole or not at all.
+//
+//   SW_ASSIGN_OR_RETURN(auto writer, MakeWriter(Format::kNpz, arrays, {}, options));
+//   SW_RETURN_IF_ERROR(WriteAtomically("weights.npz", *writer, options));
+
+#ifndef SHARDWISE_CC_RESHARD_WRITERS_WRITER_H_
+#define SHARDWISE_CC_RESHARD_WRITERS_WRITER_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "cc/reshard/readers/checkpoint.h"
+
+namespace shardwise {
+
+// The processes that write one sharded folder together. By default there is one.
+struct Team {
+  // Gives every member each one's message, in rank order. If `local` is an error for any, it is an
+  // error for all. Collective.
+  absl::StatusOr<std::vector<std::string>> AllGather(absl::string_view step,
+                                                     absl::string_view message,
+                                                     const absl::Status& local) const {
+    if (all_gather) return all_gather(step, message, local);
+    if (!local.ok()) return local;
+    return std::vector<std::string>{std::string(message)};
+  }
+
+  int rank = 0;
+  std::function<absl::StatusOr<std::vector<std::string>>(absl::string_view, absl::string_view,
+                                                         const absl::Status&)>
+      all_gather;
+};
+
+struct WriteOptions {
+  Metadata metadata;
+  int64_t memory = kDefaultStreamMemory;
+  int64_t max_file_size = int64_t{5} << 30;  // In a Hugging Face folder.
+  bool compress = false;                     // A .npz.
+  bool sync = true;
+  bool replace = false;
+  ProgressCallback progress;
+  Team team;
+};
+
+// One format's way to write. Making one checks all that can be checked, and writes nothing.
+class FormatWriter {
+ public:
+  virtual ~FormatWriter() = default;
+
+  // The names of the files in the folder. Empty if the output is one file.
+  virtual std::vector<std::string> files() const { return {}; }
+
+  // Makes the file or folder `path`. If there is a team, all of it calls this.
+  virtual absl::Status Write(const std::string& path) = 0;
+};
+
+// `arrays` and `options` must outlive the writer. `layouts` has one for each array, and is only for
+// Format::kShardwise, the one format that a team can write. There an array that keeps its layout
+// may lack the shards that others write.
+absl::StatusOr<std::unique_ptr<FormatWriter>> MakeWriter(Format format,
+                                                         absl::Span<const NamedArray> arrays,
+                                                         std::vector<Layout> layouts,
+                                                         const WriteOptions& options);
+
+using Completion = std::function<absl::Status(const std::string& staged)>;
+
+// Stages what `writer` makes, lets `complete` add to it, and moves it to `path`. Collective; only
+// the first member's `path` counts, and only it calls `complete`.
+absl::Status WriteAtomically(const std::string& path, FormatWriter& writer,
+                             const WriteOptions& options, const Completion& complete = nullptr);
+
+// Where output for `path` would land: a link to a folder is followed, and any other is replaced.
+absl::StatusOr<std::string> ResolveOutput(const std::string& path);
+
+// Whether there is anything at `path` but an empty folder.
+bool IsOccupied(const std::string& path);
+
+}  // namespace shardwise
+
+#endif  // SHARDWISE_CC_RESHARD_WRITERS_WRITER_H_
