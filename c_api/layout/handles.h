@@ -7,8 +7,8 @@
 
 #include "c_api/core/support.h"
 #include "cc/layout/layout.h"
-#include "cc/layout/mesh.h"
-#include "cc/layout/plan.h"
+#include "cc/layout/mesh/mesh.h"
+#include "cc/layout/plan/plan.h"
 #include "shardwise/layout.h"
 #include "shardwise/mesh.h"
 #include "shardwise/plan.h"

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "c_api/layout/calls.h"
-#include "cc/layout/description.h"
-#include "cc/layout/notation.h"
+#include "cc/layout/text/description.h"
+#include "cc/layout/text/notation.h"
 #include "cc/layout/wire.h"
 
 namespace shardwise::c_api {

@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "c_api/layout/calls.h"
-#include "cc/layout/description.h"
-#include "cc/layout/device_name.h"
-#include "cc/layout/notation.h"
+#include "cc/layout/mesh/device_name.h"
+#include "cc/layout/text/description.h"
+#include "cc/layout/text/notation.h"
 #include "cc/layout/wire.h"
 
 namespace shardwise::c_api {

@@ -1,5 +1,5 @@
 #include "c_api/layout/calls.h"
-#include "cc/layout/description.h"
+#include "cc/layout/text/description.h"
 
 namespace shardwise::c_api {
 namespace {

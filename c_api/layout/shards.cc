@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "c_api/layout/calls.h"
-#include "cc/layout/description.h"
-#include "cc/layout/picture.h"
+#include "cc/layout/text/description.h"
+#include "cc/layout/text/picture.h"
 
 namespace shardwise::c_api {
 namespace {

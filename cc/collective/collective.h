@@ -11,7 +11,7 @@
 #include "absl/types/span.h"
 #include "cc/base/tensor.h"
 #include "cc/kernels/update/reduce.h"
-#include "cc/layout/mesh.h"
+#include "cc/layout/mesh/mesh.h"
 
 namespace shardwise {
 

@@ -9,7 +9,7 @@
 #include "cc/base/tensor.h"
 #include "cc/collective/collective.h"
 #include "cc/collective/group.h"
-#include "cc/layout/mesh.h"
+#include "cc/layout/mesh/mesh.h"
 
 namespace shardwise {
 

@@ -13,7 +13,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "cc/collective/collective.h"
-#include "cc/layout/mesh.h"
+#include "cc/layout/mesh/mesh.h"
 
 namespace shardwise {
 

@@ -9,7 +9,7 @@
 #include "absl/types/span.h"
 #include "cc/collective/group.h"
 #include "cc/layout/layout.h"
-#include "cc/layout/mesh.h"
+#include "cc/layout/mesh/mesh.h"
 
 namespace shardwise {
 

@@ -34,7 +34,7 @@
 #include "cc/collective/collective.h"
 #include "cc/collective/group.h"
 #include "cc/collective/matcher.h"
-#include "cc/layout/mesh.h"
+#include "cc/layout/mesh/mesh.h"
 
 namespace shardwise {
 

@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "cc/collective/collective.h"
 #include "cc/collective/group.h"
-#include "cc/layout/mesh.h"
+#include "cc/layout/mesh/mesh.h"
 
 namespace shardwise {
 

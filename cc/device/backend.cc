@@ -8,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "cc/base/status.h"
 #include "cc/device/host.h"
-#include "cc/layout/device_name.h"
+#include "cc/layout/mesh/device_name.h"
 
 namespace shardwise {
 namespace {

@@ -11,7 +11,7 @@
 #include "cc/base/testing.h"
 #include "cc/dtensor/pack.h"
 #include "cc/dtensor/relayout.h"
-#include "cc/layout/notation.h"
+#include "cc/layout/text/notation.h"
 
 namespace shardwise {
 namespace {

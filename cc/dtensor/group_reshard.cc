@@ -26,7 +26,7 @@
 #include "cc/dtensor/local_reshard.h"
 #include "cc/dtensor/shards.h"
 #include "cc/kernels/copy/copy.h"
-#include "cc/layout/plan.h"
+#include "cc/layout/plan/plan.h"
 
 namespace shardwise {
 namespace {

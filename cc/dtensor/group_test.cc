@@ -14,7 +14,7 @@
 #include "cc/dtensor/pack.h"
 #include "cc/dtensor/random.h"
 #include "cc/dtensor/relayout.h"
-#include "cc/layout/notation.h"
+#include "cc/layout/text/notation.h"
 
 namespace shardwise {
 namespace {

@@ -10,7 +10,7 @@
 #include "cc/base/shape.h"
 #include "cc/base/tensor.h"
 #include "cc/layout/layout.h"
-#include "cc/layout/plan.h"
+#include "cc/layout/plan/plan.h"
 
 namespace shardwise {
 

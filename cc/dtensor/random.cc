@@ -13,7 +13,7 @@
 #include "cc/dtensor/agree.h"
 #include "cc/dtensor/local_reshard.h"
 #include "cc/dtensor/shards.h"
-#include "cc/layout/plan.h"
+#include "cc/layout/plan/plan.h"
 
 namespace shardwise {
 namespace {

@@ -9,7 +9,7 @@
 #include "cc/formats/limits.h"
 #include "cc/fs/messages.h"
 #include "cc/fs/path.h"
-#include "cc/layout/notation.h"
+#include "cc/layout/text/notation.h"
 
 namespace shardwise {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "cc/base/status.h"
 #include "cc/fs/messages.h"
-#include "cc/layout/plan.h"
-#include "cc/layout/tiling.h"
+#include "cc/layout/plan/plan.h"
+#include "cc/layout/plan/tiling.h"
 
 namespace shardwise {
 namespace {

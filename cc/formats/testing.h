@@ -12,7 +12,7 @@
 #include "cc/base/testing.h"
 #include "cc/fs/file.h"
 #include "cc/fs/path.h"
-#include "cc/layout/notation.h"
+#include "cc/layout/text/notation.h"
 
 namespace shardwise {
 

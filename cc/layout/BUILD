@@ -1,11 +1,16 @@
 # Floor 2: device names, meshes, layouts, boxes and reshard plans. Touches no tensor data.
+#
+#   mesh/     devices, and grids of them
+#   plan/     the copies between two layouts, and how boxes tile an array
+#   text/     notations, descriptions and pictures
+#   interop/  JAX's and PyTorch's words
 
 package(default_visibility = ["//visibility:public"])
 
 cc_library(
     name = "names",
-    srcs = ["names.cc"],
-    hdrs = ["names.h"],
+    srcs = ["text/names.cc"],
+    hdrs = ["text/names.h"],
     visibility = [":__subpackages__"],
     deps = ["//cc/base"],
 )
@@ -19,8 +24,8 @@ cc_library(
 
 cc_library(
     name = "device_name",
-    srcs = ["device_name.cc"],
-    hdrs = ["device_name.h"],
+    srcs = ["mesh/device_name.cc"],
+    hdrs = ["mesh/device_name.h"],
     deps = [
         ":names",
         "//cc/base",
@@ -30,10 +35,10 @@ cc_library(
 cc_library(
     name = "mesh",
     srcs = [
-        "mesh.cc",
-        "mesh_text.cc",
+        "mesh/mesh.cc",
+        "mesh/mesh_text.cc",
     ],
-    hdrs = ["mesh.h"],
+    hdrs = ["mesh/mesh.h"],
     deps = [
         ":device_name",
         ":names",
@@ -75,12 +80,12 @@ cc_library(
     srcs = [
         "layout.cc",
         "layout_shapes.cc",
-        "layout_text.cc",
-        "notation.cc",
+        "text/layout_text.cc",
+        "text/notation.cc",
     ],
     hdrs = [
         "layout.h",
-        "notation.h",
+        "text/notation.h",
     ],
     deps = [
         ":axis",
@@ -114,8 +119,8 @@ cc_library(
 
 cc_library(
     name = "cover",
-    srcs = ["cover.cc"],
-    hdrs = ["cover.h"],
+    srcs = ["plan/cover.cc"],
+    hdrs = ["plan/cover.h"],
     visibility = ["//visibility:private"],
     deps = [
         ":box",
@@ -126,8 +131,8 @@ cc_library(
 
 cc_library(
     name = "tiling",
-    srcs = ["tiling.cc"],
-    hdrs = ["tiling.h"],
+    srcs = ["plan/tiling.cc"],
+    hdrs = ["plan/tiling.h"],
     deps = [
         ":box",
         ":cover",
@@ -139,12 +144,12 @@ cc_library(
 cc_library(
     name = "plan",
     srcs = [
-        "plan.cc",
-        "plan_tables.cc",
-        "plan_tables.h",
-        "plan_validate.cc",
+        "plan/plan.cc",
+        "plan/plan_tables.cc",
+        "plan/plan_tables.h",
+        "plan/plan_validate.cc",
     ],
-    hdrs = ["plan.h"],
+    hdrs = ["plan/plan.h"],
     deps = [
         ":cover",
         ":layout",
@@ -157,8 +162,8 @@ cc_library(
 
 cc_library(
     name = "description",
-    srcs = ["description.cc"],
-    hdrs = ["description.h"],
+    srcs = ["text/description.cc"],
+    hdrs = ["text/description.h"],
     deps = [
         ":box",
         ":device_name",
@@ -173,13 +178,13 @@ cc_library(
 cc_library(
     name = "picture",
     srcs = [
-        "picture.cc",
-        "picture_svg.cc",
-        "picture_text.cc",
-        "sketch.cc",
-        "sketch.h",
+        "text/picture.cc",
+        "text/picture_svg.cc",
+        "text/picture_text.cc",
+        "text/sketch.cc",
+        "text/sketch.h",
     ],
-    hdrs = ["picture.h"],
+    hdrs = ["text/picture.h"],
     deps = [
         ":layout",
         "//cc/base",
@@ -189,7 +194,7 @@ cc_library(
 cc_test(
     name = "layout_test",
     size = "small",
-    srcs = glob(["*_test.cc"]),
+    srcs = glob(["**/*_test.cc"]),
     deps = [
         ":layout",
         ":plan",

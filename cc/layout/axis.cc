@@ -3,7 +3,7 @@
 #include <iterator>
 
 #include "cc/base/status.h"
-#include "cc/layout/names.h"
+#include "cc/layout/text/names.h"
 
 namespace shardwise {
 namespace {

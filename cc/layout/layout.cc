@@ -7,9 +7,9 @@
 #include "absl/strings/str_cat.h"
 #include "cc/base/limits.h"
 #include "cc/base/status.h"
-#include "cc/layout/names.h"
-#include "cc/layout/notation.h"
 #include "cc/layout/splitter.h"
+#include "cc/layout/text/names.h"
+#include "cc/layout/text/notation.h"
 
 namespace shardwise {
 namespace {

@@ -22,7 +22,7 @@
 #include "cc/base/shape.h"
 #include "cc/layout/axis.h"
 #include "cc/layout/box.h"
-#include "cc/layout/mesh.h"
+#include "cc/layout/mesh/mesh.h"
 
 namespace shardwise {
 

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cc/base/status.h"
-#include "cc/layout/names.h"
+#include "cc/layout/text/names.h"
 
 namespace shardwise {
 

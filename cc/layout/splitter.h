@@ -13,7 +13,7 @@
 #include "absl/types/span.h"
 #include "cc/base/shape.h"
 #include "cc/layout/axis.h"
-#include "cc/layout/mesh.h"
+#include "cc/layout/mesh/mesh.h"
 
 namespace shardwise {
 

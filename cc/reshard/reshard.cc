@@ -6,7 +6,7 @@
 #include "cc/base/status.h"
 #include "cc/formats/npy.h"
 #include "cc/fs/path.h"
-#include "cc/layout/plan.h"
+#include "cc/layout/plan/plan.h"
 #include "cc/reshard/readers/single_file.h"
 #include "cc/reshard/writers/companions.h"
 

@@ -16,7 +16,7 @@
 #include "cc/collective/rendezvous.h"
 #include "cc/context/frame.h"
 #include "cc/context/scope.h"
-#include "cc/layout/mesh.h"
+#include "cc/layout/mesh/mesh.h"
 
 namespace shardwise {
 

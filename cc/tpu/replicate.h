@@ -25,7 +25,7 @@
 #include "cc/collective/rendezvous.h"
 #include "cc/context/function.h"
 #include "cc/context/scope.h"
-#include "cc/layout/mesh.h"
+#include "cc/layout/mesh/mesh.h"
 #include "cc/tpu/replica.h"
 
 namespace shardwise {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "cc/base/status.h"
-#include "cc/layout/device_name.h"
+#include "cc/layout/mesh/device_name.h"
 
 namespace shardwise {
 namespace {

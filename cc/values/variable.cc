@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "cc/base/status.h"
 #include "cc/device/backend.h"
-#include "cc/layout/device_name.h"
+#include "cc/layout/mesh/device_name.h"
 #include "cc/values/lazy_tracker.h"
 #include "cc/values/scopes.h"
 

@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "absl/strings/str_split.h"
-#include "cc/layout/device_name.h"
 #include "cc/layout/interop/jax.h"
 #include "cc/layout/interop/torch.h"
-#include "cc/layout/notation.h"
+#include "cc/layout/mesh/device_name.h"
+#include "cc/layout/text/notation.h"
 #include "cc/layout/wire.h"
 #include "tests/fuzz/laws.h"
 #include "tests/fuzz/targets.h"

@@ -5,7 +5,7 @@
 
 #include "cc/base/status.h"
 #include "cc/device/pjrt/lowering.h"
-#include "cc/layout/device_name.h"
+#include "cc/layout/mesh/device_name.h"
 
 namespace shardwise::pjrt {
 namespace {

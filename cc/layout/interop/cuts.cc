@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "cc/base/status.h"
-#include "cc/layout/names.h"
-#include "cc/layout/notation.h"
+#include "cc/layout/text/names.h"
+#include "cc/layout/text/notation.h"
 
 namespace shardwise {
 namespace {

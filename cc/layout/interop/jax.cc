@@ -8,7 +8,7 @@
 #include "cc/base/status.h"
 #include "cc/layout/interop/cuts.h"
 #include "cc/layout/interop/scanner.h"
-#include "cc/layout/notation.h"
+#include "cc/layout/text/notation.h"
 
 namespace shardwise {
 namespace {

@@ -9,7 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "cc/base/status.h"
-#include "cc/layout/names.h"
+#include "cc/layout/text/names.h"
 
 namespace shardwise {
 

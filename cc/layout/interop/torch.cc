@@ -17,7 +17,7 @@
 #include "cc/base/status.h"
 #include "cc/layout/interop/cuts.h"
 #include "cc/layout/interop/scanner.h"
-#include "cc/layout/names.h"
+#include "cc/layout/text/names.h"
 
 namespace shardwise {
 namespace {

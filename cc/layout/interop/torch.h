@@ -14,7 +14,7 @@
 #include "absl/strings/string_view.h"
 #include "cc/base/shape.h"
 #include "cc/layout/layout.h"
-#include "cc/layout/mesh.h"
+#include "cc/layout/mesh/mesh.h"
 
 namespace shardwise {
 

@@ -10,7 +10,7 @@
 #include "cc/fs/file.h"
 #include "cc/fs/path.h"
 #include "cc/fs/staging.h"
-#include "cc/layout/notation.h"
+#include "cc/layout/text/notation.h"
 #include "cc/reshard/readers/folder_reader.h"
 #include "cc/reshard/readers/single_file.h"
 

@@ -19,7 +19,7 @@
 #include "cc/formats/manifest.h"
 #include "cc/formats/safetensors.h"
 #include "cc/fs/path.h"
-#include "cc/layout/notation.h"
+#include "cc/layout/text/notation.h"
 #include "cc/reshard/readers/sharded_reader.h"
 #include "cc/reshard/readers/single_file.h"
 

@@ -5,8 +5,8 @@
 //
 // A rule is GLOB=SPEC. The first whose glob matches a name wins, and a tensor that none matches is
 // replicated. A glob that matches no name is an error, unless "optional " comes before it. Besides
-// the notation of cc/layout/notation.h, a SPEC may have the units `/head` and `/kv_head`, whose
-// sizes come from the model's config.json.
+// the notation of cc/layout/text/notation.h, a SPEC may have the units `/head` and `/kv_head`,
+// whose sizes come from the model's config.json.
 
 #ifndef SHARDWISE_CC_RESHARD_RULES_RULES_H_
 #define SHARDWISE_CC_RESHARD_RULES_RULES_H_
@@ -22,7 +22,7 @@
 #include "absl/types/span.h"
 #include "cc/formats/array.h"
 #include "cc/fs/messages.h"
-#include "cc/layout/notation.h"
+#include "cc/layout/text/notation.h"
 #include "cc/reshard/rules/attention.h"
 
 namespace shardwise {

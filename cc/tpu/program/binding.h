@@ -10,7 +10,7 @@
 #include "cc/base/value.h"
 #include "cc/context/scope.h"
 #include "cc/device/pjrt/device_storage.h"
-#include "cc/layout/mesh.h"
+#include "cc/layout/mesh/mesh.h"
 
 namespace shardwise {
 

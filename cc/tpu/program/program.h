@@ -20,7 +20,7 @@
 #include "cc/base/value.h"
 #include "cc/context/scope.h"
 #include "cc/device/pjrt/client.h"
-#include "cc/layout/mesh.h"
+#include "cc/layout/mesh/mesh.h"
 
 namespace shardwise {
 

@@ -5,8 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "benchmark/benchmark.h"
-#include "cc/layout/notation.h"
-#include "cc/layout/plan.h"
+#include "cc/layout/plan/plan.h"
+#include "cc/layout/text/notation.h"
 
 namespace shardwise {
 namespace {

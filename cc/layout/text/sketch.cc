@@ -1,4 +1,4 @@
-#include "cc/layout/sketch.h"
+#include "cc/layout/text/sketch.h"
 
 #include <algorithm>
 #include <numeric>
@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cc/base/status.h"
-#include "cc/layout/notation.h"
+#include "cc/layout/text/notation.h"
 
 namespace shardwise {
 namespace {

@@ -16,8 +16,8 @@
 #include "absl/strings/strip.h"
 #include "cc/base/status.h"
 #include "cc/layout/layout.h"
-#include "cc/layout/names.h"
-#include "cc/layout/notation.h"
+#include "cc/layout/text/names.h"
+#include "cc/layout/text/notation.h"
 
 namespace shardwise {
 namespace {

@@ -9,8 +9,8 @@
 // device if that holds it; otherwise the reads are spread over the replicas. A plan depends only on
 // its shape and layouts, never on which positions are local, so every process computes the same.
 
-#ifndef SHARDWISE_CC_LAYOUT_PLAN_H_
-#define SHARDWISE_CC_LAYOUT_PLAN_H_
+#ifndef SHARDWISE_CC_LAYOUT_PLAN_PLAN_H_
+#define SHARDWISE_CC_LAYOUT_PLAN_PLAN_H_
 
 #include <cstdint>
 #include <memory>
@@ -115,4 +115,4 @@ class ReshardPlan {
 
 }  // namespace shardwise
 
-#endif  // SHARDWISE_CC_LAYOUT_PLAN_H_
+#endif  // SHARDWISE_CC_LAYOUT_PLAN_PLAN_H_

@@ -10,8 +10,8 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "cc/base/status.h"
-#include "cc/layout/mesh.h"
-#include "cc/layout/names.h"
+#include "cc/layout/mesh/mesh.h"
+#include "cc/layout/text/names.h"
 
 namespace shardwise {
 namespace {

@@ -1,4 +1,4 @@
-#include "cc/layout/notation.h"
+#include "cc/layout/text/notation.h"
 
 #include <utility>
 
@@ -10,7 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "cc/base/status.h"
-#include "cc/layout/names.h"
+#include "cc/layout/text/names.h"
 
 namespace shardwise {
 namespace {

@@ -1,10 +1,10 @@
-#include "cc/layout/plan.h"
+#include "cc/layout/plan/plan.h"
 
 #include <algorithm>
 #include <array>
 
 #include "cc/base/status.h"
-#include "cc/layout/plan_tables.h"
+#include "cc/layout/plan/plan_tables.h"
 
 namespace shardwise {
 namespace {

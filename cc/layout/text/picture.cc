@@ -1,4 +1,4 @@
-#include "cc/layout/picture.h"
+#include "cc/layout/text/picture.h"
 
 #include <algorithm>
 #include <numeric>

@@ -14,7 +14,7 @@
 // For a source's outgoing view the search runs the other way, to find the target shards that it
 // overlaps; `readers_` then gives just those of their holders that chose this source's base.
 
-#include "cc/layout/plan_tables.h"
+#include "cc/layout/plan/plan_tables.h"
 
 #include <algorithm>
 #include <string_view>

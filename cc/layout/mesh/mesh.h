@@ -6,8 +6,8 @@
 // A *position* numbers the grid's cells in row-major order, from 0. It is a device's global id
 // minus the first global id.
 
-#ifndef SHARDWISE_CC_LAYOUT_MESH_H_
-#define SHARDWISE_CC_LAYOUT_MESH_H_
+#ifndef SHARDWISE_CC_LAYOUT_MESH_MESH_H_
+#define SHARDWISE_CC_LAYOUT_MESH_MESH_H_
 
 #include <cstdint>
 #include <memory>
@@ -125,4 +125,4 @@ class Mesh {
 
 }  // namespace shardwise
 
-#endif  // SHARDWISE_CC_LAYOUT_MESH_H_
+#endif  // SHARDWISE_CC_LAYOUT_MESH_MESH_H_

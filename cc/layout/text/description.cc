@@ -1,4 +1,4 @@
-#include "cc/layout/description.h"
+#include "cc/layout/text/description.h"
 
 #include <algorithm>
 #include <iterator>
@@ -9,7 +9,7 @@
 
 #include "absl/strings/str_join.h"
 #include "cc/base/status.h"
-#include "cc/layout/names.h"
+#include "cc/layout/text/names.h"
 
 namespace shardwise {
 namespace {

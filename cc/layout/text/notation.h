@@ -10,8 +10,8 @@
 // and may end with `;sum:x+y` (or min, max) for a partial value. Spaces around the parts are
 // ignored. A character of a name that the notation uses itself is written %XX, in hexadecimal.
 
-#ifndef SHARDWISE_CC_LAYOUT_NOTATION_H_
-#define SHARDWISE_CC_LAYOUT_NOTATION_H_
+#ifndef SHARDWISE_CC_LAYOUT_TEXT_NOTATION_H_
+#define SHARDWISE_CC_LAYOUT_TEXT_NOTATION_H_
 
 #include <string>
 #include <vector>
@@ -20,7 +20,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "cc/layout/layout.h"
-#include "cc/layout/mesh.h"
+#include "cc/layout/mesh/mesh.h"
 
 namespace shardwise {
 
@@ -44,4 +44,4 @@ std::string FormatSpec(const Layout& layout);
 
 }  // namespace shardwise
 
-#endif  // SHARDWISE_CC_LAYOUT_NOTATION_H_
+#endif  // SHARDWISE_CC_LAYOUT_TEXT_NOTATION_H_

@@ -1,6 +1,6 @@
 // What the C ABI cannot reach. The property tests are in tests/python/layout.
 
-#include "cc/layout/plan.h"
+#include "cc/layout/plan/plan.h"
 
 #include <memory>
 #include <utility>
@@ -8,7 +8,7 @@
 
 #include "cc/base/testing.h"
 #include "cc/base/value.h"
-#include "cc/layout/notation.h"
+#include "cc/layout/text/notation.h"
 
 namespace shardwise {
 namespace {

@@ -7,8 +7,8 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
 #include "cc/base/status.h"
-#include "cc/layout/picture.h"
-#include "cc/layout/sketch.h"
+#include "cc/layout/text/picture.h"
+#include "cc/layout/text/sketch.h"
 
 namespace shardwise {
 namespace {

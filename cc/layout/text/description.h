@@ -1,18 +1,18 @@
 // Meshes, layouts, boxes and transfers as plain nests, for languages that have their own dicts and
 // tuples. The C headers mesh.h, layout.h and plan.h state each form.
 
-#ifndef SHARDWISE_CC_LAYOUT_DESCRIPTION_H_
-#define SHARDWISE_CC_LAYOUT_DESCRIPTION_H_
+#ifndef SHARDWISE_CC_LAYOUT_TEXT_DESCRIPTION_H_
+#define SHARDWISE_CC_LAYOUT_TEXT_DESCRIPTION_H_
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "cc/base/shape.h"
 #include "cc/base/value.h"
 #include "cc/layout/box.h"
-#include "cc/layout/device_name.h"
 #include "cc/layout/layout.h"
-#include "cc/layout/mesh.h"
-#include "cc/layout/plan.h"
+#include "cc/layout/mesh/device_name.h"
+#include "cc/layout/mesh/mesh.h"
+#include "cc/layout/plan/plan.h"
 
 namespace shardwise {
 
@@ -29,4 +29,4 @@ absl::StatusOr<Layout> LayoutFromDescription(const Value& description, const Mes
 
 }  // namespace shardwise
 
-#endif  // SHARDWISE_CC_LAYOUT_DESCRIPTION_H_
+#endif  // SHARDWISE_CC_LAYOUT_TEXT_DESCRIPTION_H_

@@ -1,10 +1,10 @@
-#include "cc/layout/tiling.h"
+#include "cc/layout/plan/tiling.h"
 
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "cc/base/status.h"
-#include "cc/layout/cover.h"
+#include "cc/layout/plan/cover.h"
 
 namespace shardwise {
 

@@ -1,4 +1,4 @@
-#include "cc/layout/names.h"
+#include "cc/layout/text/names.h"
 
 #include <algorithm>
 #include <string_view>

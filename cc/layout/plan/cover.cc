@@ -1,4 +1,4 @@
-#include "cc/layout/cover.h"
+#include "cc/layout/plan/cover.h"
 
 #include <algorithm>
 

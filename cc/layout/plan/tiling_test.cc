@@ -1,10 +1,10 @@
-#include "cc/layout/tiling.h"
+#include "cc/layout/plan/tiling.h"
 
 #include <utility>
 #include <vector>
 
 #include "cc/base/testing.h"
-#include "cc/layout/notation.h"
+#include "cc/layout/text/notation.h"
 
 namespace shardwise {
 namespace {

@@ -1,7 +1,7 @@
 // What a picture of a layout shows, whatever it is drawn with.
 
-#ifndef SHARDWISE_CC_LAYOUT_SKETCH_H_
-#define SHARDWISE_CC_LAYOUT_SKETCH_H_
+#ifndef SHARDWISE_CC_LAYOUT_TEXT_SKETCH_H_
+#define SHARDWISE_CC_LAYOUT_TEXT_SKETCH_H_
 
 #include <cstdint>
 #include <string>
@@ -40,4 +40,4 @@ absl::StatusOr<Sketch> MakeSketch(const Layout& layout, ShapeView shape, int max
 
 }  // namespace shardwise
 
-#endif  // SHARDWISE_CC_LAYOUT_SKETCH_H_
+#endif  // SHARDWISE_CC_LAYOUT_TEXT_SKETCH_H_

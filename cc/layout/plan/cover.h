@@ -1,7 +1,7 @@
 // Checks that boxes cover an array exactly.
 
-#ifndef SHARDWISE_CC_LAYOUT_COVER_H_
-#define SHARDWISE_CC_LAYOUT_COVER_H_
+#ifndef SHARDWISE_CC_LAYOUT_PLAN_COVER_H_
+#define SHARDWISE_CC_LAYOUT_PLAN_COVER_H_
 
 #include <cstdint>
 #include <vector>
@@ -25,4 +25,4 @@ absl::StatusOr<Cover> CoverWithBoxes(ShapeView shape, absl::Span<const Box> boxe
 
 }  // namespace shardwise
 
-#endif  // SHARDWISE_CC_LAYOUT_COVER_H_
+#endif  // SHARDWISE_CC_LAYOUT_PLAN_COVER_H_

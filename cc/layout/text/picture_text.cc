@@ -6,8 +6,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "cc/base/status.h"
-#include "cc/layout/picture.h"
-#include "cc/layout/sketch.h"
+#include "cc/layout/text/picture.h"
+#include "cc/layout/text/sketch.h"
 
 namespace shardwise {
 namespace {

@@ -1,4 +1,4 @@
-#include "cc/layout/device_name.h"
+#include "cc/layout/mesh/device_name.h"
 
 #include <algorithm>
 #include <vector>
@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "cc/base/status.h"
-#include "cc/layout/names.h"
+#include "cc/layout/text/names.h"
 
 namespace shardwise {
 namespace {

@@ -1,4 +1,4 @@
-#include "cc/layout/mesh.h"
+#include "cc/layout/mesh/mesh.h"
 
 #include <algorithm>
 #include <iterator>
@@ -7,8 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "cc/base/limits.h"
 #include "cc/base/status.h"
-#include "cc/layout/device_name.h"
-#include "cc/layout/names.h"
+#include "cc/layout/mesh/device_name.h"
+#include "cc/layout/text/names.h"
 
 namespace shardwise {
 

@@ -7,9 +7,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "cc/base/status.h"
-#include "cc/layout/cover.h"
-#include "cc/layout/plan.h"
-#include "cc/layout/plan_tables.h"
+#include "cc/layout/plan/cover.h"
+#include "cc/layout/plan/plan.h"
+#include "cc/layout/plan/plan_tables.h"
 
 namespace shardwise {
 namespace {

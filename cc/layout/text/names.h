@@ -1,7 +1,7 @@
 // The words and numbers that this package's notations are made of.
 
-#ifndef SHARDWISE_CC_LAYOUT_NAMES_H_
-#define SHARDWISE_CC_LAYOUT_NAMES_H_
+#ifndef SHARDWISE_CC_LAYOUT_TEXT_NAMES_H_
+#define SHARDWISE_CC_LAYOUT_TEXT_NAMES_H_
 
 #include <cstdint>
 #include <string>
@@ -33,4 +33,4 @@ bool IsPlaceholderSpec(absl::string_view spec);
 
 }  // namespace shardwise
 
-#endif  // SHARDWISE_CC_LAYOUT_NAMES_H_
+#endif  // SHARDWISE_CC_LAYOUT_TEXT_NAMES_H_

@@ -3,8 +3,8 @@
 //   SW_ASSIGN_OR_RETURN(std::string name, CanonicalDeviceName("gpu:1"));
 //   // name == "/job:localhost/replica:0/task:0/device:GPU:1"
 
-#ifndef SHARDWISE_CC_LAYOUT_DEVICE_NAME_H_
-#define SHARDWISE_CC_LAYOUT_DEVICE_NAME_H_
+#ifndef SHARDWISE_CC_LAYOUT_MESH_DEVICE_NAME_H_
+#define SHARDWISE_CC_LAYOUT_MESH_DEVICE_NAME_H_
 
 #include <cstdint>
 #include <optional>
@@ -46,4 +46,4 @@ absl::StatusOr<std::string> CanonicalDeviceName(absl::string_view name,
 
 }  // namespace shardwise
 
-#endif  // SHARDWISE_CC_LAYOUT_DEVICE_NAME_H_
+#endif  // SHARDWISE_CC_LAYOUT_MESH_DEVICE_NAME_H_

@@ -5,8 +5,8 @@
 // Two axes are drawn: the sharded ones first, and the caption says which. A grid too large to read
 // has its middle left out. Names are escaped. Both fail if the layout cannot hold `shape`.
 
-#ifndef SHARDWISE_CC_LAYOUT_PICTURE_H_
-#define SHARDWISE_CC_LAYOUT_PICTURE_H_
+#ifndef SHARDWISE_CC_LAYOUT_TEXT_PICTURE_H_
+#define SHARDWISE_CC_LAYOUT_TEXT_PICTURE_H_
 
 #include <cstdint>
 #include <string>
@@ -29,4 +29,4 @@ absl::StatusOr<Shape> ExampleShape(const Layout& layout);
 
 }  // namespace shardwise
 
-#endif  // SHARDWISE_CC_LAYOUT_PICTURE_H_
+#endif  // SHARDWISE_CC_LAYOUT_TEXT_PICTURE_H_

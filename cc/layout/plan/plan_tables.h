@@ -1,7 +1,7 @@
 // What a ReshardPlan keeps, and how it generates transfers from that.
 
-#ifndef SHARDWISE_CC_LAYOUT_PLAN_TABLES_H_
-#define SHARDWISE_CC_LAYOUT_PLAN_TABLES_H_
+#ifndef SHARDWISE_CC_LAYOUT_PLAN_PLAN_TABLES_H_
+#define SHARDWISE_CC_LAYOUT_PLAN_PLAN_TABLES_H_
 
 #include <cstdint>
 #include <optional>
@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "cc/base/shape.h"
 #include "cc/layout/layout.h"
-#include "cc/layout/plan.h"
+#include "cc/layout/plan/plan.h"
 #include "cc/layout/splitter.h"
 
 namespace shardwise {
@@ -87,4 +87,4 @@ class PlanTables {
 
 }  // namespace shardwise
 
-#endif  // SHARDWISE_CC_LAYOUT_PLAN_TABLES_H_
+#endif  // SHARDWISE_CC_LAYOUT_PLAN_PLAN_TABLES_H_

@@ -4,8 +4,8 @@
 //   SW_ASSIGN_OR_RETURN(ReshardPlan plan, ReshardPlan::Create(shape, tiling.layout, target));
 //   // A transfer t reads chunk c = tiling.owners[t.source], at t.offset - chunks[c].offset.
 
-#ifndef SHARDWISE_CC_LAYOUT_TILING_H_
-#define SHARDWISE_CC_LAYOUT_TILING_H_
+#ifndef SHARDWISE_CC_LAYOUT_PLAN_TILING_H_
+#define SHARDWISE_CC_LAYOUT_PLAN_TILING_H_
 
 #include <cstdint>
 #include <vector>
@@ -31,4 +31,4 @@ absl::StatusOr<Tiling> TileBoxes(ShapeView shape, absl::Span<const Box> boxes);
 
 }  // namespace shardwise
 
-#endif  // SHARDWISE_CC_LAYOUT_TILING_H_
+#endif  // SHARDWISE_CC_LAYOUT_PLAN_TILING_H_
