@@ -255,6 +255,13 @@ std::optional<Shape> AsCounts(const Value& value) {
   return counts;
 }
 
+Value TextsToValue(const std::vector<std::string>& texts) {
+  std::vector<Value> items;
+  items.reserve(texts.size());
+  for (const std::string& text : texts) items.push_back(Value::String(text));
+  return Value::List(std::move(items));
+}
+
 Value CountsToValue(ShapeView counts) {
   std::vector<Value> items;
   items.reserve(counts.size());

@@ -62,6 +62,7 @@ std::optional<int64_t> AsCount(const Value& value);
 std::optional<Shape> AsCounts(const Value& value);
 
 Value CountsToValue(ShapeView counts);
+Value TextsToValue(const std::vector<std::string>& texts);
 
 }  // namespace shardwise
 

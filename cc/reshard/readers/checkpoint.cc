@@ -142,11 +142,4 @@ std::string DescribeLayout(const Layout& layout) {
                       FormatMeshDims(layout.mesh().dims()));
 }
 
-Value TextsToValue(const std::vector<std::string>& texts) {
-  std::vector<Value> items;
-  items.reserve(texts.size());
-  for (const std::string& text : texts) items.push_back(Value::String(text));
-  return Value::List(std::move(items));
-}
-
 }  // namespace shardwise

@@ -80,7 +80,6 @@ Value DescribeArrays(absl::Span<const NamedArray> arrays,
                      absl::FunctionRef<Fields(size_t index)> more);
 // "SPEC on MESH", or "whole".
 std::string DescribeLayout(const Layout& layout);
-Value TextsToValue(const std::vector<std::string>& texts);
 
 }  // namespace shardwise
 
