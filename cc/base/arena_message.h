@@ -6,15 +6,21 @@
 
 #include <google/protobuf/arena.h>
 
+#include <cstddef>
+
 namespace shardwise {
 
-template <typename Message>
+// The arena's first `kInlineBytes` lie inside this object.
+template <typename Message, size_t kInlineBytes = 8>
 class ArenaMessage {
  public:
+  ArenaMessage() : arena_(first_block_, kInlineBytes) {}
+
   Message& operator*() const { return *message_; }
   Message* operator->() const { return message_; }
 
  private:
+  alignas(8) char first_block_[kInlineBytes];
   google::protobuf::Arena arena_;
   Message* const message_ = Message::default_instance().New(&arena_);
 };

@@ -37,6 +37,16 @@ absl::Status ErrnoError(int error_number, absl::string_view context);
 // For a catch block: std::bad_alloc becomes RESOURCE_EXHAUSTED, anything else INTERNAL.
 absl::Status CurrentExceptionToStatus() noexcept;
 
+// Calls `body`, which returns a Status or a StatusOr, and turns an exception into its error.
+template <typename Body>
+auto CatchAll(Body body) noexcept -> decltype(body()) {
+  try {
+    return body();
+  } catch (...) {
+    return CurrentExceptionToStatus();
+  }
+}
+
 }  // namespace shardwise
 
 #define SW_RETURN_IF_ERROR(expression)                            \

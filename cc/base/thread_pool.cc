@@ -13,6 +13,7 @@
 #include <cstdlib>
 #include <exception>
 #include <mutex>
+#include <new>
 #include <thread>
 
 #include "absl/strings/numbers.h"
@@ -132,13 +133,14 @@ std::atomic<Pool*> shared_pool = nullptr;  // Never freed: its threads outlive m
 [[maybe_unused]] const int fork_handler =
     pthread_atfork(nullptr, nullptr, [] { shared_pool = nullptr; });
 
-Pool& SharedPool() {
+// Null if there is no memory for it.
+Pool* SharedPool() {
   Pool* pool = shared_pool;
-  if (pool != nullptr) return *pool;
-  auto* made = new Pool;
-  if (shared_pool.compare_exchange_strong(pool, made)) return *made;
+  if (pool != nullptr) return pool;
+  auto* made = new (std::nothrow) Pool;
+  if (shared_pool.compare_exchange_strong(pool, made)) return made;
   delete made;
-  return *pool;
+  return pool;
 }
 
 }  // namespace
@@ -158,7 +160,8 @@ void ParallelFor(int64_t count, int64_t grain, absl::FunctionRef<void(int64_t, i
   const auto threads = static_cast<int>(std::min<int64_t>(ThreadCount(), (count - 1) / grain + 1));
   if (threads > 1) {
     Job job(count, grain, threads, body);
-    if (SharedPool().Run(job, threads - 1)) return job.RethrowFailure();
+    Pool* pool = SharedPool();
+    if (pool != nullptr && pool->Run(job, threads - 1)) return job.RethrowFailure();
   }
   body(0, count);
 }

@@ -20,7 +20,7 @@ void SetThreadCount(int count);
 // Calls `body(begin, end)` on disjoint ranges that cover [0, count), and returns when all are done.
 // Ranges start at multiples of `grain`, which should be worth 30 microseconds or more. The caller
 // takes part, and runs everything if the pool is busy, so calls may nest, and `body` must never
-// wait for another range. An exception from `body` is rethrown here.
+// wait for another range. An exception from `body` is rethrown here; it throws none of its own.
 void ParallelFor(int64_t count, int64_t grain, absl::FunctionRef<void(int64_t, int64_t)> body);
 
 }  // namespace shardwise
