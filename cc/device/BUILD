@@ -62,6 +62,19 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "planned_write",
+    srcs = ["planned_write.cc"],
+    hdrs = ["planned_write.h"],
+    deps = [
+        ":operation",
+        "//cc/base",
+        "//cc/kernels/copy",
+        "//cc/kernels/update:combine",
+        "//cc/kernels/update:scatter",
+    ],
+)
+
 alias(
     name = "host",
     actual = ":backend",

@@ -96,19 +96,6 @@ absl::Status Write(const Tensor& array, const PreparedOperation& prepared) {
   return absl::OkStatus();
 }
 
-OpResult Apply(const Tensor& array, const PreparedOperation& prepared) {
-  if (!prepared.info->writes) return Read(array, prepared);
-  if (!prepared.read_back) {
-    SW_RETURN_IF_ERROR(Write(array, prepared));
-    return std::nullopt;
-  }
-  // The last thing that can fail comes before the write.
-  SW_ASSIGN_OR_RETURN(Tensor snapshot, Tensor::Allocate(array.dtype(), array.shape()));
-  SW_RETURN_IF_ERROR(Write(array, prepared));
-  SW_RETURN_IF_ERROR(Copy(array, snapshot));
-  return snapshot;
-}
-
 class HostStorage final : public Storage {
  public:
   HostStorage(std::string device, Tensor array)
@@ -121,16 +108,16 @@ class HostStorage final : public Storage {
     SW_RETURN_IF_ERROR(PrepareOperation(dtype(), shape(), operation, prepared));
     if (!prepared.info->writes) {
       const std::shared_lock lock(mutex_);
-      if (dense_ || !prepared.row_numbers.has_value()) return Apply(array_, prepared);
+      if (dense_ || !prepared.row_numbers.has_value()) return ApplyPrepared(array_, prepared);
       SW_ASSIGN_OR_RETURN(const Tensor copy, Clone(array_));
-      return Apply(copy, prepared);
+      return ApplyPrepared(copy, prepared);
     }
     const std::unique_lock lock(mutex_);
     if (!dense_ || array_.read_only()) {
       SW_ASSIGN_OR_RETURN(array_, Clone(array_));
       dense_ = true;
     }
-    return Apply(array_, prepared);
+    return ApplyPrepared(array_, prepared);
   }
 
   std::optional<Tensor> HostView() const override {
@@ -159,10 +146,23 @@ class HostBackend final : public Backend {
 
 }  // namespace
 
+OpResult ApplyPrepared(const Tensor& array, const PreparedOperation& prepared) {
+  if (!prepared.info->writes) return Read(array, prepared);
+  if (!prepared.read_back) {
+    SW_RETURN_IF_ERROR(Write(array, prepared));
+    return std::nullopt;
+  }
+  // The last thing that can fail comes before the write.
+  SW_ASSIGN_OR_RETURN(Tensor snapshot, Tensor::Allocate(array.dtype(), array.shape()));
+  SW_RETURN_IF_ERROR(Write(array, prepared));
+  SW_RETURN_IF_ERROR(Copy(array, snapshot));
+  return snapshot;
+}
+
 OpResult ApplyOperation(Tensor& array, const Operation& operation) {
   PreparedOperation prepared;
   SW_RETURN_IF_ERROR(PrepareOperation(array.dtype(), array.shape(), operation, prepared));
-  return Apply(array, prepared);
+  return ApplyPrepared(array, prepared);
 }
 
 absl::StatusOr<Tensor> PoolGatheredRows(const Tensor& rows, const PreparedOperation& prepared) {

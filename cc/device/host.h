@@ -17,6 +17,9 @@ namespace shardwise {
 // writable for a write. Takes no lock. Fails only for want of memory, and then changes nothing.
 OpResult ApplyOperation(Tensor& array, const Operation& operation);
 
+// The same, for an operation that was prepared for such an array.
+OpResult ApplyPrepared(const Tensor& array, const PreparedOperation& prepared);
+
 // Finishes a pooled lookup, given its rows one after another in a contiguous tensor. Each bag is
 // summed in order from zero; 16-bit floats are summed as float32 and rounded at the end.
 absl::StatusOr<Tensor> PoolGatheredRows(const Tensor& rows, const PreparedOperation& prepared);

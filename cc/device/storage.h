@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/types/span.h"
 #include "cc/base/dtype.h"
 #include "cc/base/shape.h"
 #include "cc/base/tensor.h"
@@ -22,6 +23,11 @@ class Storage {
  public:
   // Waits for a started operation. Call it once, while the storage and the operands are alive.
   using Pending = std::function<OpResult()>;
+
+  struct Write {
+    Storage* storage;
+    const Operation* operation;
+  };
 
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
@@ -39,6 +45,12 @@ class Storage {
   // does all the work.
   virtual Pending Start(const Scope& scope, const Operation& operation) {
     return [result = Run(scope, operation)] { return result; };
+  }
+
+  // Starts writes to several storages, of which this is one, so that all of them land or none.
+  // Null, with nothing started, if these storages cannot do that; by default none can.
+  virtual Pending StartAtomicWrite(const Scope& /*scope*/, absl::Span<const Write> /*writes*/) {
+    return nullptr;
   }
 
   // The buffer itself if it lies in this process's host memory. It is no snapshot: use it only

@@ -71,6 +71,28 @@ absl::StatusOr<Components> MakeComponents(const Scope& scope, const Layout& layo
   return components;
 }
 
+// Starts each task on its storage. The parts of a write start as one, where the storage can do
+// that.
+std::vector<Storage::Pending> StartTasks(const Scope& scope, absl::Span<const ShardTask> tasks,
+                                         absl::Span<const std::shared_ptr<Storage>> storages) {
+  std::vector<Storage::Pending> started;
+  started.reserve(tasks.size());
+  if (tasks.size() > 1 && tasks[0].operation.writes()) {
+    absl::InlinedVector<Storage::Write, 8> writes;
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      writes.push_back({storages[i].get(), &tasks[i].operation});
+    }
+    if (Storage::Pending all = storages[0]->StartAtomicWrite(scope, writes)) {
+      started.push_back(std::move(all));
+      return started;
+    }
+  }
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    started.push_back(storages[i]->Start(scope, tasks[i].operation));
+  }
+  return started;
+}
+
 }  // namespace
 
 ShardedVariable::ShardedVariable(const Layout& layout, DType dtype, const Shape& shape,
@@ -138,14 +160,9 @@ absl::StatusOr<std::vector<Tensor>> ShardedVariable::RunTasks(const Scope& scope
     SW_RETURN_IF_ERROR(components_[*index]->Initialize(scope));
     storages.push_back(components_[*index]->storage());
   }
-  std::vector<Storage::Pending> started;
-  started.reserve(tasks.size());
-  for (size_t i = 0; i < tasks.size(); ++i) {
-    started.push_back(storages[i]->Start(scope, tasks[i].operation));
-  }
   absl::Status status;
   std::vector<Tensor> results;
-  for (const Storage::Pending& wait : started) {
+  for (const Storage::Pending& wait : StartTasks(scope, tasks, storages)) {
     OpResult result = wait();
     status.Update(result.status());
     if (result.ok() && result->has_value()) results.push_back(**std::move(result));

@@ -57,7 +57,7 @@ class CopyPlan {
   CopyPlan(int64_t element_size, absl::Span<const CopyRegion> regions);
 
   // Copies every region, given each buffer's address, and returns when all bytes are visible to
-  // the calling thread. Buffers need no alignment.
+  // the calling thread. Buffers need no alignment. It allocates nothing.
   void Run(absl::Span<const void* const> src, absl::Span<void* const> dst,
            CopyOptions options = {}) const;
 

@@ -13,6 +13,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
+#include "cc/base/limits.h"
 #include "cc/base/thread_pool.h"
 #include "cc/kernels/copy/block.h"
 #include "cc/kernels/copy/copy_plan.h"
@@ -213,7 +214,7 @@ class CopyPlan::Runner {
   const CopyPlan& plan_;
   absl::Span<const void* const> src_;
   absl::Span<void* const> dst_;
-  absl::InlinedVector<Digit, 6> tile_;
+  absl::InlinedVector<Digit, kMaxRank + 1> tile_;  // Never on the heap.
   bool streaming_;
 };
 
