@@ -79,15 +79,16 @@ class LocalCluster final : public Cluster {
   }
 
   absl::Status RemoveMember(const std::string& name) override {
-    const std::lock_guard lock(mutex_);
-    for (Process& process : processes_) {
-      if (process.member.name != name) continue;
-      process.leaving = true;
-      if (process.child) process.child->Signal(SIGTERM);
-      eventfd_write(wake_, 1);
-      return absl::OkStatus();  // It stays a member while it drains.
-    }
-    return Cluster::RemoveMember(name);
+    std::unique_lock lock(mutex_);
+    const auto process = std::find_if(processes_.begin(), processes_.end(),
+                                      [&](const Process& p) { return p.member.name == name; });
+    if (process == processes_.end()) return Cluster::RemoveMember(name);
+    process->leaving = true;
+    if (process->child) process->child->Signal(SIGTERM);
+    eventfd_write(wake_, 1);
+    lock.unlock();
+    Retire(name);  // It stays a member while it drains.
+    return absl::OkStatus();
   }
 
   void Close() override {

@@ -8,12 +8,14 @@ cc_library(
     ),
     hdrs = glob(["*.h"]),
     visibility = [
-        "//cc/coordinator:__pkg__",
-        "//cc/server:__pkg__",
+        "//cc/coordinator:__subpackages__",
+        "//cc/server:__subpackages__",
         "//tests/fuzz:__pkg__",
+        "//tests/simulation:__pkg__",
     ],
     deps = [
         "//cc/base",
+        "//cc/base:arena_message",
         "//cc/context",
         "//cc/data",
         "//cc/device:storage",

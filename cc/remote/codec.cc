@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "cc/base/arena_message.h"
 #include "cc/base/limits.h"
 #include "cc/base/status.h"
 #include "cc/kernels/copy/copy.h"
@@ -14,9 +15,31 @@ namespace shardwise::remote {
 namespace {
 
 using Kind = Value::Kind;
+using ValueMessage = ArenaMessage<wire::Value, 2048>;
 
 // Up to this size a payload of its own would cost more than the extra copy.
 constexpr int64_t kMaxInlineBytes = 2048;
+
+constexpr int64_t kMaxSmallLeafBytes = int64_t{1} << 30;
+
+absl::Status TooManySmallLeaves() {
+  return InvalidArgument("a nest's small leaves come to over 1 GiB; join them into arrays");
+}
+
+// Takes from `room` the least that `value` needs outside of payloads. False once it runs out.
+bool FitsInline(const Value& value, int64_t& room) {
+  int64_t bytes = 0;
+  if (value.is_tensor()) {
+    bytes = value.tensor().num_bytes();
+  } else if (const Kind kind = value.kind();
+             kind == Kind::kString || kind == Kind::kBytes || kind == Kind::kOpaque) {
+    bytes = static_cast<int64_t>(value.data().size());
+  }
+  room -= 2 + (bytes <= kMaxInlineBytes ? bytes : 0);  // Any value has a tag and a length.
+  for (const std::string& key : value.keys()) room -= static_cast<int64_t>(key.size());
+  return room >= 0 && std::all_of(value.items().begin(), value.items().end(),
+                                  [&](const Value& item) { return FitsInline(item, room); });
+}
 
 absl::Status Damaged() {
   return Error(absl::StatusCode::kDataLoss, "a message holds a damaged value");
@@ -199,6 +222,11 @@ int64_t Packed::size() const {
   return size;
 }
 
+bool Packed::whole() const {
+  return std::all_of(payloads.begin(), payloads.end(),
+                     [](const Tensor& payload) { return payload.has_value(); });
+}
+
 Description LeaveToCodec(const Value& /*object*/) { return std::nullopt; }
 
 absl::StatusOr<Value> RefuseReference(const Reference& /*reference*/) { return Damaged(); }
@@ -207,21 +235,19 @@ absl::StatusOr<Packed> Pack(const Value& value, Tensors tensors, Describe descri
   if (value.depth() > kMaxNestDepth) {
     return InvalidArgument("a nest can be at most ", kMaxNestDepth, " levels deep");
   }
+  if (int64_t room = kMaxSmallLeafBytes; !FitsInline(value, room)) return TooManySmallLeaves();
   Packed packed;
-  wire::Value proto;
-  SW_RETURN_IF_ERROR(Packer(describe, packed).Write(value, tensors, proto));
-  constexpr size_t kMaxBytes = size_t{1} << 30;
-  if (proto.ByteSizeLong() > kMaxBytes) {
-    return InvalidArgument("a nest's small leaves come to over 1 GiB; join them into arrays");
-  }
-  packed.bytes = proto.SerializeAsString();
+  const ValueMessage proto;
+  SW_RETURN_IF_ERROR(Packer(describe, packed).Write(value, tensors, *proto));
+  if (proto->ByteSizeLong() > size_t{kMaxSmallLeafBytes}) return TooManySmallLeaves();
+  packed.bytes = proto->SerializeAsString();
   return packed;
 }
 
 absl::StatusOr<Value> Unpack(const Packed& packed, Revive revive) {
-  wire::Value proto;
-  if (!proto.ParseFromString(packed.bytes)) return Damaged();
-  return Unpacker(revive, packed).Read(proto);
+  const ValueMessage proto;
+  if (!packed.whole() || !proto->ParseFromString(packed.bytes)) return Damaged();
+  return Unpacker(revive, packed).Read(*proto);
 }
 
 absl::StatusOr<Packed> PackOperation(const Operation& operation) {

@@ -24,6 +24,8 @@ struct Packed {
   std::vector<Tensor> payloads;  // Its large tensors and strings, contiguous.
 
   int64_t size() const;
+  // False if the receiver had no room for a payload.
+  bool whole() const;
 };
 
 // The objects that can be packed. The numbers are part of the wire.

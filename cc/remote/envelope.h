@@ -4,11 +4,13 @@
 #define SHARDWISE_CC_REMOTE_ENVELOPE_H_
 
 #include <cstdint>
+#include <memory>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "cc/base/arena_message.h"
 #include "cc/base/status.h"
 #include "cc/device/operation.h"
 #include "cc/remote/codec.h"
@@ -35,28 +37,36 @@ class Payloads {
   int64_t bytes_ = 0;
 };
 
+// The message is on an arena, so that a failed allocation cannot corrupt it.
 template <typename Proto>
 class Envelope : public Payloads {
  public:
   static absl::StatusOr<Envelope> Open(rpc::Message message) {
     Envelope envelope;
     envelope.payloads_ = std::move(message.payloads);
-    if (envelope.proto_.ParseFromString(message.header)) return envelope;
+    if (envelope->ParseFromString(message.header)) return envelope;
     return Error(absl::StatusCode::kDataLoss, "the peer sent a damaged message");
   }
 
-  Proto* operator->() { return &proto_; }
+  Proto* operator->() {
+    if (proto_ == nullptr) proto_ = std::make_unique<ArenaMessage<Proto, kFirstBlockBytes>>();
+    return &**proto_;
+  }
+
+  // Whether nothing has touched the message since it was made or sealed.
+  bool empty() const { return proto_ == nullptr; }
 
   // Leaves the envelope empty, ready for the next batch.
   rpc::Message Seal() {
-    rpc::Message message{proto_.SerializeAsString(), std::exchange(payloads_, {})};
-    proto_.Clear();
-    bytes_ = 0;
+    rpc::Message message{(*this)->SerializeAsString(), std::move(payloads_)};
+    *this = {};
     return message;
   }
 
  private:
-  Proto proto_;
+  static constexpr size_t kFirstBlockBytes = 896;  // Enough for most, and quick to allocate.
+
+  std::unique_ptr<ArenaMessage<Proto, kFirstBlockBytes>> proto_;
 };
 
 using ToServer = Envelope<wire::ToServer>;

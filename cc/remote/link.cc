@@ -39,7 +39,6 @@ void Link::Close() {
   if (stream_ != nullptr) stream_->Close(absl::CancelledError("the client closed the stream"));
   stream_ = nullptr;
   outbox_ = {};
-  dirty_ = false;
 }
 
 bool Link::Accept(Event& event) {
@@ -60,7 +59,7 @@ absl::Status Link::CheckPulse(absl::Duration interval) {
 }
 
 void Link::Flush() {
-  if (!std::exchange(dirty_, false)) return;
+  if (outbox_.empty()) return;
   rpc::Message message = outbox_.Seal();
   if (is_open()) stream_->Send(std::move(message));
 }

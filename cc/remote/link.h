@@ -46,10 +46,7 @@ class Link {
   absl::Status CheckPulse(absl::Duration interval);
 
   // The next message, which Flush sends.
-  ToServer& outbox() {
-    dirty_ = true;
-    return outbox_;
-  }
+  ToServer& outbox() { return outbox_; }
   void Flush();
   // Flushes a message that is large enough, so that none outgrows Protobuf.
   void FlushIfLarge();
@@ -58,7 +55,6 @@ class Link {
   std::shared_ptr<rpc::Stream> stream_;
   uint64_t stream_number_ = 0;
   ToServer outbox_;
-  bool dirty_ = false;
   absl::Duration silence_limit_;
   absl::Duration silence_;
 };

@@ -18,8 +18,25 @@ OpResult RemoteStorage::Run(const Scope& scope, const Operation& operation) {
 }
 
 Storage::Pending RemoteStorage::Start(const Scope& scope, const Operation& operation) {
-  if (absl::Status checked = CheckOperation(dtype(), shape(), operation); !checked.ok()) {
-    return Resolved(std::move(checked));
+  return Route(scope, {{this, &operation}});
+}
+
+Storage::Pending RemoteStorage::StartAtomicWrite(const Scope& scope,
+                                                 absl::Span<const Write> writes) {
+  std::vector<Router::Part> parts;
+  for (const Write& write : writes) {
+    const auto* storage = dynamic_cast<const RemoteStorage*>(write.storage);
+    if (storage == nullptr || storage->id_.session != id_.session) return nullptr;
+    parts.push_back({storage, write.operation});
+  }
+  return Route(scope, parts);
+}
+
+Storage::Pending RemoteStorage::Route(const Scope& scope,
+                                      absl::Span<const Router::Part> parts) const {
+  for (const auto& [storage, operation] : parts) {
+    absl::Status checked = CheckOperation(storage->dtype(), storage->shape(), *operation);
+    if (!checked.ok()) return Resolved(std::move(checked));
   }
   auto* router = scope.Find<Router>();
   if (router == nullptr) router = home_.get();
@@ -29,7 +46,7 @@ Storage::Pending RemoteStorage::Start(const Scope& scope, const Operation& opera
                            " can be used only within a scheduled function's scope, which "
                            "its threads must enter, and which a dataset's functions lack"));
   }
-  return router->Start(id_, operation);
+  return router->Start(parts);
 }
 
 Storage::Pending Resolved(OpResult result) {

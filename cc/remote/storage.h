@@ -21,12 +21,20 @@ struct VariableId {
   std::string server;
 };
 
+class RemoteStorage;
+
 // Carries checked operations to servers: for an attempt if it is in the scope, else for the
 // coordinator. Thread-safe.
 class Router : public ScopePayload {
  public:
-  // Copies the operands.
-  virtual Storage::Pending Start(const VariableId& id, const Operation& operation) = 0;
+  struct Part {
+    const RemoteStorage* storage;
+    const Operation* operation;
+  };
+
+  // Starts one operation, or the parts of a write to several shards, which land together or not at
+  // all. Copies the operands.
+  virtual Storage::Pending Start(absl::Span<const Part> parts) = 0;
 };
 
 class RemoteStorage final : public Storage {
@@ -40,8 +48,11 @@ class RemoteStorage final : public Storage {
 
   OpResult Run(const Scope& scope, const Operation& operation) override;
   Pending Start(const Scope& scope, const Operation& operation) override;
+  Pending StartAtomicWrite(const Scope& scope, absl::Span<const Write> writes) override;
 
  private:
+  Pending Route(const Scope& scope, absl::Span<const Router::Part> parts) const;
+
   const VariableId id_;
   const std::shared_ptr<Router> home_;
 };

@@ -55,6 +55,7 @@ class SystemClock final : public Clock {
   }
 
   absl::Duration Now() override { return absl::FromChrono(Steady::now().time_since_epoch()); }
+  absl::Time WallTime() override { return absl::FromChrono(std::chrono::system_clock::now()); }
 
   void After(absl::Duration delay, std::function<void()> callback) override {
     const std::lock_guard lock(timers_->mutex);

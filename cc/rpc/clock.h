@@ -20,6 +20,8 @@ class Clock {
 
   // Monotonic time since an arbitrary start.
   virtual absl::Duration Now() = 0;
+  // The time of day, which may jump, and may differ between machines.
+  virtual absl::Time WallTime() = 0;
 
   // Runs `callback` after `delay` on the clock's thread, with no lock held. A timer cannot be
   // cancelled, so capture a weak pointer. The callback must not block.

@@ -15,11 +15,25 @@ std::vector<Member> Cluster::members() const {
 void Cluster::Set(Member member) {
   const std::lock_guard lock(mutex_);
   if (const auto known = Find(member.name); known != members_.end()) {
+    member.leaving |= known->leaving;
     *known = std::move(member);
   } else {
     members_.push_back(std::move(member));
   }
   Announce();
+}
+
+void Cluster::Retire(const std::string& name) {
+  std::unique_lock lock(mutex_);
+  const auto known = Find(name);
+  if (known == members_.end()) return;
+  known->leaving = true;
+  Announce();
+  const auto watchers = watchers_;
+  lock.unlock();
+  for (const auto& [watch, watcher] : watchers) {
+    if (watcher.second) watcher.second(name);
+  }
 }
 
 bool Cluster::Remove(const std::string& name) {
@@ -37,10 +51,10 @@ void Cluster::End() {
   Announce();
 }
 
-int64_t Cluster::Watch(Watcher watcher) {
+int64_t Cluster::Watch(Watcher watcher, LeaveWaiter await_leave) {
   const std::lock_guard lock(mutex_);
   watcher(members_);
-  watchers_.emplace(++last_watch_, std::move(watcher));
+  watchers_.emplace(++last_watch_, std::pair(std::move(watcher), std::move(await_leave)));
   return last_watch_;
 }
 
@@ -55,7 +69,7 @@ std::vector<Member>::iterator Cluster::Find(const std::string& name) {
 }
 
 void Cluster::Announce() {
-  for (const auto& [watch, watcher] : watchers_) watcher(members_);
+  for (const auto& [watch, watcher] : watchers_) watcher.first(members_);
 }
 
 }  // namespace shardwise::rpc

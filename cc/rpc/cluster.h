@@ -14,6 +14,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "cc/rpc/transport.h"
@@ -28,6 +29,8 @@ struct Member {
   std::string name;
   // "host:port", or empty while the member is expected but has no address, as when it is starting.
   std::string address;
+  // It gets no more work, and stays a member only until it has handed over what it holds.
+  bool leaving = false;
 };
 
 // Thread-safe. A launcher may derive from it, so that a coordinator keeps the processes alive.
@@ -36,6 +39,8 @@ class Cluster {
   // Gets all members, in the order that they joined. Calls never overlap. It must not block, nor
   // call this cluster.
   using Watcher = std::function<void(const std::vector<Member>&)>;
+  // Waits, briefly, until the named member has been told that it is leaving, and has answered.
+  using LeaveWaiter = std::function<void(const std::string& name)>;
 
   explicit Cluster(std::shared_ptr<Transport> transport);
   virtual ~Cluster() = default;
@@ -45,6 +50,8 @@ class Cluster {
 
   // Adds a member, or gives the one of that name a new address.
   void Set(Member member);
+  // Marks a member as leaving, and waits for the watchers to stop it from starting anything new.
+  void Retire(const std::string& name);
   // Removes a member for good. Returns whether there was one of that name.
   bool Remove(const std::string& name);
 
@@ -53,7 +60,7 @@ class Cluster {
   bool ended() const { return ended_; }
 
   // Calls `watcher` now and after each change, until Unwatch with the returned number has returned.
-  int64_t Watch(Watcher watcher);
+  int64_t Watch(Watcher watcher, LeaveWaiter await_leave = nullptr);
   void Unwatch(int64_t watch);
 
  private:
@@ -63,7 +70,7 @@ class Cluster {
   const std::shared_ptr<Transport> transport_;
   mutable std::mutex mutex_;
   std::vector<Member> members_;
-  std::map<int64_t, Watcher> watchers_;
+  std::map<int64_t, std::pair<Watcher, LeaveWaiter>> watchers_;
   int64_t last_watch_ = 0;
   std::atomic<bool> ended_{false};
 };

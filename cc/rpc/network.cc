@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -73,6 +74,7 @@ class Network::Fabric : public std::enable_shared_from_this<Fabric> {
   std::set<std::string> frozen;
   std::set<std::string> dead;
   Judge judge;
+  Tap tap;
   int64_t messages = 0;
   int64_t payload_bytes = 0;
 
@@ -179,16 +181,24 @@ class Network::Fabric : public std::enable_shared_from_this<Fabric> {
     const int64_t number = messages++;
     for (const Tensor& payload : message.payloads) payload_bytes += payload.num_bytes();
     const Judge ask = judge;
+    const Tap show = tap;
     lock.unlock();
+    if (show) show(pipe->ends[1 - side].host, pipe->ends[side].host, message);
     const Fate fate =
         ask ? ask(number, pipe->ends[1 - side].host, pipe->ends[side].host) : Fate::kDeliver;
     lock.lock();
     pipe->swallowing = fate == Fate::kSwallow;
     if (fate == Fate::kBreak || fate == Fate::kLastWord) Break(pipe);
     lock.unlock();
-    if (fate == Fate::kDeliver || fate == Fate::kLastWord) {
-      pipe->ends[side].receiver.on_message(std::move(message));
+    if (fate != Fate::kDeliver && fate != Fate::kLastWord) return;
+    const Receiver& receiver = pipe->ends[side].receiver;
+    if (receiver.allocate) {
+      for (Tensor& payload : message.payloads) {
+        const Tensor sent = std::exchange(payload, receiver.allocate(payload.num_bytes()));
+        if (payload.has_value()) std::memcpy(payload.data(), sent.data(), sent.num_bytes());
+      }
     }
+    receiver.on_message(std::move(message));
   }
 
   const std::weak_ptr<Clock> clock_;
@@ -255,6 +265,11 @@ std::shared_ptr<Transport> Network::TransportOf(const std::string& host) {
 void Network::SetJudge(Judge judge) {
   const std::lock_guard lock(fabric_->mutex);
   fabric_->judge = std::move(judge);
+}
+
+void Network::SetTap(Tap tap) {
+  const std::lock_guard lock(fabric_->mutex);
+  fabric_->tap = std::move(tap);
 }
 
 void Network::Freeze(const std::string& host, bool frozen) {

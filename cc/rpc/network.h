@@ -27,6 +27,8 @@ class Network {
   };
   // Sees each message, numbered from 0, as it is about to arrive. Runs with no lock held.
   using Judge = std::function<Fate(int64_t number, const std::string& from, const std::string& to)>;
+  // Likewise, with what the message says.
+  using Tap = std::function<void(const std::string& from, const std::string& to, const Message&)>;
 
   // Each message takes a random time up to `max_delay`, and never overtakes another of its stream.
   Network(const std::shared_ptr<Clock>& clock, uint64_t seed, absl::Duration max_delay);
@@ -34,6 +36,7 @@ class Network {
   std::shared_ptr<Transport> TransportOf(const std::string& host);
 
   void SetJudge(Judge judge);
+  void SetTap(Tap tap);
   // Nothing reaches or leaves a frozen host until it thaws.
   void Freeze(const std::string& host, bool frozen);
   // Breaks the host's streams, losing what is on its way, and refuses any more.

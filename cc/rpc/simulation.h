@@ -31,6 +31,7 @@ class Simulation final : public Clock {
   ~Simulation() override;
 
   absl::Duration Now() override { return now_; }
+  absl::Time WallTime() override { return absl::UnixEpoch() + now_; }
   void After(absl::Duration delay, std::function<void()> callback) override;
   bool Await(std::unique_lock<std::mutex>& lock, std::condition_variable& changed,
              absl::Duration timeout, absl::FunctionRef<bool()> ready) override;

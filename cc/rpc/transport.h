@@ -38,6 +38,10 @@ struct Receiver {
   // Called exactly once, last, with a status that is never OK; the Receiver is destroyed after it.
   // UNAVAILABLE: the peer cannot be reached, or went away. UNAUTHENTICATED: it refused the token.
   std::function<void(absl::Status)> on_close;
+  // Optional. Gives the memory for a payload that is about to arrive: a rank-1 uint8 tensor. If it
+  // gives one without a value, the bytes are skipped, and the message arrives with that in their
+  // place. Without this function, a payload that does not fit in memory closes the stream.
+  std::function<Tensor(int64_t bytes)> allocate = nullptr;
 };
 
 // The sending side of a stream. Thread-safe. A stream stays open until a side closes it or it
@@ -47,7 +51,8 @@ class Stream {
   virtual ~Stream() = default;
 
   // Queues `message` and returns without blocking, also while still connecting. The peer receives a
-  // prefix of what was sent: nothing is skipped, repeated or reordered. Ignored once closed.
+  // prefix of what was sent: nothing is skipped, repeated or reordered. Ignored once closed. The
+  // sender must bound the payloads that it queues; other bytes piling up close the stream.
   virtual void Send(Message message) = 0;
 
   // Ends the stream without blocking, even if the peer does not respond. Queued messages may be

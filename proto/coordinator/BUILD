@@ -4,14 +4,14 @@ sw_proto_library(
     name = "wire",
     srcs = ["wire.proto"],
     visibility = [
-        "//cc/coordinator:__pkg__",
-        "//cc/remote:__pkg__",
-        "//cc/server:__pkg__",
+        "//cc/coordinator:__subpackages__",
+        "//cc/remote:__subpackages__",
+        "//cc/server:__subpackages__",
     ],
 )
 
 sw_proto_library(
     name = "cursors",
     srcs = ["cursors.proto"],
-    visibility = ["//cc/coordinator:__pkg__"],
+    visibility = ["//cc/coordinator:__subpackages__"],
 )

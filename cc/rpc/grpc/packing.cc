@@ -18,7 +18,11 @@ void AppendWord(std::string& bytes, uint64_t word) {
 
 }  // namespace
 
-void Packer::Add(const Message& message) {
+absl::Status Packer::Add(const Message& message) {
+  if (copied_bytes_ + static_cast<int64_t>(gathered_.size()) > max_copied_bytes_) {
+    return Error(absl::StatusCode::kResourceExhausted, "the peer is not reading: over ",
+                 max_copied_bytes_, " bytes of messages are waiting for it");
+  }
   AppendWord(gathered_, message.payloads.size());
   AppendWord(gathered_, message.header.size());
   for (const Tensor& payload : message.payloads) AppendWord(gathered_, payload.num_bytes());
@@ -28,27 +32,30 @@ void Packer::Add(const Message& message) {
       gathered_.append(payload.data(), payload.num_bytes());
     } else {
       SealGathered();
-      pieces_.push_back({payload.bytes(), payload.owner()});
+      pieces_.push_back({{payload.bytes(), payload.owner()}, /*copied=*/false});
     }
   }
   if (gathered_.size() >= kMaxChunkSize) SealGathered();
+  return absl::OkStatus();
 }
 
 void Packer::SealGathered() {
   if (gathered_.empty()) return;
   const auto sealed = std::make_shared<const std::string>(std::exchange(gathered_, {}));
-  pieces_.push_back({*sealed, sealed});
+  pieces_.push_back({{*sealed, sealed}, /*copied=*/true});
+  copied_bytes_ += static_cast<int64_t>(sealed->size());
 }
 
 std::vector<Piece> Packer::TakeChunk() {
   SealGathered();
   std::vector<Piece> chunk;
   for (size_t room = kMaxChunkSize; room > 0 && !pieces_.empty();) {
-    Piece& front = pieces_.front();
+    auto& [front, copied] = pieces_.front();
     const size_t size = std::min(room, front.bytes.size());
     chunk.push_back({front.bytes.substr(0, size), front.owner});
     front.bytes.remove_prefix(size);
     room -= size;
+    if (copied) copied_bytes_ -= static_cast<int64_t>(size);
     if (front.bytes.empty()) pieces_.pop_front();
   }
   return chunk;
@@ -68,6 +75,7 @@ absl::Status Unpacker::Feed(absl::string_view bytes, absl::FunctionRef<void(Mess
 void Unpacker::Store(absl::string_view bytes) {
   if (part_ == Part::kPayload) {
     const Tensor& payload = message_.payloads.back();
+    if (!payload.has_value()) return;
     std::memcpy(payload.data() + (payload.num_bytes() - missing_), bytes.data(), bytes.size());
   } else {
     (part_ == Part::kHeader ? message_.header : words_).append(bytes.data(), bytes.size());
@@ -95,8 +103,10 @@ absl::Status Unpacker::FinishPart(absl::FunctionRef<void(Message)> deliver) {
   } else if (message_.payloads.size() < count) {
     part_ = Part::kPayload;
     missing_ = Word(2 + message_.payloads.size());
-    SW_ASSIGN_OR_RETURN(Tensor payload,
-                        Tensor::Allocate(DType::kUint8, {static_cast<int64_t>(missing_)}));
+    const auto bytes = static_cast<int64_t>(missing_);
+    SW_ASSIGN_OR_RETURN(Tensor payload, allocate_ && bytes >= 0
+                                            ? allocate_(bytes)
+                                            : Tensor::Allocate(DType::kUint8, {bytes}));
     message_.payloads.push_back(std::move(payload));
   } else {
     part_ = Part::kCounts;

@@ -33,7 +33,7 @@ TEST(Packing, MessagesSurviveBeingCutAnywhere) {
       const auto size = static_cast<int64_t>(bytes.size());
       message.payloads.push_back(Tensor::FromBytes(DType::kUint8, {size}, bytes).value());
     }
-    packer.Add(message);
+    SW_EXPECT_OK(packer.Add(message));
     sent.push_back(Describe(message));
   }
 

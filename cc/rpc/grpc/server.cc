@@ -115,7 +115,8 @@ class GrpcListener final : public Listener {
       EndCall();
     });
     stream->set_receiver({[theirs](Message message) { theirs->on_message(std::move(message)); },
-                          [theirs](absl::Status why) { theirs->on_close(std::move(why)); }});
+                          [theirs](absl::Status why) { theirs->on_close(std::move(why)); },
+                          theirs->allocate});
     (*stream->open())(admitted);
   }
 

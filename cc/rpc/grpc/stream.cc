@@ -37,7 +37,10 @@ void GrpcStream::Send(Message message) {
   try {
     std::unique_lock lock(mutex_);
     if (closed_) return;
-    packer_.Add(message);
+    if (absl::Status added = packer_.Add(message); !added.ok()) {
+      lock.unlock();
+      return Close(std::move(added));
+    }
     if (!writing_) return WriteIfIdle(lock);
     const std::shared_ptr<EventLoop> loop = loop_;
     lock.unlock();
@@ -121,10 +124,10 @@ void GrpcStream::OnFinished() {
   std::unique_lock lock(mutex_);
   absl::Status reason = reason_.ok() ? call_->outcome() : reason_;
   std::shared_ptr<Call> call = std::move(call_);
-  const Packer unsent = std::exchange(packer_, {});
+  const Packer unsent = std::exchange(packer_, Packer());
   lock.unlock();
   call.reset();
-  unpacker_ = {};
+  unpacker_ = Unpacker();
   try {
     receiver.on_close(std::move(reason));
   } catch (...) {  // NOLINT(bugprone-empty-catch): nobody is left to tell.

@@ -35,7 +35,10 @@ class GrpcStream final : public Stream {
   static std::shared_ptr<GrpcStream> Create(std::shared_ptr<EventLoop> loop,
                                             std::unique_ptr<Call> call);
 
-  void set_receiver(Receiver receiver) { receiver_ = std::move(receiver); }
+  void set_receiver(Receiver receiver) {
+    unpacker_ = Unpacker(std::move(receiver.allocate));
+    receiver_ = std::move(receiver);
+  }
   // Run it, on the loop, once the call has started or has failed to.
   Completion* open() { return &on_open_; }
 
