@@ -7,32 +7,25 @@
 
 #include "cc/base/status.h"
 #include "cc/remote/link.h"
-#include "cc/server/parameter_server.h"
-#include "cc/server/worker.h"
+#include "cc/server/ps/parameter_server.h"
+#include "cc/server/worker/worker.h"
 
 namespace shardwise {
-namespace {
-
-absl::StatusOr<Value> Call(const Task& task) {
-  try {
-    return task.function()->Call(task.scope(), task.args());
-  } catch (...) {
-    return CurrentExceptionToStatus();
-  }
-}
-
-}  // namespace
 
 absl::StatusOr<std::shared_ptr<Server>> Server::Start(rpc::Role role, const std::string& address,
                                                       std::shared_ptr<rpc::Transport> transport,
+                                                      const ServerOptions& options,
                                                       std::shared_ptr<rpc::Clock> clock) {
+  if (options.memory_bytes < 0) return InvalidArgument("a server's memory cannot be negative");
   std::shared_ptr<Server> server(new Server());
   server->transport_ = std::move(transport);
   server->clock_ = std::move(clock);
   if (role == rpc::Role::kWorker) {
-    server->service_ = server->worker_ = server::Worker::Create(server->transport_, server->clock_);
+    server->service_ = server->worker_ =
+        server::Worker::Create(server->transport_, server->clock_, options.memory_bytes);
   } else {
-    server->service_ = server::NewParameterServer(server->clock_);
+    server->service_ =
+        server::NewParameterServer(server->clock_, options.memory_bytes, options.max_threads);
   }
   const auto accept = [service = server->service_](std::shared_ptr<rpc::Stream> stream) {
     return service->Accept(std::move(stream));
@@ -63,7 +56,10 @@ bool Server::Run(absl::Duration timeout) {
   do {
     const absl::StatusOr<std::unique_ptr<Task>> task = TakeTask(timeout);
     if (!task.ok() || *task == nullptr) break;
-    (*task)->Finish(Call(**task)).IgnoreError();
+    (*task)
+        ->Finish(
+            CatchAll([&call = **task] { return call.function()->Call(call.scope(), call.args()); }))
+        .IgnoreError();
     if (worker_->forked()) return true;  // The function forked, and this is its child.
     timeout = deadline - clock_->Now();
   } while (timeout > absl::ZeroDuration());
@@ -86,7 +82,9 @@ absl::StatusOr<Value> QueryStatus(rpc::Transport& transport, const std::string& 
   };
   const auto query = std::make_shared<Query>();
   remote::Link link;
-  link.Open(transport, address, wire::Hello(), [query](remote::Link::Event event) {
+  wire::Hello hello;
+  hello.set_silence_limit_nanos(absl::ToInt64Nanoseconds(timeout));
+  link.Open(transport, address, std::move(hello), [query](remote::Link::Event event) {
     const std::lock_guard lock(query->mutex);
     if (!query->answer) query->answer = std::move(event.message);
     query->changed.notify_all();

@@ -6,6 +6,7 @@
 #ifndef SHARDWISE_CC_SERVER_SERVER_H_
 #define SHARDWISE_CC_SERVER_SERVER_H_
 
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -15,12 +16,20 @@
 #include "cc/rpc/clock.h"
 #include "cc/rpc/cluster.h"
 #include "cc/rpc/transport.h"
-#include "cc/server/task.h"
+#include "cc/server/worker/task.h"
 
 namespace shardwise {
 namespace server {
 class Service;
 }  // namespace server
+
+struct ServerOptions {
+  // The most that it holds for others: see docs/limits.md. 0 takes it from the system's limits.
+  int64_t memory_bytes = 0;
+  // For a parameter server's long operations. With 0, as in a simulation, they run where they
+  // arrive.
+  int max_threads = 32;
+};
 
 // Thread-safe. To a coordinator, destroying one that has not drained is a crash.
 class Server {
@@ -29,7 +38,7 @@ class Server {
   // runs functions only on a thread that calls Run or TakeTask.
   static absl::StatusOr<std::shared_ptr<Server>> Start(
       rpc::Role role, const std::string& address, std::shared_ptr<rpc::Transport> transport,
-      std::shared_ptr<rpc::Clock> clock = rpc::NewSystemClock());
+      const ServerOptions& options = {}, std::shared_ptr<rpc::Clock> clock = rpc::NewSystemClock());
 
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
@@ -67,8 +76,8 @@ class Server {
 };
 
 // The status of the server at `address`: a dict of "role", "name", "draining", its counters, and
-// under "coordinator" the last report of its coordinator, or none. DEADLINE_EXCEEDED after
-// `timeout`.
+// under "coordinator" its coordinator's status, or if that is slow to answer the last one, or none.
+// DEADLINE_EXCEEDED after `timeout`.
 absl::StatusOr<Value> QueryStatus(rpc::Transport& transport, const std::string& address,
                                   absl::Duration timeout,
                                   const std::shared_ptr<rpc::Clock>& clock = rpc::NewSystemClock());

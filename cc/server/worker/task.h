@@ -4,8 +4,8 @@
 //     task->Finish(task->function()->Call(task->scope(), task->args())).IgnoreError();
 //   }
 
-#ifndef SHARDWISE_CC_SERVER_TASK_H_
-#define SHARDWISE_CC_SERVER_TASK_H_
+#ifndef SHARDWISE_CC_SERVER_WORKER_TASK_H_
+#define SHARDWISE_CC_SERVER_WORKER_TASK_H_
 
 #include <memory>
 
@@ -61,4 +61,4 @@ Value DescribeCurrentTask(const Scope& scope);
 
 }  // namespace shardwise
 
-#endif  // SHARDWISE_CC_SERVER_TASK_H_
+#endif  // SHARDWISE_CC_SERVER_WORKER_TASK_H_

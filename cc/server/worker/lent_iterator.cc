@@ -1,11 +1,11 @@
-#include "cc/server/lent_iterator.h"
+#include "cc/server/worker/lent_iterator.h"
 
 #include <mutex>
 #include <string>
 #include <utility>
 
 #include "cc/base/status.h"
-#include "cc/server/worker.h"
+#include "cc/server/worker/worker.h"
 
 namespace shardwise::server {
 namespace {

@@ -1,4 +1,4 @@
-#include "cc/server/task.h"
+#include "cc/server/worker/task.h"
 
 #include <optional>
 #include <utility>
@@ -9,8 +9,8 @@
 #include "cc/context/frame.h"
 #include "cc/data/distribute.h"
 #include "cc/remote/arguments.h"
-#include "cc/server/lent_iterator.h"
-#include "cc/server/worker.h"
+#include "cc/server/worker/lent_iterator.h"
+#include "cc/server/worker/worker.h"
 #include "cc/values/variable.h"
 
 namespace shardwise {

@@ -1,4 +1,4 @@
-#include "cc/server/server_links.h"
+#include "cc/server/worker/server_links.h"
 
 #include <algorithm>
 #include <utility>
@@ -6,6 +6,11 @@
 #include "cc/base/status.h"
 
 namespace shardwise::server {
+namespace {
+
+constexpr int64_t kBytesPerRequest = 256;  // Besides its operation.
+
+}  // namespace
 
 ServerLinks::ServerLinks(std::shared_ptr<rpc::Transport> transport, remote::Link::Sink sink)
     : transport_(std::move(transport)), sink_(std::move(sink)) {}
@@ -20,18 +25,26 @@ void ServerLinks::SetAddress(const std::string& name, const std::string& address
 void ServerLinks::Send(const wire::Hello& session, const remote::VariableId& id,
                        remote::Packed operation, const std::shared_ptr<Request>& request) {
   Attempt& attempt = *request->attempt;
-  const bool immediate = attempt.task.immediate();
-  if (request->writes) {
-    ++attempt.unanswered_writes;
-    const auto& staged = attempt.done.staged_on();
-    if (!immediate && std::find(staged.begin(), staged.end(), id.server) == staged.end()) {
-      attempt.done.add_staged_on(id.server);
-    }
+  const auto& staged = attempt.done.staged_on();
+  if (request->writes && !attempt.task.immediate() &&
+      std::find(staged.begin(), staged.end(), id.server) == staged.end()) {
+    attempt.done.add_staged_on(id.server);
   }
   Server& server = servers_[id.server];
-  if (server.address.empty()) {
-    return Lose(*request, id.server, absl::UnavailableError("it has no address"));
-  }
+  server.unanswered[++last_request_] = request;
+  if (request->writes) ++attempt.unanswered_writes;
+  request->bytes = operation.size() + kBytesPerRequest;
+  unanswered_bytes_ += request->bytes;
+  const absl::Status sent = CatchAll([&] {
+    if (server.address.empty()) return absl::UnavailableError("it has no address");
+    Transmit(session, id, std::move(operation), attempt, server);
+    return absl::OkStatus();
+  });
+  if (!sent.ok()) Break(id.server, server, sent);
+}
+
+void ServerLinks::Transmit(const wire::Hello& session, const remote::VariableId& id,
+                           remote::Packed operation, const Attempt& attempt, Server& server) {
   if (!server.link.is_open()) {
     wire::Hello hello = session;
     hello.set_sender(wire::Hello::WORKER);
@@ -39,12 +52,11 @@ void ServerLinks::Send(const wire::Hello& session, const remote::VariableId& id,
     server.link.Open(*transport_, server.address, std::move(hello), sink_);
   }
   wire::Request& out = *server.link.outbox()->add_requests();
-  out.set_id(++last_request_);
+  out.set_id(last_request_);
   out.set_generation(session.generation());
   out.set_variable(id.number);
-  out.set_attempt(immediate ? 0 : attempt.task.attempt());
+  out.set_attempt(attempt.task.immediate() ? 0 : attempt.task.attempt());
   server.link.outbox().Put(std::move(operation), out.mutable_body());
-  server.unanswered[last_request_] = request;
   server.link.FlushIfLarge();
 }
 
@@ -86,6 +98,7 @@ void ServerLinks::Close() {
 }
 
 void ServerLinks::Resolve(Request& request, absl::StatusOr<remote::Packed> reply) {
+  unanswered_bytes_ -= request.bytes;
   if (request.writes) {
     --request.attempt->unanswered_writes;
     if (!reply.ok()) request.attempt->Doom(wire::Done::FINISHED, reply.status());

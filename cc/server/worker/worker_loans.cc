@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "cc/base/status.h"
-#include "cc/server/worker.h"
+#include "cc/server/worker/worker.h"
 
 namespace shardwise::server {
 

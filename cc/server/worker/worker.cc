@@ -2,7 +2,7 @@
 // once the servers have acknowledged its writes; meanwhile the next one runs. Reports of plain
 // successes are held back while plenty of tasks are waiting, so that they travel in batches.
 
-#include "cc/server/worker.h"
+#include "cc/server/worker/worker.h"
 
 #include <algorithm>
 #include <vector>
@@ -15,6 +15,10 @@ namespace {
 
 // The longest that a report is held back.
 constexpr absl::Duration kReportDelay = absl::Milliseconds(1);
+// A write waits while the servers have yet to answer more than this.
+constexpr int64_t kMaxUnansweredBytes = int64_t{64} << 20;
+// A result this small takes less memory than the record of where it is kept, so it always travels.
+constexpr int64_t kTinyResultBytes = 256;
 
 }  // namespace
 
@@ -27,23 +31,25 @@ absl::StatusOr<std::shared_ptr<Worker>> Attempt::LockWorker() const {
       "use them there");
 }
 
-Storage::Pending Attempt::Start(const remote::VariableId& id, const Operation& operation) {
+Storage::Pending Attempt::Start(absl::Span<const Part> parts) {
   const absl::StatusOr<std::shared_ptr<Worker>> locked = LockWorker();
   if (!locked.ok()) return remote::Resolved(locked.status());
-  return (*locked)->StartOperation(shared_from_this(), id, operation);
+  return (*locked)->StartOperation(shared_from_this(), parts);
 }
 
-Worker::Worker(std::shared_ptr<rpc::Clock> clock) : Service(rpc::Role::kWorker, std::move(clock)) {}
+Worker::Worker(std::shared_ptr<rpc::Clock> clock, int64_t memory_limit)
+    : Service(rpc::Role::kWorker, std::move(clock), memory_limit) {}
 
 std::shared_ptr<Worker> Worker::Create(std::shared_ptr<rpc::Transport> transport,
-                                       std::shared_ptr<rpc::Clock> clock) {
-  std::shared_ptr<Worker> worker(new Worker(std::move(clock)));
+                                       std::shared_ptr<rpc::Clock> clock, int64_t memory_limit) {
+  std::shared_ptr<Worker> worker(new Worker(std::move(clock), memory_limit));
   const auto sink = [weak = worker->Weak()](remote::Link::Event event) {
     if (const std::shared_ptr<Worker> self = weak.lock()) {
       const Section section(*self);
       if (self->servers_) self->servers_->OnEvent(event);
     }
   };
+  const MutexLock lock(worker->mutex_);
   worker->servers_ = std::make_unique<ServerLinks>(std::move(transport), sink);
   return worker;
 }
@@ -54,8 +60,11 @@ std::weak_ptr<Worker> Worker::Weak() {
 
 std::shared_ptr<Attempt> Worker::Take(absl::Duration timeout) {
   Section section(*this);
-  const auto ready = [&] { return stopped_ || (running_ == nullptr && !waiting_.empty()); };
-  if (!section.Await(timeout, ready) || stopped_) return nullptr;
+  const auto ready = [&] {
+    mutex_.AssumeHeld();
+    return stopped() || (running_ == nullptr && !waiting_.empty());
+  };
+  if (!section.Await(timeout, ready) || stopped()) return nullptr;
   running_ = std::move(waiting_.front());
   waiting_.pop_front();
   running_->done.set_start_nanos(absl::ToInt64Nanoseconds(clock_->Now()));
@@ -67,7 +76,7 @@ void Worker::Finish(Attempt& attempt, absl::StatusOr<remote::Packed> result, Val
   attempt.finished = true;
   std::shared_ptr<Attempt> owner = std::move(running_);
   if (attempt.abandoned) {
-    if (coordinator_ != nullptr) Urgent()->set_idle(true);
+    if (coordinator() != nullptr) Urgent()->set_idle(true);
     return;
   }
   ++completed_;
@@ -86,38 +95,59 @@ void Worker::Finish(Attempt& attempt, absl::StatusOr<remote::Packed> result, Val
 }
 
 Storage::Pending Worker::StartOperation(const std::shared_ptr<Attempt>& attempt,
-                                        const remote::VariableId& id, const Operation& operation) {
-  absl::StatusOr<remote::Packed> packed = remote::PackOperation(operation);
-  const bool writes = operation.writes();
-  const auto request = std::make_shared<ServerLinks::Request>();
-  request->attempt = attempt;
-  request->writes = writes;
-
-  const Section section(*this);
-  if (absl::Status usable = Usable(*attempt); !usable.ok()) return remote::Resolved(usable);
-  if (!packed.ok()) {
-    // Other shards may have staged their parts already.
-    if (writes) attempt->Doom(wire::Done::FINISHED, packed.status());
-    return remote::Resolved(packed.status());
+                                        absl::Span<const remote::Router::Part> parts) {
+  const Operation& first = *parts[0].operation;
+  const bool writes = first.writes();
+  absl::InlinedVector<remote::Packed, 1> packed;
+  Requests requests;
+  for (const remote::Router::Part& part : parts) {
+    absl::StatusOr<remote::Packed> operation = remote::PackOperation(*part.operation);
+    if (!operation.ok()) return remote::Resolved(operation.status());
+    packed.push_back(*std::move(operation));
+    requests.push_back(std::make_shared<ServerLinks::Request>());
+    requests.back()->attempt = attempt;
+    requests.back()->writes = writes;
   }
-  if (id.session != session_.session()) {
+
+  Section section(*this);
+  const auto has_room = [&] {
+    mutex_.AssumeHeld();
+    return !Usable(*attempt).ok() || servers_->unanswered_bytes() <= kMaxUnansweredBytes;
+  };
+  if (writes && !has_room()) {
+    servers_->Flush();
+    section.Await(absl::InfiniteDuration(), has_room);
+  }
+  if (absl::Status usable = Usable(*attempt); !usable.ok()) return remote::Resolved(usable);
+  if (parts[0].storage->id().session != session().session()) {
     return remote::Resolved(FailedPrecondition("the variable belongs to another coordinator"));
   }
-  servers_->Send(session_, id, *std::move(packed), request);
+  try {
+    for (size_t i = 0; i < parts.size(); ++i) {
+      servers_->Send(session(), parts[i].storage->id(), std::move(packed[i]), requests[i]);
+    }
+  } catch (...) {  // Other shards may have staged their parts already.
+    attempt->Doom(wire::Done::FINISHED, CurrentExceptionToStatus());
+  }
   // A staged write cannot be refused for its operands, so it can wait for the next message.
-  if (writes && !operation.read_back && !attempt->task.immediate()) {
+  if (writes && !first.read_back && !attempt->task.immediate()) {
     return remote::Resolved(attempt->doom.ok() ? OpResult(std::optional<Tensor>()) : attempt->doom);
   }
   servers_->Flush();
-  return [self = Weak().lock(), request]() -> OpResult {
-    {
-      Section waiting(*self);
-      waiting.Await(absl::InfiniteDuration(),
-                    [&] { return request->reply || !request->attempt->doom.ok(); });
-      if (!request->reply) return request->attempt->doom;
-    }
-    return remote::ToOpResult(*request->reply);
+  return [self = Weak().lock(), requests = std::move(requests)] {
+    return self->AwaitReplies(requests);
   };
+}
+
+OpResult Worker::AwaitReplies(const Requests& requests) {
+  for (const auto& request : requests) {
+    Section section(*this);
+    section.Await(absl::InfiniteDuration(),
+                  [&] { return request->reply || !request->attempt->doom.ok(); });
+    if (!request->reply) return request->attempt->doom;
+    SW_RETURN_IF_ERROR(request->reply->status());
+  }
+  return remote::ToOpResult(*requests[0]->reply);
 }
 
 absl::StatusOr<Value> Worker::FindKept(uint64_t id) {
@@ -126,8 +156,8 @@ absl::StatusOr<Value> Worker::FindKept(uint64_t id) {
   const absl::StatusOr<Value> value =
       kept != kept_.end() ? kept->second : absl::UnavailableError("it was never finished");
   if (value.ok()) return *value;
-  return Annotate(value.status(),
-                  absl::StrCat("an input of the function could not be built on ", session_.name()));
+  return Annotate(value.status(), absl::StrCat("an input of the function could not be built on ",
+                                               session().name()));
 }
 
 absl::Status Worker::Usable(const Attempt& attempt) {
@@ -142,7 +172,7 @@ absl::Status Worker::Check(const Attempt& attempt) {
 
 std::string Worker::name() {
   const Section section(*this);
-  return session_.name();
+  return session().name();
 }
 
 std::shared_ptr<SlotReader> Worker::FindReader(uint64_t id, int64_t slot, const Dataset& dataset) {
@@ -153,7 +183,7 @@ std::shared_ptr<SlotReader> Worker::FindReader(uint64_t id, int64_t slot, const 
 }
 
 void Worker::Handle(const std::shared_ptr<Client>& client, remote::ToServer& message) {
-  if (client != coordinator_) return;
+  if (client != coordinator()) return;
   for (const wire::Address& server : message->servers()) {
     servers_->SetAddress(server.name(), server.address());
   }
@@ -166,8 +196,9 @@ void Worker::Handle(const std::shared_ptr<Client>& client, remote::ToServer& mes
   for (const wire::Element& loan : message->loans()) AddLoan(loan);
   for (const wire::Answer& answer : message->answers()) OnAnswer(answer);
   if (!message->cancels().empty()) Cancel(message->cancels());
-  if (draining_ || message->take_back() > 0) {
-    GiveBack(draining_ ? waiting_.size() : message->take_back());
+  if (message->drain()) StartDraining();
+  if (draining() || message->take_back() > 0) {
+    GiveBack(draining() ? waiting_.size() : message->take_back());
   }
   if (message->recall()) ReturnLoans();
   for (const uint64_t id : message->fetches()) SendResult(id);
@@ -219,34 +250,55 @@ void Worker::ReportNotRun(const Attempt& attempt) {
 
 void Worker::Report(Attempt& attempt) {
   wire::Done& done = attempt.done;
-  remote::FromServer& outbox = coordinator_->outbox();
+  remote::FromServer& outbox = coordinator()->outbox();
   const uint64_t keep_as = attempt.task.keep_as();
+  const int64_t inline_bytes = std::min(session().inline_result_bytes(),
+                                        attempt.task.keep_result() ? kTinyResultBytes : INT64_MAX);
+  if (attempt.doom.ok() && keep_as == 0 && attempt.result.size() > inline_bytes) {
+    if (const absl::Status kept = KeepResult(attempt); !kept.ok())
+      attempt.Doom(wire::Done::FINISHED, kept);
+  }
   if (!attempt.doom.ok()) {
     remote::ToWire(attempt.doom, done.mutable_error());
     if (keep_as != 0) Release(keep_as);
-    if (keep_as != 0 && done.outcome() == wire::Done::FINISHED)
+    if (keep_as != 0 && done.outcome() == wire::Done::FINISHED) {
       kept_.emplace(keep_as, attempt.doom);
-  } else if (keep_as == 0 && attempt.result.size() > session_.inline_result_bytes()) {
-    done.set_result_kept(true);
-    results_[done.attempt()] = std::move(attempt.result);
-  } else {
-    outbox.Put(std::move(attempt.result), done.mutable_result());
+    }
   }
-  urgent_ |= done.has_error() || !done.staged_on().empty();
+  wire::Done& sent = *outbox->add_dones();
+  sent = done;
+  if (attempt.doom.ok() && !done.result_kept()) {
+    outbox.Put(std::move(attempt.result), sent.mutable_result());
+  }
+  urgent_ |= done.has_error() || done.result_kept() || !done.staged_on().empty();
   ++unsent_reports_;
-  *outbox->add_dones() = std::move(done);
+}
+
+absl::Status Worker::KeepResult(Attempt& attempt) {
+  const int64_t bytes = attempt.result.size();
+  absl::StatusOr<Memory::Reservation> room = memory_.Reserve(bytes, "a result");
+  if (!room.ok()) {
+    return Error(room.status().code(), session().name(), " has no room for a result of ", bytes,
+                 " bytes: it holds ", memory_.used(),
+                 " bytes of unfetched results, and its limit is ", memory_.limit(),
+                 "; fetch results or drop them, or raise --memory");
+  }
+  results_[attempt.task.attempt()] = {std::move(attempt.result), *std::move(room)};
+  attempt.done.set_result_kept(true);
+  attempt.done.set_result_bytes(bytes);
+  return absl::OkStatus();
 }
 
 void Worker::SendResult(uint64_t id) {
   wire::Reply& reply = *Urgent()->add_replies();
   reply.set_id(id);
   if (const auto result = results_.find(id); result != results_.end()) {
-    Urgent().Put(result->second, reply.mutable_value());
+    Urgent().Put(result->second.value, reply.mutable_value());
   } else {
     remote::ToWire(absl::DataLossError("its worker no longer has the result"),
                    reply.mutable_error());
   }
-  coordinator_->Flush();
+  coordinator()->Flush();
 }
 
 void Worker::Release(uint64_t id) {
@@ -261,12 +313,12 @@ void Worker::Release(uint64_t id) {
 
 remote::FromServer& Worker::Urgent() {
   urgent_ = true;
-  return coordinator_->outbox();
+  return coordinator()->outbox();
 }
 
 void Worker::Settle() {
-  if (coordinator_ == nullptr) {
-    if (draining_ && running_ == nullptr) stopped_ = true;
+  if (coordinator() == nullptr) {
+    if (draining() && running_ == nullptr) FinishDraining();
     return;
   }
   if (running_ == nullptr && waiting_.empty()) ReturnLoans();
@@ -276,7 +328,7 @@ void Worker::Settle() {
   if (urgent_ || (unsent_reports_ > 0 && unsent_reports_ >= waiting_.size())) {
     urgent_ = false;
     unsent_reports_ = 0;
-    coordinator_->Flush();
+    coordinator()->Flush();
   } else if (unsent_reports_ > 0 && !std::exchange(flush_timer_set_, true)) {
     clock_->After(kReportDelay, [weak = Weak()] {
       if (const std::shared_ptr<Worker> self = weak.lock()) {
@@ -289,9 +341,9 @@ void Worker::Settle() {
 }
 
 void Worker::Tick() {
-  ticking_ = coordinator_ != nullptr;
+  ticking_ = coordinator() != nullptr;
   if (!ticking_) return;
-  const absl::Duration interval = absl::Nanoseconds(session_.heartbeat_nanos());
+  const absl::Duration interval = absl::Nanoseconds(session().heartbeat_nanos());
   clock_->After(std::max(interval, kReportDelay), [weak = Weak(), interval] {
     if (const std::shared_ptr<Worker> self = weak.lock()) {
       const Section section(*self);
@@ -327,18 +379,18 @@ void Worker::ForgetSession() {
   results_.clear();
   Discard(kept_);
   // The transport must not be destroyed on one of its own threads, as it could be with this object.
-  if (stopped_) servers_.reset();
+  if (stopped()) servers_.reset();
 }
 
 void Worker::OnDrain() {
-  if (coordinator_ == nullptr) return;
+  if (coordinator() == nullptr) return;
   GiveBack(waiting_.size());
   Urgent()->set_draining(true);
 }
 
 Service::Counters Worker::Describe() const {
   int64_t bytes = 0;
-  for (const auto& [id, result] : results_) bytes += result.size();
+  for (const auto& [id, result] : results_) bytes += result.value.size();
   const auto count = [](size_t size) { return Value::Int(static_cast<int64_t>(size)); };
   return {{"running", count(running_ != nullptr ? 1 : 0)},
           {"waiting", count(waiting_.size())},

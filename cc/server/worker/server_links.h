@@ -1,8 +1,8 @@
 // A worker's streams to the parameter servers, each opened on first use. Guarded by the worker's
 // lock.
 
-#ifndef SHARDWISE_CC_SERVER_SERVER_LINKS_H_
-#define SHARDWISE_CC_SERVER_SERVER_LINKS_H_
+#ifndef SHARDWISE_CC_SERVER_WORKER_SERVER_LINKS_H_
+#define SHARDWISE_CC_SERVER_WORKER_SERVER_LINKS_H_
 
 #include <cstdint>
 #include <functional>
@@ -15,7 +15,7 @@
 #include "cc/remote/link.h"
 #include "cc/remote/storage.h"
 #include "cc/rpc/transport.h"
-#include "cc/server/attempt.h"
+#include "cc/server/worker/attempt.h"
 
 namespace shardwise::server {
 
@@ -24,6 +24,7 @@ class ServerLinks {
   struct Request {
     std::shared_ptr<Attempt> attempt;
     bool writes = false;
+    int64_t bytes = 0;  // Set by Send.
     std::optional<absl::StatusOr<remote::Packed>> reply;
   };
 
@@ -37,6 +38,8 @@ class ServerLinks {
   void Send(const wire::Hello& session, const remote::VariableId& id, remote::Packed operation,
             const std::shared_ptr<Request>& request);
   void Flush();
+  // Of the requests that are queued, on their way, or not yet answered.
+  int64_t unanswered_bytes() const { return unanswered_bytes_; }
 
   void OnEvent(remote::Link::Event& event);
   void CheckPulses(absl::Duration interval);
@@ -50,16 +53,19 @@ class ServerLinks {
     std::map<uint64_t, std::shared_ptr<Request>> unanswered;
   };
 
-  static void Resolve(Request& request, absl::StatusOr<remote::Packed> reply);
-  static void Lose(Request& request, const std::string& name, const absl::Status& reason);
-  static void Break(const std::string& name, Server& server, const absl::Status& reason);
+  void Transmit(const wire::Hello& session, const remote::VariableId& id, remote::Packed operation,
+                const Attempt& attempt, Server& server);
+  void Resolve(Request& request, absl::StatusOr<remote::Packed> reply);
+  void Lose(Request& request, const std::string& name, const absl::Status& reason);
+  void Break(const std::string& name, Server& server, const absl::Status& reason);
 
   const std::shared_ptr<rpc::Transport> transport_;
   const remote::Link::Sink sink_;
   std::map<std::string, Server> servers_;
   uint64_t last_request_ = 0;
+  int64_t unanswered_bytes_ = 0;
 };
 
 }  // namespace shardwise::server
 
-#endif  // SHARDWISE_CC_SERVER_SERVER_LINKS_H_
+#endif  // SHARDWISE_CC_SERVER_WORKER_SERVER_LINKS_H_

@@ -1,7 +1,7 @@
 // A per-worker iterator as a function sees it.
 
-#ifndef SHARDWISE_CC_SERVER_LENT_ITERATOR_H_
-#define SHARDWISE_CC_SERVER_LENT_ITERATOR_H_
+#ifndef SHARDWISE_CC_SERVER_WORKER_LENT_ITERATOR_H_
+#define SHARDWISE_CC_SERVER_WORKER_LENT_ITERATOR_H_
 
 #include <cstdint>
 #include <memory>
@@ -17,4 +17,4 @@ std::shared_ptr<Iterator> NewLentIterator(uint64_t id, std::vector<Dataset> data
 
 }  // namespace shardwise::server
 
-#endif  // SHARDWISE_CC_SERVER_LENT_ITERATOR_H_
+#endif  // SHARDWISE_CC_SERVER_WORKER_LENT_ITERATOR_H_

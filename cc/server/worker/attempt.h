@@ -1,8 +1,8 @@
 // One try at a function, on a worker. As the payload of the function's scope it routes the
 // function's variable operations, and collects its draws.
 
-#ifndef SHARDWISE_CC_SERVER_ATTEMPT_H_
-#define SHARDWISE_CC_SERVER_ATTEMPT_H_
+#ifndef SHARDWISE_CC_SERVER_WORKER_ATTEMPT_H_
+#define SHARDWISE_CC_SERVER_WORKER_ATTEMPT_H_
 
 #include <cstdint>
 #include <map>
@@ -28,7 +28,7 @@ struct ReceivedFunction {
 };
 
 struct Attempt final : remote::Router, std::enable_shared_from_this<Attempt> {
-  Storage::Pending Start(const remote::VariableId& id, const Operation& operation) override;
+  Storage::Pending Start(absl::Span<const Part> parts) override;
 
   // The worker, or an error once it is gone, or in a fork of its process.
   absl::StatusOr<std::shared_ptr<Worker>> LockWorker() const;
@@ -65,4 +65,4 @@ struct Attempt final : remote::Router, std::enable_shared_from_this<Attempt> {
 
 }  // namespace shardwise::server
 
-#endif  // SHARDWISE_CC_SERVER_ATTEMPT_H_
+#endif  // SHARDWISE_CC_SERVER_WORKER_ATTEMPT_H_

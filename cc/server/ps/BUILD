@@ -1,0 +1,32 @@
+# The parameter server. Start with parameter_server.cc, which puts the other parts together.
+
+cc_library(
+    name = "ps",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = ["//cc/server:__pkg__"],
+    deps = [
+        "//cc/base",
+        "//cc/device:host",
+        "//cc/device:planned_write",
+        "//cc/kernels/copy",
+        "//cc/kernels/update:gather",
+        "//cc/kernels/update:scatter",
+        "//cc/remote",
+        "//cc/server/session",
+        "@abseil//absl/container:flat_hash_map",
+    ],
+)
+
+cc_test(
+    name = "ps_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":ps",
+        "//cc/base:testing",
+    ],
+)

@@ -1,0 +1,80 @@
+#include "cc/server/ps/attempt_store.h"
+
+#include <algorithm>
+
+#include "cc/base/status.h"
+
+namespace shardwise::server {
+namespace {
+
+// A staged write's own size, and that of the small allocations behind it.
+constexpr int64_t kBytesPerWrite = sizeof(StagedWrite) + 512;
+
+}  // namespace
+
+absl::Status AttemptStore::Stage(const Write& write) {
+  Attempt& attempt = open_.try_emplace(write.attempt, Attempt{write.owner, {}}).first->second;
+  if (write.limit > 0 && attempt.bytes - attempt.shard_bytes > write.limit) {
+    return Error(
+        absl::StatusCode::kResourceExhausted, "one function has staged ", attempt.bytes,
+        " bytes of updates, and the limit is ", write.limit,
+        " more than its variables' size; split the function up, or raise max_staged_bytes");
+  }
+  SW_ASSIGN_OR_RETURN(PlannedWrite plan, PlannedWrite::Create(write.shard->spec, write.operation));
+  const int64_t own_bytes = kBytesPerWrite + write.inline_bytes + plan.extra_bytes();
+  SW_ASSIGN_OR_RETURN(Memory::Reservation room, memory_.Reserve(own_bytes, "a staged update"));
+  auto staged = std::make_unique<StagedWrite>(StagedWrite{std::move(plan), std::move(room)});
+
+  auto on_shard = attempt.shards.find(write.shard.get());
+  if (on_shard == attempt.shards.end()) {
+    const auto writes = std::make_shared<StagedWrites>(memory_);
+    OnShard first{writes, NewCommitJob(write.shard, writes)};
+    on_shard = attempt.shards.emplace(write.shard.get(), std::move(first)).first;
+    attempt.shard_bytes += write.shard->memory.bytes();
+  }
+  on_shard->second.writes->Add(std::move(staged));
+  attempt.bytes += own_bytes + write.payload_bytes;
+  bytes_ += own_bytes + write.payload_bytes;
+  return absl::OkStatus();
+}
+
+std::shared_ptr<StagedWrites> AttemptStore::Find(uint64_t attempt, const Shard& shard) const {
+  const auto open = open_.find(attempt);
+  if (open == open_.end()) return nullptr;
+  const auto on_shard = open->second.shards.find(&shard);
+  return on_shard == open->second.shards.end() ? nullptr : on_shard->second.writes;
+}
+
+bool AttemptStore::Commit(uint64_t attempt, absl::FunctionRef<void(JobPtr)> submit) noexcept {
+  const auto open = open_.find(attempt);
+  if (open == open_.end()) return false;
+  for (auto& [shard, on_shard] : open->second.shards) submit(std::move(on_shard.commit));
+  Close(open);
+  return true;
+}
+
+void AttemptStore::Drop(uint64_t attempt) noexcept {
+  if (const auto open = open_.find(attempt); open != open_.end()) Close(open);
+}
+
+void AttemptStore::RaiseWatermark(uint64_t watermark) noexcept {
+  watermark_ = std::max(watermark_, watermark);
+  while (!open_.empty() && open_.begin()->first < watermark_) Close(open_.begin());
+}
+
+void AttemptStore::DropAll() noexcept {
+  while (!open_.empty()) Close(open_.begin());
+}
+
+void AttemptStore::Reset() noexcept {
+  DropAll();
+  watermark_ = 0;
+}
+
+void AttemptStore::Close(std::map<uint64_t, Attempt>::iterator attempt) noexcept {
+  const auto closed = open_.extract(attempt);
+  bytes_ -= closed.mapped().bytes;
+  on_decided_(closed.mapped().owner, closed.key());
+}
+
+}  // namespace shardwise::server

@@ -1,0 +1,361 @@
+// Speaks the protocol. Under the lock, a request is checked, put in order, and turned into staged
+// writes or jobs; the jobs then run without it, and the reply follows the last of them.
+//
+// Nothing is acknowledged unless it was done. A request allocates first and takes effect last, so a
+// failed allocation leaves it undone. It is then refused or, if even that takes too much memory,
+// its stream is closed. A commit allocates nothing once it has begun.
+
+#include "cc/server/ps/parameter_server.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "cc/base/status.h"
+#include "cc/remote/shard.h"
+#include "cc/server/ps/attempt_store.h"
+#include "cc/server/ps/executor.h"
+#include "cc/server/ps/jobs.h"
+#include "cc/server/ps/request_log.h"
+#include "cc/server/ps/shard_store.h"
+#include "cc/server/ps/worker_sessions.h"
+
+namespace shardwise::server {
+namespace {
+
+class ParameterServer final : public Service, private ShardJob::Listener {
+ public:
+  ParameterServer(std::shared_ptr<rpc::Clock> clock, int64_t memory_limit, int max_threads)
+      : Service(rpc::Role::kParameterServer, std::move(clock), memory_limit),
+        executor_(max_threads, [this] { SendReplies(); }) {}
+
+  rpc::Receiver Accept(std::shared_ptr<rpc::Stream> stream) override {
+    rpc::Receiver receiver = Service::Accept(std::move(stream));
+    receiver.allocate = [self = shared_from_this(), this](int64_t bytes) {
+      return CatchAll([&] { return AllocatePayload(bytes); }).value_or(Tensor());
+    };
+    return receiver;
+  }
+
+  void Stop() override {
+    Service::Stop();
+    executor_.Stop();
+  }
+
+ private:
+  // A request's work: none is left, or this job will do it.
+  using Work = absl::StatusOr<JobPtr>;
+
+  absl::StatusOr<Tensor> AllocatePayload(int64_t bytes) {
+    SW_ASSIGN_OR_RETURN(Memory::Reservation room, memory_.Reserve(bytes, "an array"));
+    SW_ASSIGN_OR_RETURN(const Tensor payload, Tensor::Allocate(DType::kUint8, {bytes}));
+    return Attach(payload, std::move(room));
+  }
+
+  void Handle(const std::shared_ptr<Client>& client, remote::ToServer& message) override
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const bool from_coordinator = client == coordinator();
+    for (wire::Request& request : *message->mutable_requests()) {
+      if (client->closed()) return;
+      const remote::Packed body = message.Take(request.mutable_body());
+      if (!from_coordinator) {
+        ServeWorker(client, request, body);
+      } else if (requests_.seen(request.id())) {
+        ServeAgain(request, body);
+      } else {
+        ServeCoordinator(request, body);
+      }
+    }
+  }
+
+  void AfterMessage() override {
+    executor_.RunQuickJobs();
+    SendReplies();
+  }
+
+  // A worker's requests.
+
+  void ServeWorker(const std::shared_ptr<Client>& worker, const wire::Request& request,
+                   const remote::Packed& body) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (const absl::Status admitted = Admit(request); !admitted.ok()) {
+      return Reply(worker, request.id(), admitted, /*refused=*/true);
+    }
+    Work work = Try(&ParameterServer::Run, worker.get(), request, body);
+    if (!work.ok()) return Reply(worker, request.id(), work.status());
+    if (*work == nullptr) return Reply(worker, request.id(), remote::Packed());
+    (*work)->ReportTo(*this, {worker, incarnation(), request.id()});
+    workers_.SubmitInOrder(worker.get(), request.attempt(), *std::move(work));
+  }
+
+  absl::Status Admit(const wire::Request& request) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (request.generation() != generation_ || request.kind() != wire::Request::RUN) {
+      return absl::UnavailableError("it has restarted, or was restored since the function began");
+    }
+    if (request.attempt() != 0 && attempts_.is_past(request.attempt())) {
+      return absl::UnavailableError("this attempt was given up");
+    }
+    if (draining() && !attempts_.is_open(request.attempt())) {
+      return absl::UnavailableError("it is shutting down");
+    }
+    return absl::OkStatus();
+  }
+
+  // The coordinator's requests.
+
+  void ServeCoordinator(const wire::Request& request, const remote::Packed& body)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    // Removing a shard is harmless to repeat, and its record of damage may fail to be allocated.
+    if (request.kind() == wire::Request::DELETE) Delete(request);
+    requests_.Begin(request.id());
+    for (const uint64_t entry : request.entries()) last_entry_ = std::max(last_entry_, entry);
+    Work work = Try(&ParameterServer::Perform, nullptr, request, body);
+    if (!work.ok()) return EndWork(request.id(), work.status());
+    if (*work == nullptr) return EndWork(request.id(), remote::Packed());
+    const bool creates = request.kind() == wire::Request::CREATE;
+    (*work)->ReportTo(*this,
+                      {nullptr, incarnation(), request.id(), creates ? request.variable() : 0});
+    Submit(executor_, *std::move(work));
+  }
+
+  Work Perform(const Client* /*worker*/, const wire::Request& request, const remote::Packed& body)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    switch (request.kind()) {
+      case wire::Request::RUN:
+        return Run(nullptr, request, body);
+      case wire::Request::CREATE:
+        return Create(request.variable(), body);
+      case wire::Request::DELETE:
+        return nullptr;
+      case wire::Request::SETTLE:
+        if (!SettleAttempts(request)) return absl::DataLossError("it has lost a committed update");
+        return nullptr;
+      case wire::Request::REWIND:
+        generation_ = request.generation();
+        workers_.Clear();
+        attempts_.DropAll();
+        return nullptr;
+      default:
+        return absl::UnimplementedError("a request is of an unknown kind");
+    }
+  }
+
+  // Answers a request whose reply was lost. Only what it reads is done a second time.
+  void ServeAgain(const wire::Request& request, const remote::Packed& body)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const std::optional<absl::Status> outcome = requests_.Outcome(request.id());
+    if (!outcome) return;  // The reply follows its last job.
+    if (!outcome->ok()) return Reply(coordinator(), request.id(), *outcome);
+    Work work = nullptr;
+    if (request.kind() == wire::Request::RUN) {
+      work = Try(&ParameterServer::ReadAgain, nullptr, request, body);
+    }
+    if (!work.ok()) {
+      return Reply(coordinator(), request.id(),
+                   Error(absl::StatusCode::kUnavailable,
+                         "carried out a request, but cannot say so: ", work.status().message()));
+    }
+    if (*work == nullptr) return Reply(coordinator(), request.id(), remote::Packed());
+    (*work)->ReportTo(*this, {coordinator(), incarnation(), request.id()});
+    Submit(executor_, *std::move(work));
+  }
+
+  Work ReadAgain(const Client* /*worker*/, const wire::Request& request, const remote::Packed& body)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    SW_ASSIGN_OR_RETURN(const Operation operation, UnpackOperation(body));
+    if (operation.writes() && !operation.read_back) return nullptr;
+    SW_ASSIGN_OR_RETURN(const ShardPtr shard, shards_.Find(request.variable()));
+    return NewReadJob(memory_, shard, operation.writes() ? Operation() : operation,
+                      attempts_.Find(request.attempt(), *shard));
+  }
+
+  Work Create(uint64_t id, const remote::Packed& body) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (!body.whole()) return memory_.NoRoom("an initializer");
+    SW_ASSIGN_OR_RETURN(remote::ShardRecipe recipe, remote::UnpackShardRecipe(body));
+    SW_ASSIGN_OR_RETURN(const ShardPtr shard,
+                        shards_.Add(id, {recipe.whole.dtype, recipe.extents}));
+    Work job = CatchAll([&]() -> Work { return NewCreateJob(shard, std::move(recipe)); });
+    if (!job.ok()) shards_.Remove(id);
+    return job;
+  }
+
+  void Delete(const wire::Request& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (absl::Status damage = remote::FromWire(request.damage()); !damage.ok()) {
+      shards_.Damage(request.variable(), std::move(damage));
+    } else {
+      shards_.Remove(request.variable());
+    }
+  }
+
+  // False if an attempt that has committed is not here.
+  bool SettleAttempts(const wire::Request& request) noexcept ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const auto submit = [&](JobPtr job) {
+      mutex_.AssumeHeld();
+      requests_.AddWork(request.id());
+      job->ReportTo(*this, {nullptr, incarnation(), request.id()});
+      Submit(executor_, std::move(job));
+    };
+    int found = 0;
+    for (const uint64_t attempt : request.commit())
+      found += attempts_.Commit(attempt, submit) ? 1 : 0;
+    commits_ += found;
+    for (const uint64_t attempt : request.drop()) attempts_.Drop(attempt);
+    attempts_.RaiseWatermark(request.watermark());
+    return found == request.commit_size();
+  }
+
+  // Operations, from either.
+
+  // Stages a write, or makes the job for an immediate write or a read. `worker` may be null.
+  Work Run(const Client* worker, const wire::Request& request, const remote::Packed& body)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    ++operations_;
+    SW_ASSIGN_OR_RETURN(const ShardPtr shard, shards_.Find(request.variable()));
+    SW_ASSIGN_OR_RETURN(Operation operation, UnpackOperation(body));
+    const uint64_t attempt = request.attempt();
+    if (operation.writes()) {
+      if (attempt == 0) return NewWriteJob(memory_, shard, operation);
+      const auto inline_bytes = static_cast<int64_t>(body.bytes.size());
+      if (worker != nullptr) workers_.OnStaging(worker, attempt);
+      const absl::Status staged = CatchAll([&] {
+        mutex_.AssumeHeld();
+        return attempts_.Stage({attempt, worker, shard, operation, inline_bytes,
+                                body.size() - inline_bytes,
+                                worker != nullptr ? session().max_staged_bytes() : 0});
+      });
+      if (!attempts_.is_open(attempt)) workers_.OnDecided(worker, attempt);
+      SW_RETURN_IF_ERROR(staged);
+      if (!operation.read_back) return nullptr;
+      operation = Operation();
+    }
+    return NewReadJob(memory_, shard, operation, attempts_.Find(attempt, *shard));
+  }
+
+  absl::StatusOr<Operation> UnpackOperation(const remote::Packed& body) const {
+    if (!body.whole()) return memory_.NoRoom("an operation's arrays");
+    return remote::UnpackOperation(body);
+  }
+
+  // Runs a step of a request, which fails if it throws.
+  Work Try(Work (ParameterServer::*step)(const Client*, const wire::Request&,
+                                         const remote::Packed&),
+           const Client* worker, const wire::Request& request, const remote::Packed& body) noexcept
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return CatchAll([&] { return (this->*step)(worker, request, body); });
+  }
+
+  // Replies.
+
+  void OnJobDone(const ShardJob& job, absl::StatusOr<remote::Packed> result) noexcept override {
+    const Requester& requester = job.requester();
+    const MutexLock lock(mutex_);
+    if (requester.client != nullptr)
+      return Reply(requester.client, requester.request, std::move(result));
+    if (requester.incarnation != incarnation()) return;
+    if (requester.creates != 0 && !result.ok()) shards_.Remove(requester.creates, *job.shard());
+    EndWork(requester.request, std::move(result));
+  }
+
+  // Ends a piece of a coordinator's request, and replies after the last.
+  void EndWork(uint64_t request, absl::StatusOr<remote::Packed> result) noexcept
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const std::optional<absl::Status> outcome = requests_.EndWork(request, result.status());
+    if (!outcome || coordinator() == nullptr) return;
+    if (!outcome->ok()) result = *outcome;
+    Reply(coordinator(), request, std::move(result));
+  }
+
+  // Puts a reply in the client's outbox, for SendReplies.
+  void Reply(const std::shared_ptr<Client>& client, uint64_t request,
+             absl::StatusOr<remote::Packed> result, bool refused = false) noexcept
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (client->closed()) return;
+    try {
+      remote::FromServer& outbox = client->outbox();
+      if (outbox.empty()) unsent_.push_back(client);
+      wire::Reply& reply = *outbox->add_replies();
+      reply.set_id(request);
+      reply.set_refused(refused);
+      if (!result.ok()) {
+        remote::ToWire(refused ? result.status() : Attribute(result.status()),
+                       reply.mutable_error());
+      } else if (!result->bytes.empty()) {
+        outbox.Put(*std::move(result), reply.mutable_value());
+      }
+    } catch (...) {
+      client->Close();
+    }
+  }
+
+  // Names this server in an error that is its own, and not the operation's.
+  absl::Status Attribute(const absl::Status& error) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const bool unavailable = absl::IsUnavailable(error);
+    if (!unavailable && !absl::IsResourceExhausted(error)) return error;
+    return Error(error.code(), "parameter server ", session().name(), unavailable ? " " : ": ",
+                 error.message());
+  }
+
+  void SendReplies() noexcept ABSL_LOCKS_EXCLUDED(mutex_) {
+    const Section section(*this);
+    for (const std::shared_ptr<Client>& client : unsent_) client->Flush();
+    unsent_.clear();
+  }
+
+  // The session.
+
+  void OnCoordinator(wire::Welcome& /*welcome*/) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (generation_ == 0) generation_ = session().generation();  // Later, only a rewind changes it.
+  }
+
+  void OnGone(const Client& client, bool /*was_coordinator*/) override
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    workers_.Remove(&client);
+  }
+
+  void ForgetSession() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    workers_.Clear();
+    attempts_.Reset();
+    shards_.Clear();
+    requests_.Clear();
+    generation_ = last_entry_ = 0;
+  }
+
+  void Settle() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const bool busy = attempts_.count() > 0 || requests_.any_running() || !unsent_.empty();
+    if (draining() && (!busy || coordinator() == nullptr)) FinishDraining();
+  }
+
+  Counters Describe() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return {{"variables", Value::Int(shards_.count())},
+            {"bytes", Value::Int(shards_.bytes())},
+            {"open_attempts", Value::Int(attempts_.count())},
+            {"staged_bytes", Value::Int(attempts_.bytes())},
+            {"operations", Value::Int(operations_)},
+            {"commits", Value::Int(commits_)},
+            {"last_entry", Value::Int(static_cast<int64_t>(last_entry_))}};
+  }
+
+  Executor executor_;
+  ShardStore shards_ ABSL_GUARDED_BY(mutex_){memory_};
+  WorkerSessions workers_ ABSL_GUARDED_BY(mutex_){executor_};
+  AttemptStore attempts_ ABSL_GUARDED_BY(mutex_){
+      memory_, [this](AttemptStore::Owner worker, uint64_t attempt) {
+        mutex_.AssumeHeld();
+        workers_.OnDecided(worker, attempt);
+      }};
+  RequestLog requests_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<Client>> unsent_ ABSL_GUARDED_BY(mutex_);  // Those with replies.
+  uint64_t generation_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t last_entry_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t operations_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t commits_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<Service> NewParameterServer(std::shared_ptr<rpc::Clock> clock, int64_t memory_limit,
+                                            int max_threads) {
+  return std::make_shared<ParameterServer>(std::move(clock), memory_limit, max_threads);
+}
+
+}  // namespace shardwise::server

@@ -1,0 +1,68 @@
+#include "cc/server/ps/staged_writes.h"
+
+#include <utility>
+
+#include "cc/base/status.h"
+
+namespace shardwise::server {
+namespace {
+
+// What a write and a read's round trip cost besides their elements, as bytes that take as long.
+constexpr int64_t kCostOfAWrite = 1024;
+constexpr int64_t kCostOfARead = int64_t{256} << 10;
+
+}  // namespace
+
+void StagedWrites::Add(std::unique_ptr<StagedWrite> write) {
+  const PlannedWrite& plan = write->plan;
+  const MutexLock lock(mutex_);
+  writes_.push_back(std::move(write));
+  cost_ += plan.bytes_written() + kCostOfAWrite;
+  only_rows_ &= plan.prepared().row_axes == 1;
+}
+
+size_t StagedWrites::size() const {
+  const MutexLock lock(mutex_);
+  return writes_.size();
+}
+
+int64_t StagedWrites::cost_to_apply() const {
+  const MutexLock lock(mutex_);
+  return cost_;
+}
+
+int64_t StagedWrites::cost_to_read(const Shard& shard) const {
+  const MutexLock lock(mutex_);
+  return cost_ + (only_rows_ ? 0 : shard.memory.bytes());
+}
+
+const PlannedWrite& StagedWrites::at(size_t index) const {
+  const MutexLock lock(mutex_);
+  return writes_[index]->plan;
+}
+
+void StagedWrites::ApplyTo(Shard& shard) const noexcept {
+  for (size_t i = 0, count = size(); i < count; ++i) at(i).ApplyTo(shard.array);
+  ++shard.version;
+}
+
+absl::StatusOr<Tensor> StagedWrites::Read(const Shard& shard, size_t count,
+                                          const PreparedOperation& read, int64_t bytes) {
+  std::unique_ptr<View> view = std::move(view_);  // It is put back only if all goes well.
+  if (view != nullptr && view->version != shard.version &&
+      view->cost_of_reads >= view->cost_of_writes + view->overlay.bytes()) {
+    view = nullptr;
+  }
+  if (view == nullptr) view = std::make_unique<View>(memory_, shard.version);
+  for (; view->writes < count; ++view->writes) {
+    const PlannedWrite& write = at(view->writes);
+    SW_RETURN_IF_ERROR(view->overlay.Write(shard.array, write));
+    view->cost_of_writes += write.bytes_written() + kCostOfAWrite;
+  }
+  SW_ASSIGN_OR_RETURN(Tensor result, view->overlay.Read(shard.array, read));
+  view->cost_of_reads += bytes + kCostOfARead;
+  view_ = std::move(view);
+  return result;
+}
+
+}  // namespace shardwise::server

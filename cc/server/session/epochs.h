@@ -1,0 +1,33 @@
+// Which coordinator may use this server. A new one displaces the last, and an older one is refused
+// for good, whether or not its successor is connected.
+
+#ifndef SHARDWISE_CC_SERVER_SESSION_EPOCHS_H_
+#define SHARDWISE_CC_SERVER_SESSION_EPOCHS_H_
+
+#include <cstdint>
+
+#include "absl/time/time.h"
+#include "proto/coordinator/wire.pb.h"
+
+namespace shardwise::server {
+
+// Times are on the server's clock. Not thread-safe.
+class Epochs {
+ public:
+  bool Admits(const wire::Hello& hello) const;
+  // Makes the sender of an admitted hello the incumbent.
+  void Accept(const wire::Hello& hello, absl::Duration now);
+  // Tells a refused coordinator who holds the server.
+  void Describe(absl::Duration now, wire::Incumbent& incumbent) const;
+
+  uint64_t epoch() const { return epoch_; }
+
+ private:
+  uint64_t epoch_ = 0;  // 0 until there has been a coordinator.
+  uint64_t session_ = 0;
+  absl::Duration started_by_;  // The incumbent had started by then.
+};
+
+}  // namespace shardwise::server
+
+#endif  // SHARDWISE_CC_SERVER_SESSION_EPOCHS_H_
