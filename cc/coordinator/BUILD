@@ -1,18 +1,14 @@
-# Floor 10: the coordinator, its remote and per-worker values, and its consistent checkpoints.
+# Floor 12: the coordinator, its remote and per-worker values, and its consistent checkpoints.
+# core.h lists the parts in the folders below.
 
 cc_library(
     name = "coordinator",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = ["*_test.cc"],
-    ),
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
     hdrs = [
         "coordinator.h",
-        "lease.h",
-        "options.h",
         "per_worker_values.h",
         "remote_value.h",
     ],
@@ -26,6 +22,12 @@ cc_library(
         "//cc/base:fork",
         "//cc/checkpoint",
         "//cc/context",
+        "//cc/coordinator/commits",
+        "//cc/coordinator/common",
+        "//cc/coordinator/iterators",
+        "//cc/coordinator/membership",
+        "//cc/coordinator/saving",
+        "//cc/coordinator/scheduling",
         "//cc/data",
         "//cc/device:slice",
         "//cc/layout",
@@ -37,9 +39,6 @@ cc_library(
         "//cc/values:scopes",
         "//cc/values:sharded_variable",
         "//cc/values:variable",
-        "//proto/coordinator:cursors",
         "//proto/coordinator:wire",
-        "@abseil//absl/container:flat_hash_set",
-        "@json",
     ],
 )

@@ -6,26 +6,26 @@
 #include "cc/base/status.h"
 #include "cc/coordinator/coordinator.h"
 #include "cc/coordinator/per_worker_iterator.h"
-#include "cc/coordinator/placement.h"
+#include "cc/coordinator/server_variable.h"
 
 namespace shardwise::coordinator {
 namespace {
 
-Value IdOf(const LeasePtr& lease, Parcel& parcel) {
-  parcel.leases.push_back(lease);
+Value IdOf(const LeasePtr& lease, PackedNest& nest) {
+  nest.leases.push_back(lease);
   return Value::Int(static_cast<int64_t>(lease->id()));
 }
 
-remote::Description Describe(const Core& core, const Value& object, Parcel& parcel) {
+remote::Description Describe(const Core& core, const Value& object, PackedNest& nest) {
   SW_RETURN_IF_ERROR(CheckOwner(core, object));
   for (const auto& storage : HomeStoragesOf(object))
-    parcel.leases.push_back(HomeOf(*storage).lease());
+    nest.leases.push_back(HomeOf(*storage).lease());
   if (const auto iterator = object.object<PerWorkerIterator>()) {
-    std::vector<Value> ids{IdOf(iterator->lease(), parcel)};
-    for (const LeasePtr& slot : iterator->dataset().leases()) ids.push_back(IdOf(slot, parcel));
+    std::vector<Value> ids{IdOf(iterator->lease(), nest)};
+    for (const LeasePtr& slot : iterator->dataset().leases()) ids.push_back(IdOf(slot, nest));
     const uint64_t id = iterator->lease()->id();
-    if (std::count(parcel.iterators.begin(), parcel.iterators.end(), id) == 0) {
-      parcel.iterators.push_back(id);
+    if (std::count(nest.iterators.begin(), nest.iterators.end(), id) == 0) {
+      nest.iterators.push_back(id);
     }
     return remote::Reference{remote::Tag::kPerWorkerIterator, Value::Tuple(std::move(ids))};
   }
@@ -33,7 +33,7 @@ remote::Description Describe(const Core& core, const Value& object, Parcel& parc
     if (values->leases().size() > 1) {
       return InvalidArgument("a dataset of several slots cannot be an argument; pass its iterator");
     }
-    return remote::Reference{remote::Tag::kPerWorkerValue, IdOf(values->leases()[0], parcel)};
+    return remote::Reference{remote::Tag::kPerWorkerValue, IdOf(values->leases()[0], nest)};
   }
   if (object.object<RemoteValue>() != nullptr) {
     return InvalidArgument("a RemoteValue cannot be an argument; fetch it, and pass the result");
@@ -41,30 +41,28 @@ remote::Description Describe(const Core& core, const Value& object, Parcel& parc
   return std::nullopt;
 }
 
-absl::StatusOr<Parcel> Wrap(const Core& core, const Value& value) {
-  Parcel parcel;
-  const auto describe = [&](const Value& object) { return Describe(core, object, parcel); };
-  SW_ASSIGN_OR_RETURN(parcel.packed, remote::Pack(value, remote::Tensors::kCopy, describe));
-  return parcel;
+absl::StatusOr<PackedNest> Wrap(const Core& core, const Value& value) {
+  PackedNest nest;
+  const auto describe = [&](const Value& object) { return Describe(core, object, nest); };
+  SW_ASSIGN_OR_RETURN(nest.packed, remote::Pack(value, remote::Tensors::kCopy, describe));
+  return nest;
 }
 
-absl::StatusOr<std::shared_ptr<const SentFunction>> Intern(
-    Core& core, const std::shared_ptr<Function>& function, const std::string& label) {
+// Sets the call's function, which is packed only the first time.
+absl::Status Intern(Core& core, const std::shared_ptr<Function>& function, Call& call) {
   {
-    const Core::Glance glance(core);
-    const auto known = core.functions.find(function.get());
-    if (known != core.functions.end() && !known->second.function.expired())
-      return known->second.sent;
+    const Core::ReadSection section(core);
+    call.function = core.functions().Find(*function);
+    if (call.function != nullptr) return absl::OkStatus();
   }
-  SW_ASSIGN_OR_RETURN(Parcel parcel, Wrap(core, Value(function)));
+  SW_ASSIGN_OR_RETURN(PackedNest payload, Wrap(core, Value(function)));
+  call.bytes += payload.packed.size();
   const Core::Section section(core);
   SW_RETURN_IF_ERROR(core.ended());
-  Core::KnownFunction& known = core.functions[function.get()];
-  core.context.trash.push_back(std::move(known.sent));
-  known.function = function;
-  known.sent = std::make_shared<SentFunction>(
-      SentFunction{core.context.NewLease(), std::move(parcel), label});
-  return known.sent;
+  call.function = std::make_shared<SentFunction>(
+      SentFunction{core.ids().NewLease(), std::move(payload), call.label});
+  core.functions().Add(function, call.function);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -87,19 +85,19 @@ absl::StatusOr<Call> FunctionCall(Core& core, const std::shared_ptr<Function>& f
   Call call;
   call.label = options.label.empty() ? ref->name : options.label;
   SW_ASSIGN_OR_RETURN(call.args, Wrap(core, args));
+  call.bytes = call.args.packed.size();
   if (ref->payload.is_none()) {
     call.function_name = ref->name;
   } else {
-    SW_ASSIGN_OR_RETURN(call.function, Intern(core, function, call.label));
+    SW_RETURN_IF_ERROR(Intern(core, function, call));
     if (options.label.empty()) call.label = call.function->label;
     std::vector<uint64_t>& iterators = call.args.iterators;
-    for (const uint64_t id : call.function->parcel.iterators) {
+    for (const uint64_t id : call.function->payload.iterators) {
       if (std::count(iterators.begin(), iterators.end(), id) == 0) iterators.push_back(id);
     }
   }
   const bool by_default = options.updates == Updates::kDefault;
-  call.immediate =
-      (by_default ? core.context.options.updates : options.updates) == Updates::kImmediate;
+  call.immediate = (by_default ? core.options().updates : options.updates) == Updates::kImmediate;
   call.discard_result = options.discard_results;
   return call;
 }

@@ -11,9 +11,9 @@
 #include "absl/status/statusor.h"
 #include "cc/base/value.h"
 #include "cc/context/function.h"
-#include "cc/coordinator/closure.h"
+#include "cc/coordinator/common/options.h"
 #include "cc/coordinator/core.h"
-#include "cc/coordinator/options.h"
+#include "cc/coordinator/scheduling/closure.h"
 
 namespace shardwise::coordinator {
 

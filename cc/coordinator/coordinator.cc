@@ -13,34 +13,50 @@ namespace {
 
 using coordinator::Call;
 using coordinator::Closure;
+using coordinator::ClosurePtr;
 using coordinator::Core;
+using coordinator::Scheduler;
 
 // Each result of a map that is kept costs a few hundred bytes before anything has run.
 constexpr int64_t kMaxKeptResults = int64_t{1} << 24;
 
-// Waits for `ready`. But if a function has failed, cancels the rest and returns its error instead.
-absl::StatusOr<bool> AwaitUnlessFailed(Core& core, Core::Section& section, absl::Duration timeout,
-                                       absl::FunctionRef<bool()> ready) {
-  absl::Status& error = core.scheduler.first_error();
-  const absl::Duration deadline = core.context.clock->Now() + timeout;
+// Waits for `ready`, and then calls `act` before it lets go of the lock. But if a function has
+// failed, it cancels the rest and returns that error instead.
+absl::StatusOr<bool> AwaitUnlessFailed(Core& core, absl::Duration timeout,
+                                       absl::FunctionRef<bool(const Scheduler&)> ready,
+                                       absl::FunctionRef<void(Scheduler&)> act) {
+  Core::Section section(core);
+  Scheduler& scheduler = core.scheduler();
+  const absl::Status& error = scheduler.queue().first_error();
+  const absl::Duration deadline = core.clock().Now() + timeout;
   while (true) {
-    const bool woken = section.Await(timeout, [&] { return ready() || !error.ok(); });
+    const bool woken = section.Await(timeout, [&] { return ready(scheduler) || !error.ok(); });
     SW_RETURN_IF_ERROR(core.ended());
-    if (error.ok()) return woken;
-    core.scheduler.CancelAll(Error(absl::StatusCode::kCancelled,
-                                   "the function was cancelled because another failed with ",
-                                   absl::StatusCodeToString(error.code())));
-    const bool drained = section.Await(deadline - core.context.clock->Now(),
-                                       [&] { return core.scheduler.idle() || error.ok(); });
+    if (error.ok()) {
+      if (woken) act(scheduler);
+      return woken;
+    }
+    scheduler.CancelAll(Error(absl::StatusCode::kCancelled,
+                              "the function was cancelled because another failed with ",
+                              absl::StatusCodeToString(error.code())));
+    const bool drained = section.Await(deadline - core.clock().Now(),
+                                       [&] { return scheduler.idle() || error.ok(); });
     SW_RETURN_IF_ERROR(core.ended());
     if (!drained) return false;
-    if (!error.ok()) return std::exchange(error, absl::OkStatus());
-    timeout = deadline - core.context.clock->Now();  // Another thread was told.
+    if (!error.ok()) return scheduler.queue().TakeFirstError();
+    timeout = deadline - core.clock().Now();  // Another thread was told.
   }
 }
 
-absl::StatusOr<bool> AwaitRoom(Core& core, Core::Section& section, absl::Duration timeout) {
-  return AwaitUnlessFailed(core, section, timeout, [&] { return !core.scheduler.full(); });
+// Queues the closures, which share one call, once there is room. False if time ran out.
+absl::StatusOr<bool> Submit(Core& core, absl::Span<ClosurePtr> closures, absl::Duration timeout) {
+  int64_t bytes = 0;
+  if (!closures.empty()) bytes = closures.back()->queued_bytes = closures.back()->call->bytes;
+  return AwaitUnlessFailed(
+      core, timeout, [&](const Scheduler& scheduler) { return scheduler.queue().HasRoom(bytes); },
+      [&](Scheduler& scheduler) {
+        for (ClosurePtr& closure : closures) scheduler.queue().Submit(std::move(closure));
+      });
 }
 
 }  // namespace
@@ -52,9 +68,11 @@ absl::StatusOr<std::shared_ptr<ClusterCoordinator>> ClusterCoordinator::Create(
                       Core::Create(cluster->transport(), std::move(clock), std::move(options)));
   std::shared_ptr<ClusterCoordinator> coordinator(new ClusterCoordinator());
   coordinator->core_ = core;
-  coordinator->watch_ = cluster->Watch([core, watched = cluster.get()](const auto& members) {
-    core->SetMembers(members, watched->ended());
-  });
+  coordinator->watch_ =
+      cluster->Watch([core, watched = cluster.get()](
+                         const auto& members) { core->SetMembers(members, watched->ended()); },
+                     [core](const std::string& name) { core->AwaitLeave(name); });
+  const MutexLock lock(coordinator->cluster_mutex_);
   coordinator->cluster_ = std::move(cluster);
   return coordinator;
 }
@@ -65,12 +83,13 @@ absl::Status ClusterCoordinator::Close() {
   if (core_->forked()) {
     // The threads behind these did not come along, so destroying them would wait for ever.
     static auto* const inherited = new std::vector<std::shared_ptr<void>>();
+    cluster_mutex_.AssumeHeld();  // No other thread came along either.
     inherited->insert(inherited->end(), {core_, cluster_});
     return absl::OkStatus();
   }
-  std::unique_lock lock(cluster_mutex_);
+  MutexLock lock(cluster_mutex_);
   const std::shared_ptr<rpc::Cluster> cluster = std::move(cluster_);
-  lock.unlock();
+  lock.Unlock();
   if (cluster == nullptr) return absl::OkStatus();
   cluster->Unwatch(watch_);
   return core_->Close();
@@ -78,18 +97,18 @@ absl::Status ClusterCoordinator::Close() {
 
 absl::StatusOr<bool> ClusterCoordinator::WaitFor(rpc::Role role, absl::Duration timeout) {
   Core::Section section(*core_);
+  const coordinator::Membership& membership = core_->membership();
+  const coordinator::Peers& peers =
+      role == rpc::Role::kWorker ? membership.workers() : membership.servers();
   absl::Status absent;
-  const auto settled = [&](const auto& peers) {
-    for (const auto& peer : peers) {
-      if (peer->member() && peer->absent()) absent.Update(peer->Unavailable());
-    }
-    return !absent.ok() || std::all_of(peers.begin(), peers.end(), [](const auto& peer) {
-      return peer->up() || !peer->member();
-    });
-  };
   const bool ready = section.Await(timeout, [&] {
-    const coordinator::Context& context = core_->context;
-    return role == rpc::Role::kWorker ? settled(context.workers) : settled(context.servers);
+    bool all_up = true;
+    for (const auto& peer : peers) {
+      if (!peer->member()) continue;
+      if (peer->absent()) absent.Update(peer->Unavailable());
+      all_up &= peer->up();
+    }
+    return all_up || !absent.ok();
   });
   SW_RETURN_IF_ERROR(core_->ended());
   SW_RETURN_IF_ERROR(absent);
@@ -103,11 +122,8 @@ absl::StatusOr<std::shared_ptr<RemoteValue>> ClusterCoordinator::Schedule(
   auto closure = std::make_shared<Closure>();
   closure->call = std::make_shared<Call>(std::move(call));
   auto value = std::make_shared<RemoteValue>(shared_from_this(), closure);
-  Core::Section section(*core_);
-  SW_ASSIGN_OR_RETURN(const bool room, AwaitRoom(*core_, section, timeout));
-  if (!room) return nullptr;
-  core_->scheduler.Submit(std::move(closure));
-  return value;
+  SW_ASSIGN_OR_RETURN(const bool queued, Submit(*core_, {&closure, 1}, timeout));
+  return queued ? std::move(value) : nullptr;
 }
 
 absl::StatusOr<std::optional<Value>> ClusterCoordinator::Map(
@@ -123,7 +139,7 @@ absl::StatusOr<std::optional<Value>> ClusterCoordinator::Map(
   call.args.leases.push_back(dataset.leases()[0]);
   const auto shared = std::make_shared<Call>(std::move(call));
 
-  const absl::Duration deadline = core_->context.clock->Now() + timeout;
+  const absl::Duration deadline = core_->clock().Now() + timeout;
   SW_ASSIGN_OR_RETURN(const std::optional<int64_t> count, dataset.Count(timeout));
   if (!count) return std::nullopt;
   if (*count < 0) return InvalidArgument("map cannot end on an infinite dataset; take part of it");
@@ -144,17 +160,16 @@ absl::StatusOr<std::optional<Value>> ClusterCoordinator::Map(
       values.emplace_back(std::make_shared<RemoteValue>(shared_from_this(), closures.back()));
     }
   }
-  Core::Section section(*core_);
-  SW_ASSIGN_OR_RETURN(const bool room,
-                      AwaitRoom(*core_, section, deadline - core_->context.clock->Now()));
-  if (!room) return std::nullopt;
-  for (std::shared_ptr<Closure>& closure : closures) core_->scheduler.Submit(std::move(closure));
+  SW_ASSIGN_OR_RETURN(const bool queued,
+                      Submit(*core_, absl::MakeSpan(closures), deadline - core_->clock().Now()));
+  if (!queued) return std::nullopt;
   return Value::List(std::move(values));
 }
 
 absl::StatusOr<bool> ClusterCoordinator::Join(absl::Duration timeout) {
-  Core::Section section(*core_);
-  return AwaitUnlessFailed(*core_, section, timeout, [&] { return core_->scheduler.idle(); });
+  return AwaitUnlessFailed(
+      *core_, timeout, [](const Scheduler& scheduler) { return scheduler.idle(); },
+      [](Scheduler& /*scheduler*/) {});
 }
 
 absl::StatusOr<bool> ClusterCoordinator::Done() {
@@ -163,18 +178,18 @@ absl::StatusOr<bool> ClusterCoordinator::Done() {
 }
 
 bool ClusterCoordinator::failing() const {
-  const Core::Glance glance(*core_);
-  return !core_->scheduler.first_error().ok();
+  const Core::ReadSection section(*core_);
+  return !core_->scheduler().queue().first_error().ok();
 }
 
 void ClusterCoordinator::Cancel() {
   const Core::Section section(*core_);
-  core_->scheduler.CancelAll(absl::CancelledError("the function was cancelled"));
+  core_->scheduler().CancelAll(absl::CancelledError("the function was cancelled"));
 }
 
 Value ClusterCoordinator::Status() const {
-  const Core::Glance glance(*core_);
-  return core_->Describe();
+  const Core::ReadSection section(*core_);
+  return core_->Status();
 }
 
 }  // namespace shardwise

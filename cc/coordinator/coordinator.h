@@ -13,18 +13,18 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "cc/base/mutex.h"
 #include "cc/base/value.h"
 #include "cc/checkpoint/checkpoint.h"
 #include "cc/context/function.h"
 #include "cc/context/scope.h"
-#include "cc/coordinator/options.h"
+#include "cc/coordinator/common/options.h"
 #include "cc/coordinator/per_worker_values.h"
 #include "cc/coordinator/remote_value.h"
 #include "cc/rpc/clock.h"
@@ -106,8 +106,8 @@ class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinato
   ClusterCoordinator() = default;
 
   std::shared_ptr<coordinator::Core> core_;
-  std::mutex cluster_mutex_;
-  std::shared_ptr<rpc::Cluster> cluster_;  // Null once closed.
+  Mutex cluster_mutex_;
+  std::shared_ptr<rpc::Cluster> cluster_ ABSL_GUARDED_BY(cluster_mutex_);  // Null once closed.
   int64_t watch_ = 0;
 };
 

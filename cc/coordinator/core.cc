@@ -5,19 +5,26 @@
 
 #include "cc/base/interrupt.h"
 #include "cc/base/status.h"
-#include "cc/remote/nonce.h"
+#include "cc/coordinator/status_report.h"
 
 namespace shardwise::coordinator {
 namespace {
 
-constexpr absl::Duration kLongestTick = absl::Seconds(1);
 constexpr absl::Duration kSweepDelay = absl::Milliseconds(1);
-// How long Close waits for servers to take their leave.
+// How long Close waits for servers to take their leave, and AwaitLeave for a worker's answer.
 constexpr absl::Duration kGoodbyeTimeout = absl::Seconds(1);
+constexpr absl::Duration kLeaveTimeout = absl::Seconds(2);
 
 absl::Status CheckOptions(const CoordinatorOptions& options) {
-  if (options.max_queued < 1) return InvalidArgument("max_queued must be positive");
-  if (options.max_tries < 1) return InvalidArgument("max_tries must be positive");
+  const std::pair<const char*, int64_t> positive[] = {
+      {"max_queued", options.max_queued},
+      {"max_queued_bytes", options.max_queued_bytes},
+      {"max_staged_bytes", options.max_staged_bytes},
+      {"max_unfetched_bytes", options.max_unfetched_bytes},
+      {"max_tries", options.max_tries}};
+  for (const auto& [name, value] : positive) {
+    if (value < 1) return InvalidArgument(name, " must be positive");
+  }
   if (options.inline_result_bytes < 0) return InvalidArgument("inline_result_bytes is negative");
   if (std::min(options.heartbeat_timeout, options.absence_timeout) < absl::Milliseconds(10)) {
     return InvalidArgument("heartbeat_timeout and absence_timeout must be at least 0.01 seconds");
@@ -25,38 +32,29 @@ absl::Status CheckOptions(const CoordinatorOptions& options) {
   return absl::OkStatus();
 }
 
-Value DescribePeer(const Peer& peer, std::vector<std::pair<std::string, Value>> entries,
-                   const char* state_if_up) {
-  constexpr const char* kStates[] = {"up", "connecting", "unreachable", "absent", "removed"};
-  entries.emplace_back("name", Value::String(peer.name));
-  entries.emplace_back("address", Value::String(peer.address));
-  entries.emplace_back(
-      "state", Value::String(peer.up() ? state_if_up : kStates[static_cast<int>(peer.state)]));
-  entries.emplace_back("error", Value::String(peer.up() ? "" : std::string(peer.why.message())));
-  entries.emplace_back("restarts", Value::Int(peer.restarts));
-  return Value::Dict(std::move(entries));
-}
-
 }  // namespace
 
 Core::Section::~Section() {
   if (core_.forked()) return;
+  core_.mutex_.AssumeHeld();
   core_.Pump();
-  const auto trash = std::exchange(core_.context.trash, {});
+  const Trash trash = std::exchange(core_.trash_, {});
   core_.waiters_.UnlockAndWake(lock_);
 }
 
 bool Core::Section::Await(absl::Duration timeout, absl::FunctionRef<bool()> ready) {
   if (ready()) return true;
   if (core_.forked()) return false;
+  core_.mutex_.AssumeHeld();
   core_.Pump();
   core_.waiters_.Wake();
-  core_.waiters_.Await(*core_.context.clock, lock_, timeout,
-                       [&] { return ready() || !core_.ended_.ok(); });
+  core_.waiters_.Await(*core_.clock_, lock_, timeout,
+                       [&, &ended = core_.ended_] { return ready() || !ended.ok(); });
   return ready();
 }
 
 absl::Status Core::Section::Await(absl::FunctionRef<bool()> ready) {
+  core_.mutex_.AssumeHeld();
   while (!Await(WasInterrupted() ? absl::ZeroDuration() : absl::FromChrono(kInterruptInterval),
                 ready)) {
     SW_RETURN_IF_ERROR(core_.ended());
@@ -68,35 +66,55 @@ absl::Status Core::Section::Await(absl::FunctionRef<bool()> ready) {
   return absl::OkStatus();
 }
 
+Core::Core(std::shared_ptr<rpc::Transport> transport, std::shared_ptr<rpc::Clock> clock,
+           CoordinatorOptions options)
+    : options_(std::move(options)),
+      clock_(std::move(clock)),
+      ids_([self = self_] {
+        const std::shared_ptr<Core> core = self->lock();
+        if (core != nullptr && !core->forked()) core->After(kSweepDelay, &Core::Sweep);
+      }),
+      membership_(options_, std::move(transport), *clock_, trace_, *this,
+                  [self = self_](absl::FunctionRef<void()> action) {
+                    if (const std::shared_ptr<Core> core = self->lock()) {
+                      const Section section(*core);
+                      action();
+                    }
+                  }),
+      log_(ids_, lender_,
+           [this](Peer& server, const absl::Status& why) {
+             mutex_.AssumeHeld();
+             catalog_.OnDiverged(server, why);
+           }),
+      catalog_(log_),
+      own_operations_(log_, catalog_),
+      functions_(trash_),
+      scheduler_(options_, membership_, log_, lender_, ids_, *clock_, trace_, trash_),
+      checkpointer_(catalog_, trace_, *clock_,
+                    [this] {
+                      mutex_.AssumeHeld();
+                      Rewind();
+                    }),
+      session_(membership_.session()) {}
+
 absl::StatusOr<std::shared_ptr<Core>> Core::Create(std::shared_ptr<rpc::Transport> transport,
                                                    std::shared_ptr<rpc::Clock> clock,
                                                    CoordinatorOptions options) {
   SW_RETURN_IF_ERROR(CheckOptions(options));
-  std::shared_ptr<Core> core(new Core());
-  Context& context = core->context;
-  context.options = std::move(options);
-  context.clock = std::move(clock);
-  context.ended_leases = std::make_shared<EndedLeases>([weak = core->weak_from_this()] {
-    const std::shared_ptr<Core> self = weak.lock();
-    if (self != nullptr && !self->forked()) self->After(kSweepDelay, &Core::Sweep);
-  });
-  core->transport_ = std::move(transport);
-  core->session_ = remote::NewNonce();
-  core->generation_ = remote::NewNonce();
-  core->tick_interval_ = std::min(
-      {kLongestTick, context.options.heartbeat_timeout / 5, context.options.absence_timeout / 5});
-  core->last_tick_ = context.clock->Now();
-  if (!context.options.trace_path.empty()) {
-    SW_RETURN_IF_ERROR(context.trace.Open(context.options.trace_path, core->last_tick_));
+  std::shared_ptr<Core> core(new Core(std::move(transport), std::move(clock), std::move(options)));
+  *core->self_ = core;
+  const MutexLock lock(core->mutex_);
+  if (const std::string& path = core->options_.trace_path; !path.empty()) {
+    SW_RETURN_IF_ERROR(core->trace_.Open(path, core->clock_->Now()));
   }
-  core->After(core->tick_interval_, &Core::Tick);
+  core->After(core->membership_.tick_interval(), &Core::Tick);
   return core;
 }
 
 // A fork may have inherited the lock from a thread that it lacks.
-std::mutex& Core::mutex() {
+std::mutex& Core::NativeMutex() {
   static std::mutex of_forks;
-  return forked() ? of_forks : mutex_;
+  return forked() ? of_forks : mutex_.native();
 }
 
 absl::Status Core::ended() const {
@@ -104,172 +122,145 @@ absl::Status Core::ended() const {
   return FailedPrecondition("the coordinator belongs to the process that forked this one");
 }
 
-void Core::After(absl::Duration delay, std::function<void(Core&)> action) {
-  context.clock->After(delay, [weak = weak_from_this(), action = std::move(action)] {
-    if (const std::shared_ptr<Core> self = weak.lock()) {
-      const Section section(*self);
-      if (self->ended_.ok()) action(*self);
+Value Core::Status() const { return ReportStatus(membership_, scheduler_, catalog_, log_); }
+
+void Core::After(absl::Duration delay, void (Core::*action)()) {
+  clock_->After(delay, [self = self_, action] {
+    if (const std::shared_ptr<Core> core = self->lock()) {
+      const Section section(*core);
+      if (core->ended_.ok()) (*core.*action)();
     }
   });
 }
 
 void Core::Pump() {
-  if (!ended().ok()) return;
-  // While a server's stream is being mended, functions would only fail to reach it.
-  const bool mending =
-      std::any_of(context.servers.begin(), context.servers.end(), [](const auto& s) {
-        return s->state == Peer::State::kConnecting && s->incarnation != 0 && !s->shards.empty();
-      });
-  context.lender.ServeBorrowers();
-  if (!rewound && !mending) scheduler.Dispatch();
-  if (!rewound && !mending && scheduler.Lopsided() && !std::exchange(take_back_timer_set_, true)) {
-    After(Scheduler::kTakeBackDelay, [](Core& core) {
-      core.take_back_timer_set_ = false;
-      if (core.scheduler.Lopsided()) core.scheduler.TakeBack(Scheduler::kTakeBackDelay, false);
-    });
+  if (!ended_.ok()) return;
+  scheduler_.HoldReports(checkpointer_.phase() == Checkpointer::Phase::kSaving);
+  lender_.ServeBorrowers();
+  if (CanDispatch()) {
+    scheduler_.Dispatch();
+    if (scheduler_.dispatcher().unbalanced() && !std::exchange(rebalance_due_, true)) {
+      After(Dispatcher::kTakeBackDelay, &Core::Rebalance);
+    }
   }
-  const uint64_t watermark = scheduler.Watermark();
-  for (const auto& server : context.servers) server->Flush(watermark);
-  for (const auto& worker : context.workers) worker->link.Flush();
+  log_.Flush();
+  membership_.Flush();
+}
+
+bool Core::CanDispatch() const {
+  if (checkpointer_.phase() == Checkpointer::Phase::kRestoring) return false;
+  // While a server's stream is being mended, functions would only fail to reach it.
+  for (const auto& server : membership_.servers()) {
+    const bool mending = server->state() == Peer::State::kConnecting && server->was_ever_up();
+    if (mending && catalog_.usage(*server).shards > 0) return false;
+  }
+  return true;
 }
 
 void Core::Tick() {
-  const absl::Duration now = context.clock->Now();
-  const double seconds = absl::ToDoubleSeconds(now - std::exchange(last_tick_, now));
-  for (const auto& worker : context.workers) {
-    const int64_t before = std::exchange(worker->completed_at_tick, worker->completed);
-    worker->rate = static_cast<double>(worker->completed - before) / seconds;
-  }
-  const absl::StatusOr<remote::Packed> status = remote::Pack(Describe());
-  for (Peer* peer : AllPeers()) {
-    if (const absl::Status pulse = peer->link.CheckPulse(tick_interval_); !pulse.ok()) {
-      peer->doubted = true;
-      OnBroken(*peer, pulse);
-    }
-    Review(*peer);
-    if (peer->up() && status.ok()) {
-      peer->link.outbox().Put(*status, peer->link.outbox()->mutable_status());
-    }
-  }
-  for (const auto& server : context.servers) server->SendWatermark();
-  scheduler.TakeBack(tick_interval_, /*all=*/true);
-  for (auto known = functions.begin(); known != functions.end();) {
-    if (known->second.function.expired()) context.trash.push_back(std::move(known->second.sent));
-    known = known->second.sent == nullptr ? functions.erase(known) : std::next(known);
-  }
-  context.trace.Counter("queued", now, scheduler.counters().queued);
-  context.trace.Flush();
-  After(tick_interval_, &Core::Tick);
+  scheduler_.dispatcher().Tick();
+  membership_.Tick();
+  log_.SendWatermarks();
+  scheduler_.dispatcher().TakeBack(membership_.tick_interval(), /*all=*/true);
+  functions_.Sweep();
+  trace_.Counter("queued", clock_->Now(), scheduler_.queue().counters().queued);
+  trace_.Flush();
+  After(membership_.tick_interval(), &Core::Tick);
+}
+
+void Core::Rebalance() {
+  rebalance_due_ = false;
+  Dispatcher& dispatcher = scheduler_.dispatcher();
+  if (dispatcher.unbalanced()) dispatcher.TakeBack(Dispatcher::kTakeBackDelay, /*all=*/false);
 }
 
 void Core::Sweep() {
-  for (const uint64_t id : context.ended_leases->Take()) {
-    scheduler.Release(id);
-    for (const auto& server : context.servers) server->Release(id);
+  for (const uint64_t id : ids_.TakeEndedLeases()) {
+    scheduler_.Release(id);
+    lender_.Remove(id);
+    catalog_.Remove(id);
   }
 }
 
-void Core::HoldReports(bool hold) {
-  holding_ = hold;
-  if (hold) return;
-  for (const auto& worker : context.workers) {
-    for (remote::FromServer& report : std::exchange(worker->held, {})) {
-      scheduler.OnReport(*worker, report);
-    }
-  }
-}
-
+// Cancels all work and starts a new generation, in which nothing from before can count.
 void Core::Rewind() {
-  if (!ended_.ok() || rewound) return;
-  rewound = restoring;
-  generation_ = remote::NewNonce();
+  if (!ended_.ok()) return;
   const absl::Status reason = absl::CancelledError("the function was cancelled by a restore");
-  scheduler.CancelAll(reason);
-  scheduler.first_error() = absl::OkStatus();
-  // A new stream leaves a worker without tasks or loans, and tells it the generation.
-  for (const auto& worker : context.workers) {
-    if (!worker->link.is_open()) continue;
-    Disconnect(*worker, reason, /*blame=*/false);
-    Connect(*worker);
-  }
-  for (const auto& server : context.servers) server->Rewind(generation_);
+  scheduler_.CancelAll(reason);
+  scheduler_.queue().TakeFirstError().IgnoreError();
+  own_operations_.CancelAll(absl::CancelledError("the operation was cancelled by a restore"));
+  log_.Rewind(membership_.StartGeneration(reason));
+}
+
+void Core::SetMembers(const std::vector<rpc::Member>& members, bool cluster_ended) {
+  const Section section(*this);
+  if (!ended_.ok()) return;
+  if (cluster_ended) return Shut(FailedPrecondition("the cluster is closed"), /*say_goodbye=*/true);
+  membership_.Update(members);
+}
+
+void Core::AwaitLeave(const std::string& name) {
+  Section section(*this);
+  const Peer* worker = membership_.Find(rpc::Role::kWorker, name);
+  if (worker == nullptr) return;
+  const Dispatcher& dispatcher = scheduler_.dispatcher();
+  section.Await(kLeaveTimeout,
+                [&] { return !worker->up() || dispatcher.activity(*worker).draining; });
 }
 
 void Core::Shut(const absl::Status& reason, bool say_goodbye) {
   ended_ = reason;
-  scheduler.Shut(absl::CancelledError(reason.message()));
-  for (const auto& server : context.servers) server->GiveUp(reason);
-  scheduler.first_error() = absl::OkStatus();
-  for (auto& [function, known] : std::exchange(functions, {})) context.trash.push_back(known.sent);
-  for (Peer* peer : AllPeers()) {
-    if (!say_goodbye || !peer->up()) peer->link.Close();
-    peer->link.outbox()->set_goodbye(true);
-    peer->link.Flush();
-  }
-  context.trace.Close().IgnoreError();  // Close returns it.
+  scheduler_.Shut(absl::CancelledError(reason.message()));
+  own_operations_.CancelAll(reason);
+  for (const auto& server : membership_.servers()) log_.GiveUp(*server, reason);
+  scheduler_.queue().TakeFirstError().IgnoreError();
+  functions_.Sweep(/*all=*/true);
+  membership_.Leave(say_goodbye);
+  trace_.Close().IgnoreError();  // Close returns it.
 }
 
 absl::Status Core::Close() {
-  std::shared_ptr<rpc::Transport> transport;  // Released last, without the lock.
-  std::unique_lock lock(mutex_);
-  const std::vector<Peer*> peers = AllPeers();
+  std::shared_ptr<rpc::Transport> transport;  // These two are released last, without the lock.
+  Trash trash;
+  MutexLock lock(mutex_);
   if (ended_.ok()) Shut(FailedPrecondition("the coordinator is closed"), /*say_goodbye=*/true);
   waiters_.Wake();
-  waiters_.Await(*context.clock, lock, kGoodbyeTimeout, [&] {
-    return std::none_of(peers.begin(), peers.end(), [](Peer* p) { return p->link.is_open(); });
-  });
-  for (Peer* peer : peers) peer->link.Close();
-  transport = std::move(transport_);
-  const auto trash = std::exchange(context.trash, {});
-  absl::Status traced = context.trace.Close();
-  lock.unlock();
-  return traced;
+  waiters_.Await(*clock_, lock.native(), kGoodbyeTimeout,
+                 [&membership = membership_] { return !membership.any_stream_open(); });
+  transport = membership_.Close();
+  trash = std::exchange(trash_, {});
+  return trace_.Close();
 }
 
-std::vector<Peer*> Core::AllPeers() const {
-  std::vector<Peer*> peers;
-  peers.reserve(context.servers.size() + context.workers.size());
-  for (const auto& server : context.servers) peers.push_back(server.get());
-  for (const auto& worker : context.workers) peers.push_back(worker.get());
-  return peers;
+void Core::OnJoined(Peer& peer) {
+  if (!peer.is_worker()) return log_.OnJoined(peer);
+  lender_.OnJoined(peer);
+  scheduler_.OnJoined(peer);
 }
 
-Value Core::Describe() const {
-  std::vector<Value> workers;
-  std::vector<Value> servers;
-  int64_t in_flight = 0;
-  double rate = 0;
-  for (const auto& worker : context.workers) {
-    if (!worker->member()) continue;
-    const auto flights = static_cast<int64_t>(worker->flights.size());
-    in_flight += flights;
-    rate += worker->rate;
-    workers.push_back(DescribePeer(*worker,
-                                   {{"in_flight", Value::Int(flights)},
-                                    {"completed", Value::Int(worker->completed)},
-                                    {"rate", Value::Float(worker->rate)}},
-                                   worker->draining ? "draining" : "up"));
-  }
-  for (const auto& server : context.servers) {
-    if (!server->member()) continue;
-    servers.push_back(
-        DescribePeer(*server,
-                     {{"variables", Value::Int(static_cast<int64_t>(server->shards.size()))},
-                      {"bytes", Value::Int(server->bytes())}},
-                     server->Health().ok() ? "up" : "needs_restore"));
-  }
-  const Scheduler::Counters& counters = scheduler.counters();
-  return Value::Dict({{"scheduled", Value::Int(counters.scheduled)},
-                      {"queued", Value::Int(counters.queued)},
-                      {"in_flight", Value::Int(in_flight)},
-                      {"succeeded", Value::Int(counters.succeeded)},
-                      {"failed", Value::Int(counters.failed)},
-                      {"cancelled", Value::Int(counters.cancelled)},
-                      {"retries", Value::Int(counters.retries)},
-                      {"taken_back", Value::Int(counters.taken_back)},
-                      {"rate", Value::Float(rate)},
-                      {"workers", Value::List(std::move(workers))},
-                      {"servers", Value::List(std::move(servers))}});
+void Core::OnUp(Peer& peer, const wire::Welcome& welcome, bool restarted) {
+  if (peer.is_worker()) return scheduler_.OnUp(peer, welcome, restarted);
+  if (restarted) catalog_.OnRestarted(peer);
+  log_.OnUp(peer, restarted);
 }
+
+void Core::OnDown(Peer& peer, bool unexpected) {
+  if (peer.is_worker()) scheduler_.OnDown(peer, unexpected);
+}
+
+void Core::OnGone(Peer& peer) {
+  if (!peer.is_worker()) return log_.GiveUp(peer, peer.Unavailable());
+  if (peer.absent()) scheduler_.dispatcher().FailPinned(peer, peer.Unavailable());
+}
+
+void Core::OnLeaving(Peer& peer) {
+  if (peer.is_worker()) scheduler_.dispatcher().OnLeaving(peer);
+}
+
+void Core::OnMessage(Peer& peer, remote::FromServer& message) {
+  peer.is_worker() ? scheduler_.OnMessage(peer, message) : log_.OnReplies(peer, message);
+}
+
+void Core::OnDisplaced(const absl::Status& reason) { Shut(reason, /*say_goodbye=*/false); }
 
 }  // namespace shardwise::coordinator

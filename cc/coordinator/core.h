@@ -1,39 +1,60 @@
-// A coordinator's state under its one lock, and the events that drive it: messages, timers and
-// changes of membership. Transport and clock threads hold it only weakly.
+// Puts a coordinator's parts together under one lock, and passes messages, timers and changes of
+// membership to them. Transport and clock threads hold it only weakly.
+//
+//   membership/  the members, the streams to them, and the epoch
+//   iterators/   which elements have counted, and which are on loan
+//   commits/     the numbered log, the catalog of shards, and the coordinator's own operations
+//   scheduling/  the queue, and what becomes of each attempt
+//   saving/      the state of a save or a restore
+//
+// Each uses only those above it. None of them knows of the lock.
 
 #ifndef SHARDWISE_CC_COORDINATOR_CORE_H_
 #define SHARDWISE_CC_COORDINATOR_CORE_H_
 
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "cc/base/fork.h"
-#include "cc/context/function.h"
-#include "cc/coordinator/scheduler.h"
+#include "cc/base/mutex.h"
+#include "cc/coordinator/commits/catalog.h"
+#include "cc/coordinator/commits/commit_log.h"
+#include "cc/coordinator/commits/own_operations.h"
+#include "cc/coordinator/iterators/lender.h"
+#include "cc/coordinator/membership/membership.h"
+#include "cc/coordinator/saving/checkpointer.h"
+#include "cc/coordinator/scheduling/function_cache.h"
+#include "cc/coordinator/scheduling/scheduler.h"
 #include "cc/rpc/cluster.h"
 #include "cc/rpc/waiters.h"
 
 namespace shardwise::coordinator {
 
-class Core : public std::enable_shared_from_this<Core> {
+class Core final : private Membership::Listener {
  public:
-  // Holds the lock, which everything below needs. At its end it sends whatever is now due.
-  class Section {
+  // Holds the lock. At its end it sends whatever is now due.
+  class ABSL_SCOPED_LOCKABLE Section {
    public:
-    explicit Section(Core& core) : core_(core), lock_(core.mutex()) {}
+    explicit Section(Core& core) ABSL_EXCLUSIVE_LOCK_FUNCTION(core.mutex_)
+        : core_(core), lock_(core.NativeMutex()) {}
     Section(const Section&) = delete;
     Section& operator=(const Section&) = delete;
-    ~Section();
+    ~Section() ABSL_UNLOCK_FUNCTION();
 
     // Sends what is due and waits as Clock::Await does, but not once the coordinator has ended.
     bool Await(absl::Duration timeout, absl::FunctionRef<bool()> ready);
     // The same without a timeout. An error says why not: it has ended, or the caller interrupted.
     absl::Status Await(absl::FunctionRef<bool()> ready);
+    // As Core::ended.
+    absl::Status ended() const {
+      core_.mutex_.AssumeHeld();
+      return core_.ended();
+    }
 
    private:
     Core& core_;
@@ -41,81 +62,103 @@ class Core : public std::enable_shared_from_this<Core> {
   };
 
   // Holds the lock, for a caller that changes nothing.
-  class Glance {
+  class ABSL_SCOPED_LOCKABLE ReadSection {
    public:
-    explicit Glance(Core& core) : lock_(core.mutex()) {}
+    explicit ReadSection(Core& core) ABSL_EXCLUSIVE_LOCK_FUNCTION(core.mutex_)
+        : lock_(core.NativeMutex()) {}
+    ~ReadSection() ABSL_UNLOCK_FUNCTION() {}
 
    private:
     std::lock_guard<std::mutex> lock_;
-  };
-
-  struct KnownFunction {
-    std::weak_ptr<const Function> function;
-    std::shared_ptr<const SentFunction> sent;
   };
 
   static absl::StatusOr<std::shared_ptr<Core>> Create(std::shared_ptr<rpc::Transport> transport,
                                                       std::shared_ptr<rpc::Clock> clock,
                                                       CoordinatorOptions options);
 
-  // These two take the lock themselves.
-  void SetMembers(const std::vector<rpc::Member>& members, bool cluster_ended);
-  absl::Status Close();
+  void SetMembers(const std::vector<rpc::Member>& members, bool cluster_ended)
+      ABSL_LOCKS_EXCLUDED(mutex_);
+  // As rpc::Cluster::LeaveWaiter.
+  void AwaitLeave(const std::string& name) ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::Status Close() ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // These two need no lock.
+  // These need no lock.
+  const CoordinatorOptions& options() const { return options_; }
+  rpc::Clock& clock() const { return *clock_; }
   uint64_t session() const { return session_; }
   bool forked() const { return fork_watch_.forked(); }
 
   // OK until the coordinator is closed or displaced by another, and only in its own process.
-  absl::Status ended() const;
-  Value Describe() const;
+  absl::Status ended() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Value Status() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Frees what ended leases stood for. A timer does so soon in any case.
+  void Sweep() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  // While reports are held, nothing commits.
-  void HoldReports(bool hold);
-  // Cancels all work and starts a new generation, in which nothing from before can count. Within a
-  // restore it acts once.
-  void Rewind();
+  // For a lambda that runs within a Section. See Mutex::AssumeHeld.
+  void AssumeLocked() const ABSL_ASSERT_EXCLUSIVE_LOCK(mutex_) {}
 
-  Context context;
-  Scheduler scheduler{context};
-  std::map<const Function*, KnownFunction> functions;
-  bool checkpointing = false;  // One save or restore runs at a time.
-  bool restoring = false;
-  bool rewound = false;  // The restore has begun to write, so nothing is dispatched.
+  // The parts. A reference to one is good only while the lock is held.
+  Ids& ids() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return ids_; }
+  const Membership& membership() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return membership_; }
+  Lender& lender() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return lender_; }
+  CommitLog& log() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return log_; }
+  Catalog& catalog() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return catalog_; }
+  OwnOperations& own_operations() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return own_operations_; }
+  FunctionCache& functions() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return functions_; }
+  Scheduler& scheduler() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return scheduler_; }
+  Checkpointer& checkpointer() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return checkpointer_; }
 
  private:
-  Core() = default;
+  // Set once the Core exists. Callbacks that may outlive it share this.
+  using Self = std::shared_ptr<std::weak_ptr<Core>>;
 
-  std::mutex& mutex();
-  void Pump();
-  void After(absl::Duration delay, std::function<void(Core&)> action);
-  void Tick();
-  void Sweep();
-  void Shut(const absl::Status& reason, bool say_goodbye);
-  std::vector<Peer*> AllPeers() const;
+  Core(std::shared_ptr<rpc::Transport> transport, std::shared_ptr<rpc::Clock> clock,
+       CoordinatorOptions options);
 
-  // In connections.cc.
-  Peer& Admit(const rpc::Member& member);
-  void Connect(Peer& peer);
-  void OnEvent(Peer& peer, remote::Link::Event& event);
-  void OnWelcome(Peer& peer, const wire::Welcome& welcome);
-  void Disconnect(Peer& peer, const absl::Status& why, bool blame);
-  void OnBroken(Peer& peer, const absl::Status& why);
-  void Review(Peer& peer);
-  void SetState(Peer& peer, Peer::State state);
-  static void TellAddress(WorkerPeer& worker, const Peer& server);
+  std::mutex& NativeMutex();
+  // Runs `action` under the lock after `delay`, unless the coordinator has ended by then.
+  void After(absl::Duration delay, void (Core::*action)());
 
-  std::mutex mutex_;
-  rpc::Waiters waiters_;
-  std::shared_ptr<rpc::Transport> transport_;
+  void Pump() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool CanDispatch() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Tick() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Rebalance() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Rewind() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Shut(const absl::Status& reason, bool say_goodbye) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  void OnJoined(Peer& peer) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void OnUp(Peer& peer, const wire::Welcome& welcome, bool restarted) override
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void OnDown(Peer& peer, bool unexpected) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void OnGone(Peer& peer) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void OnLeaving(Peer& peer) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void OnMessage(Peer& peer, remote::FromServer& message) override
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void OnDisplaced(const absl::Status& reason) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Value Describe() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return Status(); }
+
+  const Self self_ = std::make_shared<std::weak_ptr<Core>>();
+  const CoordinatorOptions options_;
+  const std::shared_ptr<rpc::Clock> clock_;
   const ForkWatch fork_watch_;
-  uint64_t session_ = 0;
-  uint64_t generation_ = 0;
-  absl::Duration tick_interval_;
-  absl::Duration last_tick_;
-  absl::Status ended_;
-  bool holding_ = false;
-  bool take_back_timer_set_ = false;
+
+  Mutex mutex_;
+  rpc::Waiters waiters_ ABSL_GUARDED_BY(mutex_);
+  Trash trash_ ABSL_GUARDED_BY(mutex_);
+  Trace trace_ ABSL_GUARDED_BY(mutex_);
+  Ids ids_ ABSL_GUARDED_BY(mutex_);
+  Membership membership_ ABSL_GUARDED_BY(mutex_);
+  Lender lender_ ABSL_GUARDED_BY(mutex_);
+  CommitLog log_ ABSL_GUARDED_BY(mutex_);
+  Catalog catalog_ ABSL_GUARDED_BY(mutex_);
+  OwnOperations own_operations_ ABSL_GUARDED_BY(mutex_);
+  FunctionCache functions_ ABSL_GUARDED_BY(mutex_);
+  Scheduler scheduler_ ABSL_GUARDED_BY(mutex_);
+  Checkpointer checkpointer_ ABSL_GUARDED_BY(mutex_);
+  absl::Status ended_ ABSL_GUARDED_BY(mutex_);
+  bool rebalance_due_ ABSL_GUARDED_BY(mutex_) = false;
+
+  const uint64_t session_;
 };
 
 }  // namespace shardwise::coordinator

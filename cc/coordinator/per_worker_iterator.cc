@@ -20,23 +20,23 @@ absl::StatusOr<std::string> PerWorkerIterator::SaveState() const {
   Core& core = dataset_->owner()->core();
   const Core::Section section(core);
   SW_RETURN_IF_ERROR(core.ended());
-  return core.context.lender.Find(lease_->id())->Save();
+  return core.lender().ledger(lease_->id()).Save();
 }
 
 absl::Status PerWorkerIterator::CheckState(absl::string_view state) const {
   Core& core = dataset_->owner()->core();
   const Core::Section section(core);
   SW_RETURN_IF_ERROR(core.ended());
-  return core.context.lender.Find(lease_->id())->Restored(state).status();
+  return core.lender().ledger(lease_->id()).Restored(state).status();
 }
 
 absl::Status PerWorkerIterator::RestoreState(absl::string_view state) {
   Core& core = dataset_->owner()->core();
   const Core::Section section(core);
   SW_RETURN_IF_ERROR(core.ended());
-  SW_ASSIGN_OR_RETURN(Ledger ledger, core.context.lender.Find(lease_->id())->Restored(state));
-  core.Rewind();
-  core.context.lender.Set(lease_->id(), std::move(ledger));
+  SW_ASSIGN_OR_RETURN(Ledger ledger, core.lender().ledger(lease_->id()).Restored(state));
+  core.checkpointer().BeginWriting();
+  core.lender().Set(lease_->id(), std::move(ledger));
   return absl::OkStatus();
 }
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "cc/coordinator/lease.h"
+#include "cc/coordinator/common/lease.h"
 #include "cc/coordinator/per_worker_values.h"
 #include "cc/data/iterator.h"
 

@@ -33,7 +33,7 @@ absl::Status CheckDatasetOptions(const PerWorkerDatasetOptions& options) {
   return absl::OkStatus();
 }
 
-int64_t CountMembers(const coordinator::Workers& workers) {
+int64_t CountMembers(const coordinator::Peers& workers) {
   return std::count_if(workers.begin(), workers.end(), [](const auto& w) { return w->member(); });
 }
 
@@ -47,10 +47,10 @@ PerWorkerValues::Result PerWorkerValues::Create(const Owner& owner, Kind kind,
     const Core::Section section(core);
     SW_RETURN_IF_ERROR(core.ended());
     for (Call& build : builds) {
-      values->leases_.push_back(core.context.NewLease());
+      values->leases_.push_back(core.ids().NewLease());
       build.keep_as = values->leases_.back()->id();
-      if (build.num_pipelines == 0) build.num_pipelines = CountMembers(core.context.workers);
-      core.scheduler.AddPerWorkerValue(std::make_shared<Call>(std::move(build)));
+      if (build.num_pipelines == 0) build.num_pipelines = CountMembers(core.membership().workers());
+      core.scheduler().builds().Add(std::make_shared<Call>(std::move(build)));
     }
   }
   const Value subject = kind == Kind::kDataset ? Value() : Value(values);  // A dataset stays there.
@@ -106,7 +106,7 @@ PerWorkerValues::Result PerWorkerValues::FromDatasetFunction(
   if (!options.element_spec) {
     InputContext context{options.slots};
     if (const Core::Section section(core); !options.shard) {
-      context.num_workers = std::max<int64_t>(1, CountMembers(core.context.workers));
+      context.num_workers = std::max<int64_t>(1, CountMembers(core.membership().workers()));
     }
     local = AsDataset(
         function->Call(DatasetFunctionScope(scope), remote::Prepend(context.ToValue(), args)));
@@ -148,10 +148,10 @@ PerWorkerValues::Result PerWorkerValues::FromComponents(
       if (parent->kind_ == Kind::kVariable) kind = Kind::kVariable;
       leases.push_back(parent->leases_[0]);
       if (!component->closure_->worker->member()) continue;
-      ids[component->closure_->worker->name] =
+      ids[component->closure_->worker->name()] =
           Value::Int(static_cast<int64_t>(leases.back()->id()));
     }
-    const auto workers = static_cast<size_t>(CountMembers(owner->core().context.workers));
+    const auto workers = static_cast<size_t>(CountMembers(owner->core().membership().workers()));
     if (ids.size() != workers || components.size() != workers) {
       return InvalidArgument("per-worker values need one value for each of the ", workers,
                              " workers, but got ", components.size(), " for ", ids.size());
@@ -168,10 +168,10 @@ absl::StatusOr<Value> PerWorkerValues::Components() const {
   std::vector<Value> components;
   const Core::Section section(core);
   SW_RETURN_IF_ERROR(core.ended());
-  for (const auto& worker : core.context.workers) {
+  for (const auto& worker : core.membership().workers()) {
     if (!worker->member()) continue;
-    components.emplace_back(std::make_shared<RemoteValue>(owner_, worker->builds[leases_[0]->id()],
-                                                          shared_from_this()));
+    components.emplace_back(std::make_shared<RemoteValue>(
+        owner_, core.scheduler().builds().closure(*worker, leases_[0]->id()), shared_from_this()));
   }
   return Value::Tuple(std::move(components));
 }
@@ -181,12 +181,23 @@ absl::StatusOr<Value> PerWorkerValues::Read() const {
   std::vector<Value> reads;
   const Core::Section section(core);
   SW_RETURN_IF_ERROR(core.ended());
-  for (const auto& worker : core.context.workers) {
+  for (const auto& worker : core.membership().workers()) {
     if (!worker->member()) continue;
     reads.emplace_back(
-        std::make_shared<RemoteValue>(owner_, core.scheduler.SubmitTo(*worker, read_call_)));
+        std::make_shared<RemoteValue>(owner_, core.scheduler().builds().Pin(*worker, read_call_)));
   }
   return Value::Tuple(std::move(reads));
+}
+
+absl::StatusOr<Value> PerWorkerValues::LostWorkers() const {
+  Core& core = owner_->core();
+  const Core::ReadSection section(core);
+  SW_RETURN_IF_ERROR(core.ended());
+  std::vector<Value> names;
+  for (std::string& name : core.scheduler().builds().LostOn(leases_[0]->id())) {
+    names.push_back(Value::String(std::move(name)));
+  }
+  return Value::List(std::move(names));
 }
 
 absl::StatusOr<std::optional<Value>> PerWorkerValues::Spec(absl::Duration timeout) const {
@@ -208,10 +219,9 @@ absl::StatusOr<std::shared_ptr<Iterator>> PerWorkerValues::Iterate(const Scope& 
   Core& core = owner_->core();
   const Core::Section section(core);
   SW_RETURN_IF_ERROR(core.ended());
-  coordinator::LeasePtr lease = core.context.NewLease();
-  core.context.lender.Set(
-      lease->id(),
-      coordinator::Ledger(shard_ ? static_cast<int>(leases_.size()) : 0, fingerprint_));
+  coordinator::LeasePtr lease = core.ids().NewLease();
+  core.lender().Set(lease->id(), coordinator::Ledger(shard_ ? static_cast<int>(leases_.size()) : 0,
+                                                     fingerprint_));
   return std::make_shared<coordinator::PerWorkerIterator>(shared_from_this(), std::move(lease));
 }
 
@@ -234,7 +244,7 @@ absl::StatusOr<std::optional<int64_t>> PerWorkerValues::Count(absl::Duration tim
       auto closure = std::make_shared<coordinator::Closure>();
       closure->call = std::make_shared<Call>(std::move(call));
       closure->quiet = true;
-      core.scheduler.Submit(closure);
+      core.scheduler().queue().Submit(closure);
       count_ = std::make_shared<RemoteValue>(owner_, std::move(closure));
     }
     count = count_;

@@ -19,8 +19,8 @@
 #include "cc/base/value.h"
 #include "cc/context/function.h"
 #include "cc/context/scope.h"
-#include "cc/coordinator/lease.h"
-#include "cc/coordinator/options.h"
+#include "cc/coordinator/common/lease.h"
+#include "cc/coordinator/common/options.h"
 #include "cc/coordinator/remote_value.h"
 #include "cc/data/dataset.h"
 #include "cc/data/iterator.h"
@@ -63,6 +63,8 @@ class PerWorkerValues final : public Object, public std::enable_shared_from_this
   absl::StatusOr<Value> Components() const;
   // Likewise, for a fresh read. It waits for an absent worker up to the absence timeout.
   absl::StatusOr<Value> Read() const;
+  // A list of the workers whose value was lost: they restarted, so that it started over, or left.
+  absl::StatusOr<Value> LostWorkers() const;
 
   // A nest of specs: of a dataset's elements, of a variable, or of the first worker's value, which
   // alone needs waiting for.

@@ -37,6 +37,7 @@ class RemoteValue final : public Object {
   RemoteValue(std::shared_ptr<ClusterCoordinator> owner,
               std::shared_ptr<coordinator::Closure> closure,
               std::shared_ptr<const PerWorkerValues> parent = nullptr);
+  ~RemoteValue() override;
 
   const char* type_name() const override { return "remote_value"; }
   State state() const;
@@ -45,7 +46,7 @@ class RemoteValue final : public Object {
   absl::StatusOr<bool> Wait(absl::Duration timeout = absl::InfiniteDuration()) const;
 
   // Waits likewise for the result, which is brought here once and then kept; a per-worker variable
-  // is read afresh. Nothing if time runs out. DATA_LOSS if a large result went with its worker. Of
+  // is read afresh. Nothing if time runs out. DATA_LOSS if it was left on a worker that died. Of
   // a per-worker value, datasets and iterators stay where they are, and are none here.
   absl::StatusOr<std::optional<Value>> Get(absl::Duration timeout = absl::InfiniteDuration());
 

@@ -69,8 +69,9 @@ absl::StatusOr<std::string> Reframe(absl::string_view bytes, size_t step) {
   rpc::Unpacker unpacker;
   rpc::Packer packer;
   for (size_t at = 0; at < bytes.size(); at += step) {
-    SW_RETURN_IF_ERROR(unpacker.Feed(bytes.substr(at, step),
-                                     [&](const rpc::Message& message) { packer.Add(message); }));
+    SW_RETURN_IF_ERROR(unpacker.Feed(bytes.substr(at, step), [&](const rpc::Message& message) {
+      SW_MUST(packer.Add(message));
+    }));
   }
   std::string packed;
   while (!packer.empty()) {
@@ -116,7 +117,8 @@ absl::Status TellServer(rpc::Role role, const Headers& headers) {
   if (std::any_of(headers.begin(), headers.end(), AsksTooMuch)) return TooCostly();
   Lab lab;
   const auto server =
-      SW_MUST(Server::Start(role, "server", lab.network.TransportOf("server"), lab.clock));
+      SW_MUST(Server::Start(role, "server", lab.network.TransportOf("server"),
+                            {/*memory_bytes=*/1 << 30, /*max_threads=*/0}, lab.clock));
   const auto transport = lab.network.TransportOf("client");
   const auto verdict = std::make_shared<absl::Status>();
   std::vector<std::shared_ptr<rpc::Stream>> streams;

@@ -8,9 +8,11 @@
 namespace shardwise {
 
 World::World(WorldOptions options)
-    : simulation_(options.real_time ? nullptr : std::make_shared<rpc::Simulation>(options.seed)),
+    : options_(options),
+      simulation_(options.real_time ? nullptr : std::make_shared<rpc::Simulation>(options.seed)),
       clock_(options.real_time ? rpc::NewSystemClock() : simulation_),
-      network_(clock_, options.seed, absl::Microseconds(options.real_time ? 20 : 500)),
+      network_(clock_, options.seed,
+               options.max_delay.value_or(absl::Microseconds(options.real_time ? 20 : 500))),
       cluster_(std::make_shared<rpc::Cluster>(network_.TransportOf("coordinator"))) {
   SetThreadCount(options.real_time ? 0 : 1);  // A simulation knows only its own threads.
   for (int i = 0; i < options.workers; ++i) Start(absl::StrCat("worker:", i));
@@ -31,7 +33,11 @@ void World::Start(const std::string& name) {
   const rpc::Role role =
       absl::StartsWith(name, "ps") ? rpc::Role::kParameterServer : rpc::Role::kWorker;
   const std::string host = absl::StrCat(name, "#", started_.size());
-  const auto server = Server::Start(role, host, network_.TransportOf(host), clock_).value();
+  std::shared_ptr<rpc::Transport> transport = network_.TransportOf(host);
+  if (options_.wrap_transport) transport = options_.wrap_transport(name, transport);
+  ServerOptions server_options{options_.server_memory};
+  if (simulation_ != nullptr) server_options.max_threads = 0;
+  const auto server = Server::Start(role, host, transport, server_options, clock_).value();
   members_[name] = started_.emplace_back(server);
   const auto run = [server = server.get()] { server->Run(absl::InfiniteDuration()); };
   if (role == rpc::Role::kWorker && simulation_ != nullptr) simulation_->Spawn(run);

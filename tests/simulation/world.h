@@ -4,8 +4,10 @@
 #define SHARDWISE_TESTS_SIMULATION_WORLD_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -24,6 +26,12 @@ struct WorldOptions {
   uint64_t seed = 1;
   CoordinatorOptions coordinator = {};
   bool real_time = false;  // Free-running threads and the system clock, in place of a Simulation.
+  int64_t server_memory = 0;                     // Of each worker and server.
+  std::optional<absl::Duration> max_delay = {};  // Of a message.
+  // May stand between a member and the network.
+  std::function<std::shared_ptr<rpc::Transport>(const std::string& name,
+                                                std::shared_ptr<rpc::Transport>)>
+      wrap_transport = nullptr;
 };
 
 // In real time, only the thread that made it may change its members.
@@ -62,6 +70,7 @@ class World {
   int64_t Counter(const std::string& member, const std::string& key);
 
  private:
+  const WorldOptions options_;
   std::shared_ptr<rpc::Simulation> simulation_;
   std::shared_ptr<rpc::Clock> clock_;
   rpc::Network network_;

@@ -1,0 +1,13 @@
+# What all the parts of a coordinator use.
+
+cc_library(
+    name = "common",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//cc/coordinator:__subpackages__"],
+    deps = [
+        "//cc/base",
+        "@abseil//absl/time",
+        "@json",
+    ],
+)

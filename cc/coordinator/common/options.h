@@ -1,0 +1,61 @@
+#ifndef SHARDWISE_CC_COORDINATOR_COMMON_OPTIONS_H_
+#define SHARDWISE_CC_COORDINATOR_COMMON_OPTIONS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/time/time.h"
+#include "cc/base/value.h"
+
+namespace shardwise {
+
+// When a function's updates land. The numbers are those of the C ABI.
+enum class Updates : uint8_t {
+  kDefault = 0,    // The coordinator's choice, whose own default is kAtomic.
+  kAtomic = 1,     // Together and exactly once, when the function has succeeded.
+  kImmediate = 2,  // One by one as it runs, and so at least once.
+};
+
+struct CoordinatorOptions {
+  // Scheduling waits while this many functions are queued, or their arguments take this much.
+  int64_t max_queued = 262144;
+  int64_t max_queued_bytes = int64_t{1} << 30;
+  // What one function may stage on a server, beyond the size of the shards that it writes.
+  int64_t max_staged_bytes = int64_t{1} << 30;
+  // Past this many bytes of results that the program has not fetched, more stay on their workers.
+  int64_t max_unfetched_bytes = int64_t{1} << 30;
+  int64_t inline_result_bytes = 65536;  // A result up to this size travels with its report.
+  absl::Duration heartbeat_timeout = absl::Seconds(10);  // A peer this silent counts as dead.
+  absl::Duration absence_timeout = absl::Seconds(60);    // How long work waits for an absent peer.
+  int max_tries = 4;  // How many workers, or streams to servers, one function may lose.
+  Updates updates = Updates::kDefault;
+  std::string trace_path = {};  // If set, a trace that Perfetto opens is written there.
+};
+
+struct ScheduleOptions {
+  std::string label = {};  // For traces and messages. By default the function's name.
+  Updates updates = Updates::kDefault;
+  bool discard_results = false;  // Every result is none, and a map gives no values.
+};
+
+struct PlacementOptions {
+  int64_t shards = 0;       // If positive, the first axis is cut into this many balanced shards.
+  std::string server = {};  // The server of every shard. By default the emptiest ones.
+  std::string name = {};
+};
+
+struct PerWorkerDatasetOptions {
+  // Whether an iterator hands each element to one function, on whichever worker. If not, every
+  // worker goes through the whole dataset.
+  bool shard = false;
+  // With `shard`, the number of input pipelines, each of which any worker can read. A function is
+  // called once for each, and must return that pipeline's part.
+  int slots = 1;
+  // Given, nothing is opened or called on the coordinator.
+  std::optional<Value> element_spec = std::nullopt;
+};
+
+}  // namespace shardwise
+
+#endif  // SHARDWISE_CC_COORDINATOR_COMMON_OPTIONS_H_

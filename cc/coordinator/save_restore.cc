@@ -1,0 +1,186 @@
+// A save holds back the workers' reports, so nothing commits; and its reads follow the earlier
+// commits on each server's stream. What it sees of variables and cursors is therefore one cut.
+//
+// A restore touches nothing until the checkpoint has been checked. At its first write it starts a
+// new generation, which fences off every attempt from before. If it fails after that, the variables
+// in its state are damaged until another restores them.
+
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "cc/base/interrupt.h"
+#include "cc/base/mutex.h"
+#include "cc/base/status.h"
+#include "cc/checkpoint/checkpoint.h"
+#include "cc/coordinator/calls.h"
+#include "cc/coordinator/coordinator.h"
+#include "cc/coordinator/core.h"
+#include "cc/coordinator/server_variable.h"
+
+namespace shardwise {
+namespace {
+
+using coordinator::Checkpointer;
+using coordinator::Core;
+using coordinator::HomeOf;
+using coordinator::Peer;
+using Storages = std::vector<std::shared_ptr<remote::RemoteStorage>>;
+
+// An absent server may just have been started again. This spans several attempts to connect.
+constexpr absl::Duration kLastChance = absl::Seconds(2);
+
+absl::StatusOr<Storages> StoragesOf(const Core& core, const Value& state) {
+  Storages storages;
+  for (const Value& leaf : Flatten(state)) {
+    SW_RETURN_IF_ERROR(CheckOwner(core, leaf));
+    if (leaf.object<PerWorkerValues>() != nullptr) {
+      return InvalidArgument(
+          "per-worker variables and datasets are no part of a checkpoint; save "
+          "variables on servers, and iterators");
+    }
+    for (auto& storage : coordinator::HomeStoragesOf(leaf)) storages.push_back(std::move(storage));
+  }
+  return storages;
+}
+
+// Holds the checkpointer for one save or restore.
+class Turn {
+ public:
+  explicit Turn(Core& core) : core_(core) {}
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+
+  // Waits for any other to end, and then calls `begin`.
+  absl::Status Take(absl::FunctionRef<void(Checkpointer&)> begin) {
+    Core::Section section(core_);
+    Checkpointer& checkpointer = core_.checkpointer();
+    SW_RETURN_IF_ERROR(
+        section.Await([&] { return checkpointer.phase() == Checkpointer::Phase::kIdle; }));
+    begin(checkpointer);
+    taken_ = true;
+    return absl::OkStatus();
+  }
+
+  ~Turn() {
+    if (!taken_) return;
+    const Core::Section section(core_);
+    core_.checkpointer().End();
+  }
+
+ private:
+  Core& core_;
+  bool taken_ = false;
+};
+
+// Waits until the shards' servers have each answered something, so that a death that nobody had
+// noticed is noticed.
+absl::Status ReachServers(Core& core, absl::Span<const uint64_t> shards) {
+  Core::Section section(core);
+  std::set<const Peer*> reached;
+  for (const uint64_t shard : shards) {
+    Peer& server = core.catalog().server(shard);
+    while (reached.count(&server) == 0) {
+      SW_RETURN_IF_ERROR(section.Await([&] { return server.up() || server.absent(); }));
+      section.Await(kLastChance, [&] { return server.up(); });
+      SW_RETURN_IF_ERROR(core.ended());
+      if (!server.up()) return server.Unavailable();
+      const auto answer = std::make_shared<std::optional<bool>>();
+      core.log().Ping(server, [answer](const auto& reply) { *answer = reply.ok(); });
+      SW_RETURN_IF_ERROR(section.Await([&] { return answer->has_value(); }));
+      if (answer->value_or(false)) reached.insert(&server);
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Carries a restore's writes.
+class Restorer final : public remote::Router {
+ public:
+  Restorer(Core& core, Storages storages) : core_(core), storages_(std::move(storages)) {}
+
+  Storage::Pending Start(absl::Span<const Part> parts) override {
+    if (absl::Status begun = Begin(); !begun.ok()) return remote::Resolved(std::move(begun));
+    if (parts[0].storage->home() == nullptr) {
+      return remote::Resolved(InvalidArgument("a restore needs the coordinator's own variables"));
+    }
+    return HomeOf(*parts[0].storage).StartAs(coordinator::Catalog::User::kRestore, parts);
+  }
+
+  // Rewinds, and makes the damaged shards again. Acts once.
+  absl::Status Begin() {
+    const MutexLock lock(mutex_);
+    if (std::exchange(begun_, true)) return status_;
+    Storages damaged;
+    {
+      const Core::Section section(core_);
+      core_.checkpointer().BeginWriting();
+      for (const auto& storage : storages_) {
+        if (!core_.catalog().has_value(storage->id().number)) damaged.push_back(storage);
+      }
+    }
+    for (const auto& storage : damaged) {
+      const Shape& shape = storage->shape();
+      const remote::ShardRecipe zeros{{storage->dtype(), shape}, Shape(shape.size(), 0), shape, {}};
+      status_.Update(HomeOf(*storage).Create(zeros)().status());
+    }
+    return status_;
+  }
+
+  // Puts the variables back in service or, after an error that came too late, takes them out.
+  absl::Status Finish(absl::Status outcome) {
+    const ScopedInterruptCheck uninterrupted;
+    if (outcome.ok()) outcome = Begin();
+    Core::Section section(core_);
+    if (core_.checkpointer().phase() != Checkpointer::Phase::kRestoring) return outcome;
+    const auto await_servers = [&, &log = core_.log(), &servers = core_.membership().servers()] {
+      return section.Await([&] {
+        return std::all_of(servers.begin(), servers.end(), [&](const auto& server) {
+          return log.caught_up(*server) || server->gone();
+        });
+      });
+    };
+    outcome.Update(await_servers());
+    outcome.Update(core_.ended());
+    outcome = core_.checkpointer().Conclude(std::move(outcome));
+    if (!outcome.ok()) await_servers().IgnoreError();
+    return outcome;
+  }
+
+ private:
+  Core& core_;
+  const Storages storages_;
+  Mutex mutex_;
+  bool begun_ ABSL_GUARDED_BY(mutex_) = false;
+  absl::Status status_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace
+
+absl::Status ClusterCoordinator::Save(const Scope& scope, const std::string& path,
+                                      const Value& state, const SaveOptions& options) {
+  SW_RETURN_IF_ERROR(StoragesOf(*core_, state).status());
+  Turn turn(*core_);
+  SW_RETURN_IF_ERROR(turn.Take([](Checkpointer& checkpointer) { checkpointer.BeginSave(); }));
+  return shardwise::Save(scope, path, state, options);
+}
+
+absl::StatusOr<Value> ClusterCoordinator::Restore(const Scope& scope, const std::string& path,
+                                                  const Value& state,
+                                                  const RestoreOptions& options) {
+  SW_ASSIGN_OR_RETURN(const Storages storages, StoragesOf(*core_, state));
+  std::vector<uint64_t> shards;
+  for (const auto& storage : storages) shards.push_back(storage->id().number);
+  Turn turn(*core_);
+  SW_RETURN_IF_ERROR(
+      turn.Take([&](Checkpointer& checkpointer) { checkpointer.BeginRestore(shards); }));
+  SW_RETURN_IF_ERROR(ReachServers(*core_, shards));
+  const auto restorer = std::make_shared<Restorer>(*core_, storages);
+  absl::StatusOr<Value> restored = shardwise::Restore(scope.With(restorer), path, state, options);
+  SW_RETURN_IF_ERROR(restorer->Finish(restored.status()));
+  return restored;
+}
+
+}  // namespace shardwise

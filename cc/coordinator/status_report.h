@@ -1,0 +1,19 @@
+// A coordinator's counters, as ClusterCoordinator::Status gives them.
+
+#ifndef SHARDWISE_CC_COORDINATOR_STATUS_REPORT_H_
+#define SHARDWISE_CC_COORDINATOR_STATUS_REPORT_H_
+
+#include "cc/base/value.h"
+#include "cc/coordinator/commits/catalog.h"
+#include "cc/coordinator/commits/commit_log.h"
+#include "cc/coordinator/membership/membership.h"
+#include "cc/coordinator/scheduling/scheduler.h"
+
+namespace shardwise::coordinator {
+
+Value ReportStatus(const Membership& membership, const Scheduler& scheduler, const Catalog& catalog,
+                   const CommitLog& log);
+
+}  // namespace shardwise::coordinator
+
+#endif  // SHARDWISE_CC_COORDINATOR_STATUS_REPORT_H_
