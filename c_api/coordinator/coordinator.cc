@@ -27,6 +27,9 @@ absl::StatusOr<CoordinatorOptions> CoordinatorOptionsArg(const sw_coordinator_op
   }
   CoordinatorOptions options;
   if (in.max_queued != 0) options.max_queued = in.max_queued;
+  if (in.max_queued_bytes != 0) options.max_queued_bytes = in.max_queued_bytes;
+  if (in.max_staged_bytes != 0) options.max_staged_bytes = in.max_staged_bytes;
+  if (in.max_unfetched_bytes != 0) options.max_unfetched_bytes = in.max_unfetched_bytes;
   if (in.inline_result_bytes != 0) options.inline_result_bytes = in.inline_result_bytes;
   if (in.heartbeat_timeout != 0) options.heartbeat_timeout = absl::Seconds(in.heartbeat_timeout);
   if (in.absence_timeout != 0) options.absence_timeout = absl::Seconds(in.absence_timeout);

@@ -98,6 +98,13 @@ sw_error* sw_per_worker_values_read_all(const sw_per_worker_values* values, sw_v
   });
 }
 
+sw_error* sw_per_worker_values_lost_workers(const sw_per_worker_values* values, sw_value** out) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(values, out);
+    return Give(Unwrap(values)->LostWorkers(), out);
+  });
+}
+
 sw_error* sw_per_worker_values_iterate(const sw_per_worker_values* dataset, const sw_scope* scope,
                                        sw_iterator** out) {
   return Guard([&]() -> absl::Status {

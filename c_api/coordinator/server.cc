@@ -22,7 +22,8 @@ SW_DEFINE_HANDLE(sw_task, std::unique_ptr<Task>);
 namespace {
 
 absl::StatusOr<AnnouncedServer> StartServer(sw_role role, std::string address,
-                                            const sw_credentials* credentials) {
+                                            const sw_credentials* credentials,
+                                            const ServerOptions& options) {
   std::optional<cluster::Launch> launch;
   rpc::Member self;
   if (role == SW_ROLE_FROM_ENV) {
@@ -36,7 +37,8 @@ absl::StatusOr<AnnouncedServer> StartServer(sw_role role, std::string address,
   if (!address.empty()) self.address = std::move(address);
   SW_ASSIGN_OR_RETURN(auto transport, TransportArg(credentials));
   AnnouncedServer started;
-  SW_ASSIGN_OR_RETURN(started.server, Server::Start(self.role, self.address, std::move(transport)));
+  SW_ASSIGN_OR_RETURN(started.server,
+                      Server::Start(self.role, self.address, std::move(transport), options));
   if (launch) {
     SW_ASSIGN_OR_RETURN(started.announcement,
                         cluster::Announce(*launch, started.server->address()));
@@ -50,10 +52,17 @@ extern "C" {
 
 sw_error* sw_server_create(sw_role role, const char* address, size_t address_size,
                            const sw_credentials* credentials, sw_server** out) {
+  return sw_server_create_with_options(role, address, address_size, credentials, nullptr, out);
+}
+
+sw_error* sw_server_create_with_options(sw_role role, const char* address, size_t address_size,
+                                        const sw_credentials* credentials,
+                                        const sw_server_options* options, sw_server** out) {
   return Guard([&]() -> absl::Status {
     SW_REQUIRE(out);
     SW_ASSIGN_OR_RETURN(const absl::string_view where, StringArg(address, address_size, "address"));
-    return Give(StartServer(role, std::string(where), credentials), out);
+    SW_ASSIGN_OR_RETURN(const sw_server_options in, ReadOptions(options));
+    return Give(StartServer(role, std::string(where), credentials, {in.memory}), out);
   });
 }
 

@@ -40,6 +40,58 @@ pub struct CoordinatorOptions {
     pub trace_path: Option<PathBuf>,
 }
 
+/// Sets up a [`Coordinator`]. Each budget is 1 GiB unless it is set.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct CoordinatorBuilder {
+    options: CoordinatorOptions,
+    max_queued_bytes: usize,
+    max_staged_bytes: usize,
+    max_unfetched_bytes: usize,
+}
+
+impl CoordinatorBuilder {
+    /// How it works.
+    pub fn options(self, options: &CoordinatorOptions) -> Self {
+        Self { options: options.clone(), ..self }
+    }
+
+    /// Scheduling waits while the arguments of unfinished functions take this much.
+    pub fn max_queued_bytes(self, bytes: usize) -> Self {
+        Self { max_queued_bytes: bytes, ..self }
+    }
+
+    /// A function fails once its updates on one server take this much more than their shards.
+    pub fn max_staged_bytes(self, bytes: usize) -> Self {
+        Self { max_staged_bytes: bytes, ..self }
+    }
+
+    /// Past this much of results that were not fetched, more stay on their workers.
+    pub fn max_unfetched_bytes(self, bytes: usize) -> Self {
+        Self { max_unfetched_bytes: bytes, ..self }
+    }
+
+    /// Starts connecting to `cluster`, without waiting.
+    pub fn connect(&self, cluster: &Cluster) -> Result<Coordinator> {
+        let options = &self.options;
+        let trace_path = options.trace_path.as_ref().map_or(&[][..], path_bytes);
+        let options = sw_coordinator_options {
+            updates: options.updates as i32,
+            max_queued: options.max_queued.map_or(0, signed),
+            max_tries: options.max_tries.map_or(0, i32::from),
+            heartbeat_timeout: seconds(options.heartbeat_timeout),
+            absence_timeout: seconds(options.absence_timeout),
+            trace_path: chars(trace_path),
+            trace_path_size: trace_path.len(),
+            max_queued_bytes: signed(self.max_queued_bytes),
+            max_staged_bytes: signed(self.max_staged_bytes),
+            max_unfetched_bytes: signed(self.max_unfetched_bytes),
+            ..Default::default()
+        };
+        unsafe { make!(sw_coordinator_create(cluster.as_ptr(), &options)) }
+    }
+}
+
 handle! {
     /// Schedules functions on workers. A function may run twice, but one attempt commits: its
     /// updates and its draws from iterators count together, once.
@@ -57,18 +109,12 @@ impl Coordinator {
 
     /// The same, with options.
     pub fn with_options(cluster: &Cluster, options: &CoordinatorOptions) -> Result<Self> {
-        let trace_path = options.trace_path.as_ref().map_or(&[][..], path_bytes);
-        let options = sw_coordinator_options {
-            updates: options.updates as i32,
-            max_queued: options.max_queued.map_or(0, signed),
-            max_tries: options.max_tries.map_or(0, i32::from),
-            heartbeat_timeout: seconds(options.heartbeat_timeout),
-            absence_timeout: seconds(options.absence_timeout),
-            trace_path: chars(trace_path),
-            trace_path_size: trace_path.len(),
-            ..Default::default()
-        };
-        unsafe { make!(sw_coordinator_create(cluster.as_ptr(), &options)) }
+        Self::builder().options(options).connect(cluster)
+    }
+
+    /// For options and budgets together.
+    pub fn builder() -> CoordinatorBuilder {
+        CoordinatorBuilder::default()
     }
 
     /// Queues a call with a tuple of arguments. Waits only while the queue is full.
@@ -269,10 +315,16 @@ handle! {
 debug!(PerWorkerValues);
 
 impl PerWorkerValues {
-    /// Every worker's value, read afresh.
+    /// Every worker's value, read afresh. Before adding them up, see
+    /// [`lost_workers`](Self::lost_workers).
     pub fn read_all<T: FromValue>(&self) -> Result<Vec<T>> {
         let reads: Value = unsafe { make!(sw_per_worker_values_read_all(self.as_ptr())) }?;
         fetch(reads)
+    }
+
+    /// The workers whose value was lost: they restarted, so that it started over, or they left.
+    pub fn lost_workers(&self) -> Result<Vec<String>> {
+        unsafe { value!(sw_per_worker_values_lost_workers(self.as_ptr())) }
     }
 
     /// A fresh iterator over a per-worker dataset, to pass to functions.

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::ffi::{FOREVER, Output, Owned, chars, read_text};
+use crate::ffi::{FOREVER, Output, Owned, chars, read_text, signed};
 use crate::function::catch_panic;
-use crate::sys::sw_task;
+use crate::sys::{sw_server_options, sw_task};
 use crate::value::RawValue;
 use crate::{Credentials, FromValue, Result, Role, Scope, Value};
 
@@ -18,12 +18,25 @@ debug!(Server, address);
 impl Server {
     /// Starts listening on `host:port`, or on a free port of loopback if that is empty.
     pub fn new(role: Role, address: &str, credentials: &Credentials) -> Result<Self> {
+        Self::with_memory(role, address, credentials, None)
+    }
+
+    /// The same, holding at most `memory` bytes of variables, updates and results. By default that
+    /// is most of what the system allows.
+    pub fn with_memory(
+        role: Role,
+        address: &str,
+        credentials: &Credentials,
+        memory: Option<usize>,
+    ) -> Result<Self> {
+        let options = sw_server_options { memory: memory.map_or(0, signed), ..Default::default() };
         unsafe {
-            make!(sw_server_create(
+            make!(sw_server_create_with_options(
                 role as i32,
                 chars(address),
                 address.len(),
-                &credentials.to_raw()
+                &credentials.to_raw(),
+                &options
             ))
         }
     }

@@ -44,7 +44,7 @@ extern "C" {
 #endif
 
 /* The ABI that these headers describe. */
-enum { SW_ABI_MAJOR = 1, SW_ABI_MINOR = 0 };
+enum { SW_ABI_MAJOR = 1, SW_ABI_MINOR = 1 };
 
 /* Gives the library's ABI version. A program needs the major that it was written for, and at least
  * its minor. Either pointer may be NULL. This signature never changes. Any thread. */

@@ -44,17 +44,26 @@ enum {
 typedef struct sw_coordinator_options {
   size_t struct_size;
   int64_t max_queued;          /* Scheduling waits while this many are queued. Default 262,144. */
-  int64_t inline_result_bytes; /* A larger result stays on its worker. Default 65,536. */
+  int64_t inline_result_bytes; /* A larger result is sent by itself. Default 65,536. */
   double heartbeat_timeout;    /* A peer that is silent this long counts as dead. Default 10. */
   double absence_timeout;      /* How long work waits for an absent peer. Default 60. */
   const char* trace_path;      /* A file for a trace that Perfetto opens. Default: none. */
   size_t trace_path_size;
   int32_t max_tries; /* How many workers, or server streams, a function may lose. Default 4. */
   sw_updates updates;
+  /* Scheduling waits while the arguments of unfinished functions take this many bytes. Default
+   * 1 GiB. Since 1.1. */
+  int64_t max_queued_bytes;
+  /* A function fails with RESOURCE_EXHAUSTED once its updates on one server take this many bytes
+   * more than the shards that they are for. Default 1 GiB. Since 1.1. */
+  int64_t max_staged_bytes;
+  /* Past this many bytes of results that were not fetched, more stay on their workers, and are lost
+   * with them. Default 1 GiB. Since 1.1. */
+  int64_t max_unfetched_bytes;
 } sw_coordinator_options;
 
 /* Starts connecting to the cluster, without waiting. It displaces any earlier coordinator there,
- * with its variables. Free `*out` with sw_coordinator_release. */
+ * with its variables, for good. Free `*out` with sw_coordinator_release. */
 SW_API sw_error* sw_coordinator_create(const sw_cluster* cluster,
                                        const sw_coordinator_options* options, sw_coordinator** out);
 
@@ -165,7 +174,7 @@ SW_API sw_error* sw_remote_value_wait(const sw_remote_value* value, double timeo
                                       uint8_t* out_ready);
 
 /* Waits likewise and gives the result, which is brought here once and then kept (a per-worker
- * variable is read afresh). DATA_LOSS if a large result went with its worker. `*out` is NULL if
+ * variable is read afresh). DATA_LOSS if it was left on a worker that died. `*out` is NULL if
  * time ran out. Free `*out` with sw_value_release. */
 SW_API sw_error* sw_remote_value_get(const sw_remote_value* value, double timeout, sw_value** out);
 
@@ -245,6 +254,11 @@ SW_API sw_error* sw_per_worker_values_spec(const sw_per_worker_values* values, d
 /* Starts reading every worker's value afresh, and gives a tuple of remote values. Each waits for an
  * absent worker up to the absence timeout. Free `*out` with sw_value_release. */
 SW_API sw_error* sw_per_worker_values_read_all(const sw_per_worker_values* values, sw_value** out);
+
+/* Gives a list with the name of each worker whose value has been lost: it restarted, so that the
+ * value started over, or it left the cluster. Free `*out` with sw_value_release. Since 1.1. */
+SW_API sw_error* sw_per_worker_values_lost_workers(const sw_per_worker_values* values,
+                                                   sw_value** out);
 
 /* Makes a fresh iterator over a per-worker dataset, to pass to functions; sw_iterator_next on the
  * coordinator is UNIMPLEMENTED. FAILED_PRECONDITION in a scheduled function's scope. Free `*out`

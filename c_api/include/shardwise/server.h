@@ -25,6 +25,21 @@ typedef struct sw_server sw_server;
 SW_API sw_error* sw_server_create(sw_role role, const char* address, size_t address_size,
                                   const sw_credentials* credentials, sw_server** out);
 
+/* Options of sw_server_create_with_options. Since 1.1. */
+typedef struct sw_server_options {
+  size_t struct_size;
+  /* The most bytes of variables, updates, messages and unfetched results that it holds. Work past
+   * that is RESOURCE_EXHAUSTED. Default: most of what the machine, the control group and the
+   * address space allow. */
+  int64_t memory;
+} sw_server_options;
+
+/* As sw_server_create. Since 1.1. */
+SW_API sw_error* sw_server_create_with_options(sw_role role, const char* address,
+                                               size_t address_size,
+                                               const sw_credentials* credentials,
+                                               const sw_server_options* options, sw_server** out);
+
 /* SW_ROLE_WORKER or SW_ROLE_PARAMETER_SERVER. */
 SW_API sw_role sw_server_role(const sw_server* server);
 
@@ -51,7 +66,7 @@ SW_API void sw_server_stop(sw_server* server);
 SW_API void sw_server_release(sw_server* server);
 
 /* Gives the status of the server at `address`, as a dict: "role", "name", "draining", its counters,
- * and under "coordinator" what sw_coordinator_status last gave, or none. DEADLINE_EXCEEDED without
+ * and under "coordinator" what sw_coordinator_status gives, or none. DEADLINE_EXCEEDED without
  * an answer in `timeout`. Any thread. Free `*out` with sw_value_release. */
 SW_API sw_error* sw_query_status(const char* address, size_t address_size,
                                  const sw_credentials* credentials, double timeout, sw_value** out);

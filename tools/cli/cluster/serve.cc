@@ -1,4 +1,6 @@
+#include <malloc.h>
 #include <pthread.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -12,6 +14,7 @@
 #include "tools/cli/frame/abi.h"
 #include "tools/cli/frame/command.h"
 #include "tools/cli/frame/credential_flags.h"
+#include "tools/cli/frame/size.h"
 
 namespace shardwise::cli {
 namespace {
@@ -24,6 +27,13 @@ sigset_t BlockStopSignals() {
   sigaddset(&signals, SIGINT);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   return signals;
+}
+
+// glibc gives each thread an arena of 64 MiB of address space, which `ulimit -v` counts.
+void SaveAddressSpace() {
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+    mallopt(M_ARENA_MAX, 1);
+  }
 }
 
 void DrainOnSignal(sigset_t signals, sw_server* server) {
@@ -40,6 +50,8 @@ class Serve : public Command {
     flags.Optional("--address HOST:PORT", &address_,
                    "Default: the launcher's, or else a free port on loopback");
     flags.Optional("--plugin FILE", &plugins_, "A shared library that registers functions");
+    flags.Optional("--memory SIZE", &memory_,
+                   "For variables, updates and results. Default: most of what the system allows");
     credentials_.Declare(flags);
     flags.Footer(
         "A launcher is TF_CONFIG, srun or mpiexec. SIGTERM or Ctrl-C drains the server, and a "
@@ -48,11 +60,16 @@ class Serve : public Command {
 
   void Run() override {
     const sw_role role = Role();
+    sw_server_options options{};
+    options.struct_size = sizeof options;
+    if (!memory_.empty()) options.memory = ParseSize("--memory", memory_);
+    SaveAddressSpace();
     const sigset_t signals = BlockStopSignals();
     for (const std::string& path : plugins_) Check(sw_load_plugin(path.data(), path.size()));
     const sw_credentials credentials = credentials_.Get();
     sw_server* server = nullptr;  // Never released: the signal thread has it to the end.
-    CheckUsage(sw_server_create(role, address_.data(), address_.size(), &credentials, &server));
+    CheckUsage(sw_server_create_with_options(role, address_.data(), address_.size(), &credentials,
+                                             &options, &server));
     if (role != SW_ROLE_FROM_ENV) {
       std::cout << role_ << " listening on " << sw_server_address(server) << std::endl;
     }
@@ -72,6 +89,7 @@ class Serve : public Command {
 
   std::string role_;
   std::string address_;
+  std::string memory_;
   std::vector<std::string> plugins_;
   CredentialFlags credentials_;
 };

@@ -178,3 +178,37 @@ fn work_waits_for_a_worker_over_tls_and_can_be_cancelled() -> Result<()> {
     server.drain();
     thread.join().unwrap()
 }
+
+#[test]
+fn budgets_and_a_servers_memory_are_enforced() -> Result<()> {
+    let folder = Folder::new("budgets")?;
+    let credentials = Credentials::generate(folder.0.join("credentials"))?;
+    let ps = Server::with_memory(Role::ParameterServer, "", &credentials, Some(1 << 20))?;
+    let worker = Server::new(Role::Worker, "", &credentials)?;
+    let cluster = Cluster::new(&credentials)?;
+    cluster.set_member(Role::ParameterServer, "ps:0", &ps.address())?;
+    cluster.set_member(Role::Worker, "worker:0", &worker.address())?;
+    let coordinator = Coordinator::builder().max_staged_bytes(10_000).connect(&cluster)?;
+    let serving = worker.clone();
+    let thread = thread::spawn(move || serving.run());
+
+    let huge = coordinator.create_variable_with(DType::Float32, &[1 << 20], (), None);
+    assert_fails(huge, Code::ResourceExhausted, "the limit is 1048576");
+    let total = coordinator.create_variable(&Tensor::scalar(0_i64)?)?;
+    let endless = Function::register("endless", |(total,): (Variable,)| -> Result<()> {
+        loop {
+            total.assign_add(&Tensor::scalar(1_i64)?)?;
+            total.read()?;
+        }
+    })?;
+    coordinator.schedule(&endless, (&total,))?;
+    assert_fails(coordinator.join(), Code::ResourceExhausted, "max_staged_bytes");
+
+    let seen = coordinator.create_per_worker_variable(&Tensor::scalar(0_i64)?)?;
+    assert_eq!(seen.read_all::<i64>()?, [0]);
+    assert!(seen.lost_workers()?.is_empty());
+    cluster.remove_member("worker:0")?;
+    assert_eq!(seen.lost_workers()?, ["worker:0"]);
+    worker.drain();
+    thread.join().unwrap()
+}
