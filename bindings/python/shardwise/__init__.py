@@ -6,21 +6,257 @@
 [(2, 3), (2, 3)]
 """
 
-import typing as _typing
-
-from shardwise._checkpoint import *  # noqa: F403
-from shardwise._cluster import *  # noqa: F403
-from shardwise._coordinator import *  # noqa: F403
-from shardwise._core import *  # noqa: F403
+from shardwise._checkpoint.files import Checkpoint, Rules, load, reshard, verify
+from shardwise._checkpoint.state import restore, save
+from shardwise._cluster.cluster import Cluster, Member, role_from_env
+from shardwise._cluster.credentials import Credentials
+from shardwise._cluster.local import LocalCluster
+from shardwise._cluster.ray_cluster import RayCluster
+from shardwise._coordinator.coordinator import ClusterCoordinator, get_per_worker_dataset
+from shardwise._coordinator.per_worker import (
+    PerWorkerDataset,
+    PerWorkerDatasetFromDataset,
+    PerWorkerDatasetFromDatasetFunction,
+    PerWorkerDistributedIterator,
+    PerWorkerValues,
+    PerWorkerValuesTypeSpec,
+    PerWorkerVariable,
+)
+from shardwise._coordinator.remote_value import RemoteValue, RemoteVariable
+from shardwise._coordinator.server import (
+    Server,
+    Task,
+    TaskInfo,
+    current_task,
+    load_plugin,
+    query_status,
+)
+from shardwise._core import hooks as _hooks
 from shardwise._core.abi import lib as _lib
-from shardwise._data import *  # noqa: F403
-from shardwise._dtensor import *  # noqa: F403
-from shardwise._layout import *  # noqa: F403
-from shardwise._pjrt import *  # noqa: F403
-from shardwise._tpu import *  # noqa: F403
-from shardwise._values import *  # noqa: F403
+from shardwise._core.arrays import DLPackArray, TensorSpec
+from shardwise._core.errors import (
+    AbortedError,
+    AlreadyExistsError,
+    ArgumentTypeError,
+    CancelledError,
+    DataLossError,
+    DeadlineExceededError,
+    Error,
+    FailedPreconditionError,
+    InternalError,
+    InvalidArgumentError,
+    NotFoundError,
+    OutOfRangeError,
+    PermissionDeniedError,
+    ResourceExhaustedError,
+    UnauthenticatedError,
+    UnavailableError,
+    UnimplementedError,
+    UnknownError,
+)
+from shardwise._core.functions import Function, register_function
+from shardwise._core.library import include_path, library_path
+from shardwise._core.scopes import Scope, current_scope
+from shardwise._core.settings import (
+    pool_limit,
+    pool_retained_bytes,
+    set_pool_limit,
+    set_thread_count,
+    thread_count,
+    trim_pool,
+)
+from shardwise._core.values import flatten, pack_sequence_as
+from shardwise._data.dataset import (
+    INFINITE_CARDINALITY,
+    SHARD_HINT,
+    UNKNOWN_CARDINALITY,
+    Dataset,
+    deserialize_dataset_from_graph,
+    serialize_dataset_to_graph,
+)
+from shardwise._data.functions import InputContext
+from shardwise._data.iterator import EndOfDatasetError, Iterator
+from shardwise._data.variables import SingleDevice, init_var_from_numpy, one_host_numpy_dataset
+from shardwise._dtensor.frameworks import from_jax, from_torch
+from shardwise._dtensor.random import (
+    stateless_random_normal,
+    stateless_random_uniform,
+    stateless_truncated_normal,
+)
+from shardwise._dtensor.tensor import (
+    DTensor,
+    SparseComponent,
+    pack,
+    pack_numpy,
+    relayout,
+    to_numpy,
+    unpack,
+    unpacked_to_numpy,
+)
+from shardwise._layout.devices import DeviceName, canonical_device_name
+from shardwise._layout.layout import UNSHARDED, Box, Layout, Picture
+from shardwise._layout.mesh import Mesh
+from shardwise._layout.plan import PlanCost, ReshardPlan, Transfer
+from shardwise._pjrt import Program, load_pjrt_plugin
+from shardwise._tpu.context import (
+    Frame,
+    ReplicateContext,
+    current_frame,
+    enclosing_tpu_context,
+    enclosing_tpu_context_and_frame,
+    function_frame,
+    outside_or_skip_tpu_context,
+)
+from shardwise._tpu.group import Group, mpi_world
+from shardwise._tpu.replicas import Replicas, replicate
+from shardwise._values.base import AbstractVariable
+from shardwise._values.initializers import (
+    random_normal_initializer,
+    random_uniform_initializer,
+    truncated_normal_initializer,
+)
+from shardwise._values.kinds import DistributedVariable, ShardedVariable, Variable, VariableHandle
+from shardwise._values.raw import make_raw_assign_fn, make_raw_scatter_xxx_fn
+from shardwise._values.scopes import (
+    LazyVariableTracker,
+    current_device,
+    device,
+    mirrored_variables,
+    non_distributed_saving,
+    variable_creator_scope,
+)
+
+__all__ = [
+    "INFINITE_CARDINALITY",
+    "SHARD_HINT",
+    "UNKNOWN_CARDINALITY",
+    "UNSHARDED",
+    "AbortedError",
+    "AbstractVariable",
+    "AlreadyExistsError",
+    "ArgumentTypeError",
+    "Box",
+    "CancelledError",
+    "Checkpoint",
+    "Cluster",
+    "ClusterCoordinator",
+    "Credentials",
+    "DLPackArray",
+    "DTensor",
+    "DataLossError",
+    "Dataset",
+    "DeadlineExceededError",
+    "DeviceName",
+    "DistributedVariable",
+    "EndOfDatasetError",
+    "Error",
+    "FailedPreconditionError",
+    "Frame",
+    "Function",
+    "Group",
+    "InputContext",
+    "InternalError",
+    "InvalidArgumentError",
+    "Iterator",
+    "Layout",
+    "LazyVariableTracker",
+    "LocalCluster",
+    "Member",
+    "Mesh",
+    "NotFoundError",
+    "OutOfRangeError",
+    "PerWorkerDataset",
+    "PerWorkerDatasetFromDataset",
+    "PerWorkerDatasetFromDatasetFunction",
+    "PerWorkerDistributedIterator",
+    "PerWorkerValues",
+    "PerWorkerValuesTypeSpec",
+    "PerWorkerVariable",
+    "PermissionDeniedError",
+    "Picture",
+    "PlanCost",
+    "Program",
+    "RayCluster",
+    "RemoteValue",
+    "RemoteVariable",
+    "Replicas",
+    "ReplicateContext",
+    "ReshardPlan",
+    "ResourceExhaustedError",
+    "Rules",
+    "Scope",
+    "Server",
+    "ShardedVariable",
+    "SingleDevice",
+    "SparseComponent",
+    "Task",
+    "TaskInfo",
+    "TensorSpec",
+    "Transfer",
+    "UnauthenticatedError",
+    "UnavailableError",
+    "UnimplementedError",
+    "UnknownError",
+    "Variable",
+    "VariableHandle",
+    "canonical_device_name",
+    "current_device",
+    "current_frame",
+    "current_scope",
+    "current_task",
+    "deserialize_dataset_from_graph",
+    "device",
+    "enclosing_tpu_context",
+    "enclosing_tpu_context_and_frame",
+    "flatten",
+    "from_jax",
+    "from_torch",
+    "function_frame",
+    "get_per_worker_dataset",
+    "include_path",
+    "init_var_from_numpy",
+    "library_path",
+    "load",
+    "load_pjrt_plugin",
+    "load_plugin",
+    "make_raw_assign_fn",
+    "make_raw_scatter_xxx_fn",
+    "mirrored_variables",
+    "mpi_world",
+    "non_distributed_saving",
+    "one_host_numpy_dataset",
+    "outside_or_skip_tpu_context",
+    "pack",
+    "pack_numpy",
+    "pack_sequence_as",
+    "pool_limit",
+    "pool_retained_bytes",
+    "query_status",
+    "random_normal_initializer",
+    "random_uniform_initializer",
+    "register_function",
+    "relayout",
+    "replicate",
+    "reshard",
+    "restore",
+    "role_from_env",
+    "save",
+    "serialize_dataset_to_graph",
+    "set_pool_limit",
+    "set_thread_count",
+    "stateless_random_normal",
+    "stateless_random_uniform",
+    "stateless_truncated_normal",
+    "thread_count",
+    "to_numpy",
+    "trim_pool",
+    "truncated_normal_initializer",
+    "unpack",
+    "unpacked_to_numpy",
+    "variable_creator_scope",
+    "verify",
+]
+
+_hooks.install()
 
 __version__: str = _lib.sw_version()
-
-if not _typing.TYPE_CHECKING:  # Type checkers follow the imports above, but help() needs a list.
-    __all__ = [name for name in dir() if not name.startswith("_")]

@@ -11,8 +11,9 @@ from shardwise._checkpoint.progress import Path, Progress, watching
 from shardwise._core.abi import lib
 from shardwise._core.arrays import Array, dtype_number
 from shardwise._core.handle import Handle
-from shardwise._dtensor import DTensor
-from shardwise._layout import Layout, Mesh
+from shardwise._dtensor.tensor import DTensor
+from shardwise._layout.layout import Layout
+from shardwise._layout.mesh import Mesh
 from shardwise._layout.ranks import all_ranks_or_none
 
 

@@ -10,9 +10,9 @@ from shardwise._checkpoint.progress import Path, Progress, watching
 from shardwise._core.abi import lib
 from shardwise._core.handle import Handle
 from shardwise._core.values import flatten, pack_sequence_as
-from shardwise._dtensor import DTensor
+from shardwise._dtensor.tensor import DTensor
 from shardwise._layout.ranks import all_ranks_or_none
-from shardwise._values import ShardedVariable
+from shardwise._values.kinds import ShardedVariable
 
 
 def plain_state(state: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 
 from shardwise._checkpoint.progress import Path, Progress, watching
 from shardwise._checkpoint.state import keep_identities, plain_state, save_options
-from shardwise._cluster import Cluster
+from shardwise._cluster.cluster import Cluster
 from shardwise._coordinator.kept import call_and_keep
 from shardwise._coordinator.per_worker import (
     PerWorkerDataset,
@@ -30,7 +30,7 @@ from shardwise._core.functions import Function, arguments
 from shardwise._core.handle import Handle
 from shardwise._core.values import plain_nest
 from shardwise._core.waiting import wait_until
-from shardwise._data import Dataset
+from shardwise._data.dataset import Dataset
 from shardwise._data.functions import FunctionLike, dataset_function
 from shardwise._values.base import AbstractVariable
 from shardwise._values.initializers import first_value

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from shardwise._core.functions import Function, stand_ins
-from shardwise._data import Dataset, Iterator
+from shardwise._data.dataset import Dataset
+from shardwise._data.iterator import Iterator
 from shardwise._values.base import AbstractVariable
 
 _MAX_DESCRIBED_DEPTH = 8

@@ -12,7 +12,7 @@ from shardwise._coordinator.remote_value import RemoteValue, RemoteVariable, wai
 from shardwise._core.abi import lib, raw
 from shardwise._core.errors import UnimplementedError
 from shardwise._core.handle import Handle
-from shardwise._data import Iterator
+from shardwise._data.iterator import Iterator
 
 
 def seconds_left(timeout: float | None) -> Callable[[], float | None]:

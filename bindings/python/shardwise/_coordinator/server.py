@@ -6,7 +6,8 @@ import functools
 import os
 from typing import Any, NamedTuple
 
-from shardwise._cluster import Credentials, credentials_struct, role_number
+from shardwise._cluster.cluster import role_number
+from shardwise._cluster.credentials import Credentials, credentials_struct
 from shardwise._core.abi import lib, raw
 from shardwise._core.errors import describe_exception
 from shardwise._core.functions import Function

@@ -1,8 +1,12 @@
 """What the compiled module calls, by name, for everything that it does not do itself."""
 
+import sys
+
+from shardwise import _native
 from shardwise._core.abi import raise_bad_argument
 from shardwise._core.arrays import as_array, dtype_number, numpy_dtype
 from shardwise._core.errors import describe_exception, raise_error
+from shardwise._core.functions import register_loader
 from shardwise._core.handle import coerce, raise_closed
 from shardwise._core.marshal import encode
 from shardwise._core.pickling import serialize_function
@@ -24,3 +28,9 @@ __all__ = [
     "spec_from_value",
     "unpickle",
 ]
+
+
+def install() -> None:
+    """Connects the compiled module to these hooks, and lets the library load pickled functions."""
+    _native.set_hooks(sys.modules[__name__])
+    register_loader()

@@ -10,8 +10,9 @@ from shardwise._core.abi import lib
 from shardwise._core.arrays import Array, DLPackArray, as_array
 from shardwise._core.errors import ArgumentTypeError, FailedPreconditionError, InvalidArgumentError
 from shardwise._dtensor.tensor import DTensor, pack
-from shardwise._layout import Layout, Mesh
 from shardwise._layout.frameworks import import_framework
+from shardwise._layout.layout import Layout
+from shardwise._layout.mesh import Mesh
 
 
 def _require_host(device_type: str, advice: str) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 from shardwise._core.abi import lib
 from shardwise._core.arrays import dtype_number
 from shardwise._core.errors import ArgumentTypeError
-from shardwise._layout import Layout
+from shardwise._layout.layout import Layout
 from shardwise._layout.ranks import all_ranks_or_none
 
 

@@ -17,7 +17,7 @@ from shardwise._core.abi import lib
 from shardwise._core.arrays import Array, DLPackArray, numpy_dtype
 from shardwise._core.errors import ArgumentTypeError, InvalidArgumentError, OutOfRangeError
 from shardwise._core.handle import Handle
-from shardwise._layout import Layout
+from shardwise._layout.layout import Layout
 from shardwise._layout.ranks import all_ranks_or_none
 
 

@@ -12,7 +12,7 @@ from shardwise._core.handle import Handle
 from shardwise._layout.arguments import Shape, as_int, as_ints, as_list
 
 if TYPE_CHECKING:
-    from shardwise._tpu import Group
+    from shardwise._tpu.group import Group
 
 Dims = Mapping[str, int] | Iterable[tuple[str, int]]
 

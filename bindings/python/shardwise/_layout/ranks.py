@@ -12,7 +12,7 @@ from shardwise._layout.layout import Layout
 from shardwise._layout.mesh import Mesh
 
 if TYPE_CHECKING:
-    from shardwise._tpu import Group
+    from shardwise._tpu.group import Group
 
 _ALONE = contextlib.nullcontext()
 

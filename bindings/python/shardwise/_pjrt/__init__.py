@@ -10,9 +10,7 @@ from shardwise._core.abi import lib
 from shardwise._core.arrays import Array
 from shardwise._core.handle import Handle
 from shardwise._core.values import flatten
-from shardwise._layout import Mesh
-
-__all__ = ["Program", "load_pjrt_plugin"]
+from shardwise._layout.mesh import Mesh
 
 
 def load_pjrt_plugin(

@@ -12,7 +12,7 @@ from shardwise._core.errors import ArgumentTypeError, DeadlineExceededError, des
 from shardwise._core.handle import Handle
 from shardwise._core.scopes import Scope
 from shardwise._core.waiting import wait_until
-from shardwise._layout import Mesh
+from shardwise._layout.mesh import Mesh
 
 Dims = str | Sequence[str] | None
 

@@ -24,8 +24,8 @@ from shardwise._core.errors import (
 )
 from shardwise._core.handle import Handle
 from shardwise._core.waiting import wait_until
-from shardwise._dtensor import DTensor
-from shardwise._layout import Mesh
+from shardwise._dtensor.tensor import DTensor
+from shardwise._layout.mesh import Mesh
 from shardwise._layout.ranks import all_ranks_or_none
 from shardwise._pjrt import Program, as_program
 from shardwise._tpu.context import ReplicateContext

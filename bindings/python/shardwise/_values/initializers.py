@@ -9,7 +9,7 @@ from shardwise._core.abi import lib
 from shardwise._core.arrays import as_array, as_dtype, dtype_number, numpy_dtype
 from shardwise._core.errors import ArgumentTypeError
 from shardwise._core.functions import Function
-from shardwise._layout import Box
+from shardwise._layout.layout import Box
 from shardwise._values.operands import operand
 
 Initializer = dict[str, Any]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from shardwise._core.abi import constant, lib
 from shardwise._core.arrays import Array
-from shardwise._layout import Layout
+from shardwise._layout.layout import Layout
 from shardwise._layout.ranks import all_ranks_or_none
 from shardwise._values.base import AbstractVariable
 from shardwise._values.initializers import first_value
