@@ -6,12 +6,21 @@
 [(2, 3), (2, 3)]
 """
 
+from shardwise import _moved
 from shardwise._checkpoint.files import Checkpoint, Rules, load, reshard, verify
 from shardwise._checkpoint.state import restore, save
 from shardwise._cluster.cluster import Cluster, Member, role_from_env
 from shardwise._cluster.credentials import Credentials
 from shardwise._cluster.local import LocalCluster
 from shardwise._cluster.ray_cluster import RayCluster
+from shardwise._cluster.server import (
+    Server,
+    Task,
+    TaskInfo,
+    current_task,
+    load_plugin,
+    query_status,
+)
 from shardwise._coordinator.coordinator import ClusterCoordinator, get_per_worker_dataset
 from shardwise._coordinator.per_worker import (
     PerWorkerDataset,
@@ -23,14 +32,6 @@ from shardwise._coordinator.per_worker import (
     PerWorkerVariable,
 )
 from shardwise._coordinator.remote_value import RemoteValue, RemoteVariable
-from shardwise._coordinator.server import (
-    Server,
-    Task,
-    TaskInfo,
-    current_task,
-    load_plugin,
-    query_status,
-)
 from shardwise._core import hooks as _hooks
 from shardwise._core.abi import lib as _lib
 from shardwise._core.arrays import DLPackArray, TensorSpec
@@ -94,6 +95,7 @@ from shardwise._dtensor.tensor import (
     unpacked_to_numpy,
 )
 from shardwise._layout.devices import DeviceName, canonical_device_name
+from shardwise._layout.group import Group, mpi_world
 from shardwise._layout.layout import UNSHARDED, Box, Layout, Picture
 from shardwise._layout.mesh import Mesh
 from shardwise._layout.plan import PlanCost, ReshardPlan, Transfer
@@ -107,7 +109,6 @@ from shardwise._tpu.context import (
     function_frame,
     outside_or_skip_tpu_context,
 )
-from shardwise._tpu.group import Group, mpi_world
 from shardwise._tpu.replicas import Replicas, replicate
 from shardwise._values.base import AbstractVariable
 from shardwise._values.initializers import (
@@ -116,9 +117,9 @@ from shardwise._values.initializers import (
     truncated_normal_initializer,
 )
 from shardwise._values.kinds import DistributedVariable, ShardedVariable, Variable, VariableHandle
+from shardwise._values.lazy import LazyVariableTracker
 from shardwise._values.raw import make_raw_assign_fn, make_raw_scatter_xxx_fn
 from shardwise._values.scopes import (
-    LazyVariableTracker,
     current_device,
     device,
     mirrored_variables,
@@ -258,5 +259,6 @@ __all__ = [
 ]
 
 _hooks.install()
+_moved.keep_names()
 
 __version__: str = _lib.sw_version()

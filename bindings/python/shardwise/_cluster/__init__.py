@@ -1,1 +1,1 @@
-"""Clusters: where a coordinator's workers and parameter servers run."""
+"""Workers and parameter servers, and the clusters in which they run."""

@@ -11,6 +11,7 @@ from typing import Any
 
 from shardwise._cluster.cluster import Cluster
 from shardwise._cluster.credentials import Credentials
+from shardwise._cluster.server import Server
 from shardwise._core.errors import (
     Error,
     FailedPreconditionError,
@@ -34,13 +35,12 @@ class _ServerActor:
         with _scratch_folder() as folder:
             for name, contents in files.items():
                 Path(folder, name).write_bytes(contents)
-            server_class = importlib.import_module("shardwise").Server  # It is on a higher floor.
-            self._server = server_class(role, address, Credentials(folder))
+            self._server = Server(role, address, Credentials(folder))
 
     def serve(self, known_address: str) -> str:
         """Serves if the caller knows where. Otherwise, as after a restart, returns the address."""
         if known_address != self._server.address:
-            return str(self._server.address)
+            return self._server.address
         self._server.run()
         return ""
 

@@ -1,1 +1,1 @@
-"""The cluster coordinator, its remote and per-worker values, and the servers that it uses."""
+"""The cluster coordinator, and its remote and per-worker values."""

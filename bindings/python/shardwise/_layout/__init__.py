@@ -1,1 +1,1 @@
-"""Device names, meshes, layouts and reshard plans: everything that touches no array's data."""
+"""Where data lies: device names, groups of processes, meshes, layouts and reshard plans."""

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from shardwise._core.abi import lib
 from shardwise._core.errors import ArgumentTypeError, InvalidArgumentError
 from shardwise._core.handle import Handle
 from shardwise._layout.arguments import Shape, as_int, as_ints, as_list
-
-if TYPE_CHECKING:
-    from shardwise._tpu.group import Group
+from shardwise._layout.group import Group
 
 Dims = Mapping[str, int] | Iterable[tuple[str, int]]
 

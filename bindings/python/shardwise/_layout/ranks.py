@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from shardwise._core.abi import lib
 from shardwise._core.errors import Error
+from shardwise._layout.group import Group
 from shardwise._layout.layout import Layout
 from shardwise._layout.mesh import Mesh
-
-if TYPE_CHECKING:
-    from shardwise._tpu.group import Group
 
 _ALONE = contextlib.nullcontext()
 

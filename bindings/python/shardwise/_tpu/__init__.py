@@ -1,1 +1,1 @@
-"""Replicas and their collectives, and groups of processes."""
+"""Replicas and their collectives."""

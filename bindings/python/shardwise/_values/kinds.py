@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from shardwise._core.abi import constant, lib
 from shardwise._core.arrays import Array
@@ -12,10 +12,8 @@ from shardwise._layout.layout import Layout
 from shardwise._layout.ranks import all_ranks_or_none
 from shardwise._values.base import AbstractVariable
 from shardwise._values.initializers import first_value
+from shardwise._values.lazy import LazyVariableTracker
 from shardwise._values.operands import operand
-
-if TYPE_CHECKING:
-    from shardwise._values.scopes import LazyVariableTracker
 
 
 class Variable(AbstractVariable, kinds=(lib.SW_VARIABLE_PLAIN,)):

@@ -7,7 +7,6 @@ from typing import Any
 
 from shardwise._core.abi import constant_name, lib
 from shardwise._core.arrays import numpy_dtype
-from shardwise._core.handle import Handle
 from shardwise._core.scopes import Scope
 from shardwise._values.base import AbstractVariable
 from shardwise._values.kinds import Variable
@@ -53,24 +52,3 @@ def variable_creator_scope(creator: Callable[..., AbstractVariable]) -> Scope:
 
     scope: Scope = lib.sw_scope_with_variable_creator(None, create)
     return scope
-
-
-class LazyVariableTracker(Handle, ctype="sw_lazy_tracker"):
-    """A queue of variables that have no memory yet. Touching one initializes all, in one batch."""
-
-    def __init__(self) -> None:
-        self._take(lib.sw_lazy_tracker_create())
-
-    def scope(self) -> Scope:
-        """Returns a scope whose new variables wait here, as if given `tracker=self`."""
-        scope: Scope = lib.sw_scope_with_lazy_variables(None, self)
-        return scope
-
-    def initialize_all(self) -> None:
-        """Initializes every waiting variable. One that fails goes on waiting, and is raised."""
-        lib.sw_lazy_tracker_initialize_all(self, None)
-
-    @property
-    def num_waiting(self) -> int:
-        """How many variables are waiting."""
-        return int(lib.sw_lazy_tracker_num_waiting(self))
