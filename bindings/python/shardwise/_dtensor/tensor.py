@@ -17,6 +17,7 @@ from shardwise._core.abi import lib
 from shardwise._core.arrays import Array, DLPackArray, numpy_dtype
 from shardwise._core.errors import ArgumentTypeError, InvalidArgumentError, OutOfRangeError
 from shardwise._core.handle import Handle
+from shardwise._dtensor import shards
 from shardwise._layout.layout import Layout
 from shardwise._layout.ranks import all_ranks_or_none
 
@@ -113,11 +114,15 @@ class DTensor(Handle, ctype="sw_dtensor"):
         array = lib.sw_dtensor_component(self, None, index % count)
         return array if array.dtype.isbuiltin == 1 else array.view(_ExportableArray)
 
+    def _host_shards(self) -> shards.Shards:
+        layout = self.layout
+        shards.require_host(layout.mesh.device_type, "relayout it to a CPU mesh first")
+        parts = zip(layout.mesh.local_positions, lib.sw_dtensor_components(self, None), strict=True)
+        return shards.Shards(layout, self.shape, self.dtype, dict(parts))
+
     def to_jax(self, mesh: Any = None) -> Any:
         """Returns a sharded `jax.Array` of copies, on `layout.mesh.to_jax()` or on `mesh`."""
-        from shardwise._dtensor import frameworks
-
-        return frameworks.to_jax(self, mesh)
+        return shards.to_jax(self._host_shards(), mesh)
 
     def to_torch(self, device_mesh: Any = None) -> Any:
         """Returns a PyTorch DTensor around this rank's component, shared if it is writable.
@@ -125,9 +130,7 @@ class DTensor(Handle, ctype="sw_dtensor"):
         Without a `device_mesh`, all ranks must call it, to make one. A single-device layout gives
         a plain tensor.
         """
-        from shardwise._dtensor import frameworks
-
-        return frameworks.to_torch(self, device_mesh)
+        return shards.to_torch(self._host_shards(), device_mesh)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:

@@ -5,9 +5,17 @@ from __future__ import annotations
 import ast
 import importlib
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from shardwise._core.errors import FailedPreconditionError
+
+
+class Grid(NamedTuple):
+    """A framework's mesh as plain data."""
+
+    dims: list[tuple[str, int]]
+    devices: list[str] | None  # The name at each position; None for a mesh without devices.
+    local_positions: list[int]
 
 
 def import_framework(module: str) -> Any:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from shardwise._core.abi import lib
 from shardwise._core.errors import ArgumentTypeError, InvalidArgumentError
 from shardwise._core.handle import Handle
+from shardwise._layout import jax_layouts, torch_layouts
 from shardwise._layout.arguments import Shape, as_int, as_ints, as_list, as_shape
 from shardwise._layout.mesh import Mesh
 
@@ -193,18 +194,22 @@ class Layout(Handle, ctype="sw_layout"):
         `sharding` is a `NamedSharding` or a `SingleDeviceSharding`; or, given `mesh`, a
         `PartitionSpec` or the text of one.
         """
-        from shardwise._layout import jax_layouts
-
-        return jax_layouts.layout_from_jax(sharding, as_shape(shape), mesh)
+        extents = as_shape(shape)
+        if (device := jax_layouts.single_device(sharding)) is not None:
+            return Layout.from_device(device)
+        mesh, spec = jax_layouts.read_sharding(sharding, mesh)
+        return _layout(lib.sw_layout_from_jax(mesh, spec, extents))
 
     def to_jax(self, shape: PartlyKnownShape | None = None, mesh: Any = None) -> Any:
         """Returns a JAX sharding, on `self.mesh.to_jax()` or a given JAX mesh of the same grid.
 
         JAX splits only evenly, so a layout with a split rule needs a `shape` that divides evenly.
         """
-        from shardwise._layout import jax_layouts
-
-        return jax_layouts.layout_to_jax(self, self._shape_or_unknown(shape), mesh)
+        extents = self._shape_or_unknown(shape)
+        if self.is_single_device():
+            return jax_layouts.make_single_device_sharding(self.mesh)
+        spec = lib.sw_layout_to_jax(self, extents)
+        return jax_layouts.make_named_sharding(self.mesh, spec, mesh, explicit=bool(self.partial))
 
     @staticmethod
     def from_torch(mesh: Any, placements: Iterable[Any] | str, shape: PartlyKnownShape) -> Layout:
@@ -212,18 +217,17 @@ class Layout(Handle, ctype="sw_layout"):
 
         An axis gets the split rule "ceil" unless `shape` shows that it divides evenly.
         """
-        from shardwise._layout import torch_layouts
-
-        return torch_layouts.layout_from_torch(mesh, placements, as_shape(shape))
+        ours = mesh if isinstance(mesh, Mesh) else Mesh.from_torch(mesh)
+        text = torch_layouts.read_placements(placements)
+        return _layout(lib.sw_layout_from_torch(ours, text, as_shape(shape)))
 
     def to_torch(self, shape: PartlyKnownShape | None = None) -> tuple[Any, ...]:
         """Returns PyTorch's placements, one for each dimension of `self.mesh.to_torch()`.
 
         With `shape`, any layout is accepted that cuts such an array as PyTorch would.
         """
-        from shardwise._layout import torch_layouts
-
-        return torch_layouts.layout_to_torch(self, self._shape_or_unknown(shape))
+        text = lib.sw_layout_to_torch(self, self._shape_or_unknown(shape))
+        return torch_layouts.make_placements(text)
 
     def _shape_or_unknown(self, shape: PartlyKnownShape | None) -> Shape:
         return as_shape([None] * self.rank if shape is None else shape)

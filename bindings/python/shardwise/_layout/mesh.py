@@ -9,7 +9,9 @@ from typing import Any
 from shardwise._core.abi import lib
 from shardwise._core.errors import ArgumentTypeError, InvalidArgumentError
 from shardwise._core.handle import Handle
+from shardwise._layout import jax_meshes, torch_layouts
 from shardwise._layout.arguments import Shape, as_int, as_ints, as_list
+from shardwise._layout.frameworks import Grid
 from shardwise._layout.group import Group
 
 Dims = Mapping[str, int] | Iterable[tuple[str, int]]
@@ -116,15 +118,17 @@ class Mesh(Handle, ctype="sw_mesh"):
     @staticmethod
     def from_jax(mesh: Any) -> Mesh:
         """Translates a `jax.sharding.Mesh`, keeping which device is where."""
-        from shardwise._layout import jax_layouts
-
-        return jax_layouts.mesh_from_jax(mesh)
+        grid = jax_meshes.read_mesh(mesh)
+        if grid.devices is None or len(grid.local_positions) == len(grid.devices):
+            return Mesh(grid.dims, grid.devices)
+        return _partly_local(grid)
 
     def to_jax(self, devices: Sequence[Any] | None = None) -> Any:
         """Returns a `jax.sharding.Mesh` of the same devices, or of `devices`, by position."""
-        from shardwise._layout import jax_layouts
-
-        return jax_layouts.mesh_to_jax(self, devices)
+        lib.sw_mesh_to_jax(self)  # Refuses a single device.
+        if devices is None:
+            devices = jax_meshes.find_devices(self.device_type, self.devices)
+        return jax_meshes.make_mesh(self.dims, devices)
 
     @staticmethod
     def from_torch(device_mesh: Any, group: Group | None = None) -> Mesh:
@@ -132,15 +136,14 @@ class Mesh(Handle, ctype="sw_mesh"):
 
         With `group`, whose ranks must be PyTorch's, it is a host mesh on that group.
         """
-        from shardwise._layout import torch_layouts
-
-        return torch_layouts.mesh_from_torch(device_mesh, group)
+        grid, ranks = torch_layouts.read_mesh(device_mesh)
+        return _partly_local(grid) if group is None else Mesh(grid.dims, group=group, ranks=ranks)
 
     def to_torch(self) -> Any:
         """Returns a new PyTorch `DeviceMesh`. As PyTorch requires, every rank must call this."""
-        from shardwise._layout import torch_layouts
-
-        return torch_layouts.mesh_to_torch(self)
+        if self.single_device is not None:
+            lib.sw_mesh_to_torch(self)  # Says why not.
+        return torch_layouts.make_mesh(self.dims, self.device_type, self.devices)
 
     @functools.cached_property
     def _fields(self) -> dict[str, Any]:
@@ -284,3 +287,8 @@ class Mesh(Handle, ctype="sw_mesh"):
             f"<Mesh {self.dims}{name} on {self.device_type}, "
             f"{len(self.local_positions)} of {self.size} positions local>"
         )
+
+
+def _partly_local(grid: Grid) -> Mesh:
+    devices, local = grid.devices or [], grid.local_positions
+    return Mesh.from_ids(grid.dims, None, local, [devices[position] for position in local], devices)

@@ -1,72 +1,63 @@
-"""PyTorch's meshes and placements as objects. The translation itself is the C ABI's, as text."""
+"""PyTorch's meshes and placements, to and from plain data and the C ABI's text."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from shardwise._core.abi import lib
 from shardwise._core.errors import ArgumentTypeError, FailedPreconditionError, InvalidArgumentError
-from shardwise._layout.arguments import Shape, as_list
+from shardwise._layout.arguments import as_list
 from shardwise._layout.devices import DeviceName
-from shardwise._layout.frameworks import evaluate, import_framework
-from shardwise._layout.layout import Layout
-from shardwise._layout.mesh import Mesh
+from shardwise._layout.frameworks import Grid, evaluate, import_framework
 
 
-def mesh_from_torch(device_mesh: Any, group: Any) -> Mesh:
+def read_mesh(device_mesh: Any) -> tuple[Grid, list[int]]:
+    """Returns a DeviceMesh's grid, and the rank at each position."""
     distributed = import_framework("torch.distributed")
     if not isinstance(device_mesh, distributed.DeviceMesh):
         raise ArgumentTypeError(f"expected a DeviceMesh, not {type(device_mesh).__name__}")
     shape = tuple(device_mesh.mesh.shape)
     names = device_mesh.mesh_dim_names or [f"dim{dim}" for dim in range(len(shape))]
-    dims = list(zip(names, shape, strict=True))
     ranks = device_mesh.mesh.flatten().tolist()
-    if group is not None:
-        return Mesh(dims, group=group, ranks=ranks)
     kind = "GPU" if device_mesh.device_type == "cuda" else device_mesh.device_type.upper()
     devices = [f"/job:localhost/replica:0/task:{rank}/device:{kind}:0" for rank in ranks]
     local = [position for position, rank in enumerate(ranks) if rank == device_mesh.get_rank()]
-    return Mesh.from_ids(dims, None, local, [devices[position] for position in local], devices)
+    return Grid(list(zip(names, shape, strict=True)), devices, local), ranks
 
 
-def _ranks_of(mesh: Mesh) -> list[int]:
+def _ranks_of(devices: Sequence[str | None], size: int) -> list[int]:
     """Returns each position's rank: its task, or its number in a mesh that has no other tasks."""
-    tasks = [DeviceName(name).task or 0 for name in mesh.devices if name is not None]
-    if len(set(tasks)) == mesh.size:
+    tasks = [DeviceName(name).task or 0 for name in devices if name is not None]
+    if len(set(tasks)) == size:
         return tasks
-    if len(tasks) == mesh.size and len(set(tasks)) > 1:
+    if len(tasks) == size and len(set(tasks)) > 1:
         raise InvalidArgumentError(
-            f"a PyTorch rank holds one position, but the mesh has {mesh.size} positions on "
+            f"a PyTorch rank holds one position, but the mesh has {size} positions on "
             f"{len(set(tasks))} processes"
         )
-    return list(range(mesh.size))
+    return list(range(size))
 
 
-def mesh_to_torch(mesh: Mesh) -> Any:
+def make_mesh(dims: Mapping[str, int], device_type: str, devices: Sequence[str | None]) -> Any:
     torch, distributed = import_framework("torch"), import_framework("torch.distributed")
-    if mesh.single_device is not None:
-        lib.sw_mesh_to_torch(mesh)  # Says why not.
-    ranks = _ranks_of(mesh)
+    ranks = _ranks_of(devices, math.prod(dims.values()))
     world_size = distributed.get_world_size() if distributed.is_initialized() else 0
     if world_size <= max(ranks):
         raise FailedPreconditionError(
             f"the mesh needs {max(ranks) + 1} PyTorch ranks, and there are {world_size}; call "
             "torch.distributed.init_process_group in that many processes first"
         )
-    kind = "cuda" if mesh.device_type == "GPU" else mesh.device_type.lower()
-    grid = torch.tensor(ranks, dtype=torch.int, device="cpu").reshape(mesh.shape)
-    return distributed.DeviceMesh(kind, grid, mesh_dim_names=mesh.dim_names)
+    kind = "cuda" if device_type == "GPU" else device_type.lower()
+    grid = torch.tensor(ranks, dtype=torch.int, device="cpu").reshape(tuple(dims.values()))
+    return distributed.DeviceMesh(kind, grid, mesh_dim_names=tuple(dims))
 
 
-def layout_from_torch(mesh: Any, placements: Iterable[Any] | str, shape: Shape) -> Layout:
-    ours = mesh if isinstance(mesh, Mesh) else mesh_from_torch(mesh, None)
-    text = placements if isinstance(placements, str) else repr(as_list(placements, "placements"))
-    layout: Layout = lib.sw_layout_from_torch(ours, text, shape)
-    return layout
+def read_placements(placements: Iterable[Any] | str) -> str:
+    return placements if isinstance(placements, str) else repr(as_list(placements, "placements"))
 
 
-def layout_to_torch(layout: Layout, shape: Shape) -> tuple[Any, ...]:
+def make_placements(text: str) -> tuple[Any, ...]:
     types = import_framework("torch.distributed.tensor.placement_types")
     constructors = {
         "Shard": types.Shard,
@@ -74,4 +65,4 @@ def layout_to_torch(layout: Layout, shape: Shape) -> tuple[Any, ...]:
         "Partial": types.Partial,
         "_StridedShard": lambda dim, sf: types._StridedShard(dim, split_factor=sf),
     }
-    return tuple(evaluate(lib.sw_layout_to_torch(layout, shape), constructors))
+    return tuple(evaluate(text, constructors))
