@@ -10,7 +10,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from tools.bindgen import stub
 from tools.checks import languages, tidy
+from tools.checks.abi import headers
 from tools.setup import cache, conda, pip
 
 
@@ -47,7 +49,15 @@ def _ruff(files: list[Path], fix: bool) -> bool:
     return _run(ruff, "check", "--output-format=concise", *common, *files) and formatted
 
 
+def _write_stub() -> None:
+    """Puts the types of the calls into C where mypy and editors look for them, without a build."""
+    package = cache.CHECKOUT / "bindings/python/shardwise"
+    text = stub.render(sorted(headers.FOLDER.glob("*.h")), sorted(package.rglob("*.py")))
+    (package / "_calls.pyi").write_text(text, encoding="utf-8")
+
+
 def _mypy(files: list[Path], _fix: bool) -> bool:
+    _write_stub()
     stored = cache.root() / "mypy" / cache.digest(cache.CHECKOUT)
     options = ["--no-error-summary", "--follow-imports=silent", f"--cache-dir={stored}"]
     return _run(pip.environment("dev") / "bin/mypy", *options, *files)

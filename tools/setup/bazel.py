@@ -60,6 +60,7 @@ def _settings() -> Path:
     lines = [
         f"common --repo_env=SHARDWISE_LIBRARIES={prefix}",
         f"common --repo_env=SHARDWISE_HEADERS={libraries.headers()}",
+        f"build --define=python={os.path.realpath(sys.executable)}",
         f"build --disk_cache={cache.root() / 'actions'}",
     ]
     if libraries.is_static(prefix):

@@ -3,7 +3,20 @@
 
 #include "native.h"
 
-PyTypeObject* handle_type = NULL;
+static PyTypeObject* handle_type = NULL;
+
+static void release_tensor(void* pointer) { sw_tensor_release(pointer); }
+static void release_value(void* pointer) { sw_value_release(pointer); }
+
+HandleType raw_tensor_type = {"sw_tensor", release_tensor, NULL, NULL};
+HandleType raw_value_type = {"sw_value", release_value, NULL, NULL};
+
+int find_class(HandleType* type) {
+  if (type->cls != NULL) return 0;
+  /* The pair is never released, so its items last as long as the process. */
+  PyObject* pair = call_hook("class_of", "(s)", type->name);
+  return pair != NULL && PyArg_ParseTuple(pair, "OO", &type->cls, &type->adopt) ? 0 : -1;
+}
 
 static void release_if_unused(Handle* handle) {
   if (!handle->closed || handle->users > 0) return;

@@ -44,12 +44,6 @@ static PyObject* set_hooks(PyObject* self, PyObject* module) {
   Py_RETURN_NONE;
 }
 
-static PyObject* pin_object(PyObject* self, PyObject* object) {
-  (void)self;
-  Pin* pinned = pin(object);
-  return pinned == NULL ? NULL : PyLong_FromVoidPtr(pinned);
-}
-
 static PyObject* exit_library(PyObject* self, PyObject* unused) {
   (void)self;
   (void)unused;
@@ -67,8 +61,6 @@ static PyMethodDef methods[] = {
     {"array_from_dlpack", array_from_dlpack, METH_O, NULL},
     {"array_to_dlpack", array_to_dlpack, METH_VARARGS, NULL},
     {"begin_exit", exit_library, METH_NOARGS, NULL},
-    {"bind", bind_function, METH_VARARGS, NULL},
-    {"pin", pin_object, METH_O, NULL},
     {"read_value", read_value, METH_O, NULL},
     {"set_hooks", set_hooks, METH_O, NULL},
     {NULL, NULL, 0, NULL},
@@ -82,9 +74,7 @@ static struct PyModuleDef definition = {.m_base = PyModuleDef_HEAD_INIT,
 PyMODINIT_FUNC PyInit__native(void) {
   PyObject* module = PyModule_Create(&definition);
   if (module == NULL || init_arrays() < 0 || init_handles(module) < 0 || init_interrupts() < 0 ||
-      PyModule_AddIntConstant(module, "CALL", (long)call_python) < 0 ||
-      PyModule_AddIntConstant(module, "SERIALIZE", (long)serialize_python) < 0 ||
-      PyModule_AddIntConstant(module, "UNPIN", (long)unpin) < 0) {
+      init_calls(module) < 0) {
     Py_XDECREF(module);
     return NULL;
   }

@@ -1,6 +1,5 @@
-/* The compiled half of the Python binding. It knows tensors, values and handles, and calls any
- * other function of the C ABI from a description of its signature. Whatever is rare is left to the
- * hooks that shardwise._core gives it.
+/* The compiled half of the Python binding. It knows tensors, values and handles, and call.h adds
+ * the calls to the C ABI. Whatever is rare is left to the hooks that shardwise._core gives it.
  *
  * Everything here needs the interpreter's lock, and reports failure as a Python exception, unless
  * it says otherwise. */
@@ -54,8 +53,20 @@ typedef struct Handle {
   int closed;
 } Handle;
 
-extern PyTypeObject* handle_type;
+/* A handle type of the C ABI. */
+typedef struct HandleType {
+  const char* name;
+  ReleaseFn release;
+  PyObject* cls;   /* Its Python class. NULL until find_class. */
+  PyObject* adopt; /* Finishes a new handle, or is None. */
+} HandleType;
+
+extern HandleType raw_tensor_type;
+extern HandleType raw_value_type;
+
 int init_handles(PyObject* module);
+/* Fills in `cls` and `adopt`, the first time. */
+int find_class(HandleType* type);
 /* Makes a `cls` around `pointer`, which it releases even on failure. */
 PyObject* new_handle(PyObject* cls, void* pointer, ReleaseFn release, Handle* owner);
 /* Keeps a handle open and referenced until end_use. */
@@ -80,7 +91,7 @@ PyObject* object_from_value(const sw_value* value);
 
 /* call.c */
 
-PyObject* bind_function(PyObject* self, PyObject* args);
+int init_calls(PyObject* module);
 
 /* interrupt.c */
 

@@ -1,14 +1,14 @@
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
+from shardwise._calls import Library, RawLibrary
+
 _H = TypeVar("_H", bound=Handle)
 
-CALL: int
-SERIALIZE: int
-UNPIN: int
+lib: Library
+raw: RawLibrary
 
 class Handle:
     @property
@@ -22,9 +22,5 @@ class Handle:
 def array_from_dlpack(capsule: object, /) -> NDArray[Any]: ...
 def array_to_dlpack(array: object, versioned: bool, /) -> object: ...
 def begin_exit() -> None: ...
-def bind(
-    name: str, address: int, result: tuple[Any, ...], parameters: tuple[Any, ...], /
-) -> Callable[..., Any]: ...
-def pin(target: object, /) -> int: ...
 def read_value(address: int, /) -> Any: ...
 def set_hooks(module: ModuleType, /) -> None: ...

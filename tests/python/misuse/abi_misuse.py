@@ -1,15 +1,16 @@
 """Calls every function in the headers wrongly. It prints each call first, so a crash names it."""
 
 import ctypes
+import functools
 import sys
 
 import numpy as np
 
 import shardwise as sw
-from shardwise._core import marshal
 from shardwise._core.abi import lib, raw
-from shardwise._core.library import declared
+from tools.checks.abi import headers
 
+declared = headers.declarations()
 c = ctypes.CDLL(sw.library_path())
 c.sw_error_message.argtypes = c.sw_error_release.argtypes = [ctypes.c_void_p]
 c.sw_error_message.restype = ctypes.c_char_p
@@ -17,6 +18,26 @@ c.sw_error_message.restype = ctypes.c_char_p
 NO_SUCH_CONSTANT = 12345
 # These would end or take over what the other calls need, or start MPI. Their NULLs are still tried.
 CONSUMING = ("_release", "_close", "_stop", "_drain", "_cancel", "_finish", "_fail", "sw_mpi_")
+
+
+def ctype_of(base, stars=0):
+    if stars > 0 or base in declared.callbacks:
+        return ctypes.c_void_p
+    if base in declared.structs:
+        return struct_type(base)
+    name = declared.aliases.get(base, base)
+    named = {"void": None, "size_t": ctypes.c_size_t}
+    return named[name] if name in named else getattr(ctypes, f"c_{name.removesuffix('_t')}")
+
+
+@functools.cache
+def struct_type(name):
+    def field_type(field):
+        element = ctype_of(field.base, field.stars)
+        return element * int(field.length) if field.length else element
+
+    fields = [(field.name, field_type(field)) for field in declared.structs[name]]
+    return type(name, (ctypes.Structure,), {"_fields_": fields})
 
 
 def make_handles():
@@ -99,8 +120,8 @@ def call(name, arguments, what):
     """Returns the message of the function's error, or OK; None if it cannot fail."""
     print(name, what, flush=True)
     prototype, function = declared.functions[name], c[name]
-    function.argtypes = [marshal.ctype_of(p.base, p.stars) for p in prototype.parameters]
-    function.restype = marshal.ctype_of(prototype.result.base, prototype.result.stars)
+    function.argtypes = [ctype_of(p.base, p.stars) for p in prototype.parameters]
+    function.restype = ctype_of(prototype.result.base, prototype.result.stars)
     result = function(*arguments)
     if prototype.result.base != "sw_error":
         return None
@@ -111,7 +132,7 @@ def call(name, arguments, what):
 
 def struct_variants(name):
     """Yields a struct of each wrong size, and whether it must be refused."""
-    words = ctypes.sizeof(marshal.struct_type(name)) // 8
+    words = ctypes.sizeof(struct_type(name)) // 8
     for size, tail, refused in [(0, 0, True), (2**40, 0, True), (8 * words + 8, 1, True)] + [
         (8 * n, 0, False) for n in (1, words + 1)
     ]:
@@ -121,7 +142,7 @@ def struct_variants(name):
 def wrong_fields(name):
     """Yields a struct with one field that must be refused, and that field's name."""
     for field in declared.structs[name]:
-        struct = marshal.new_struct(name)
+        struct = struct_type(name)(struct_size=ctypes.sizeof(struct_type(name)))
         if field.name == "reserved":
             struct.reserved[-1] = 1
         elif field.base in declared.aliases:
@@ -167,7 +188,7 @@ def misuse(name, by_type):
             if "OK" in wrong:
                 yield f"{parameter.name} out of range"
         elif parameter.base in ("int32_t", "int64_t"):
-            bits = 8 * ctypes.sizeof(marshal.ctype_of(parameter.base))
+            bits = 8 * ctypes.sizeof(ctype_of(parameter.base))
             for value in (-1, 0, 2 ** (bits - 1) - 1, -(2 ** (bits - 1))):
                 attempt(value)
         elif parameter.base == "double":

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import shardwise as sw
-from shardwise._core.library import declared
 from tools.benchmarks.tpu.jobs import run_on_mpi
+from tools.checks.abi import headers
 from tools.setup import toolchains
 
 CRATE = Path(__file__).resolve().parents[3] / "bindings/rust"
@@ -54,7 +54,8 @@ def test_the_generated_bindings_are_current():
 
 
 def test_structs_are_laid_out_as_in_c(tmp_path):
-    fields = [(name, field.name) for name, body in declared.structs.items() for field in body]
+    structs = headers.declarations().structs
+    fields = [(name, field.name) for name, body in structs.items() for field in body]
     c_rows = "".join(f'printf("%zu %zu\\n", sizeof({s}), offsetof({s}, {f}));' for s, f in fields)
     (tmp_path / "sizes.c").write_text(
         f"#include <stdio.h>\n#include <shardwise/shardwise.h>\nint main(void) {{ {c_rows} }}"

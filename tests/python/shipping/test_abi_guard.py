@@ -110,4 +110,4 @@ def test_the_reference_is_current():
 def test_the_reference_has_every_function():
     titles = [line for line in "".join(reference.pages().values()).splitlines() if line[:2] == "##"]
     titled = set("".join(titles).split("`"))
-    assert set(headers.declarations(*headers.FOLDER.glob("*.h")).functions) <= titled
+    assert set(headers.declarations().functions) <= titled

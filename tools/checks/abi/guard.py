@@ -12,8 +12,8 @@ import re
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Any
 
+from tools.bindgen.declarations import Declarations, Variable
 from tools.checks.abi import headers
 from tools.setup import cache, conda, debian
 
@@ -71,11 +71,11 @@ def snapshot(checkout: Path, into: Path) -> Path:
 def _facts(folder: Path) -> dict[str, str]:
     """Returns what callers rely on, by name. Parameters' names are not part of it."""
 
-    def spell(variable: Any) -> str:
+    def spell(variable: Variable) -> str:
         array = f"[{variable.length}]" if variable.length else ""
         return f"{'const ' * variable.const}{variable.base}{'*' * variable.stars}{array}"
 
-    found = headers.declarations(folder / _HEADER)
+    found = Declarations([folder / _HEADER])
     facts: dict[str, str] = dict.fromkeys(found.handles, "a handle") | found.aliases
     facts |= {name: str(value) for name, value in found.constants.items()}
     for name, prototype in (found.functions | found.callbacks).items():
@@ -99,7 +99,7 @@ def check_declarations(old: Path, new: Path) -> list[str]:
 
 def _without_new_fields(header: str, old: Path) -> str:
     """Cuts structs to their old length. abidiff's own way to allow growth hides other changes."""
-    known = headers.declarations(old / _HEADER).structs
+    known = Declarations([old / _HEADER]).structs
 
     def cut(struct: re.Match[str]) -> str:
         fields = struct[1].split(";")[:-1]
@@ -118,7 +118,7 @@ def check_abidiff(old: Path, new: Path) -> list[str]:
     with tempfile.TemporaryDirectory() as scratch:
         for side, folder in (("old", old), ("new", new)):
             header = _without_new_fields((folder / _HEADER).read_text(), old)
-            functions = headers.declarations(folder / _HEADER).functions
+            functions = Declarations([folder / _HEADER]).functions
             stubs = [f"{p.returns} {name}({p.takes}) {{}}" for name, p in functions.items()]
             Path(scratch, "stubs.c").write_text("\n".join([header, *stubs]))
             command = ["gcc", "-g", "-w", "-shared", "-fPIC", "stubs.c", "-o", side]
@@ -136,7 +136,7 @@ def check_protos(old: Path, new: Path) -> list[str]:
 
 def check_old_client(old: Path, library: Path) -> list[str]:
     """A C program that was compiled against the old headers finds all their functions."""
-    names = headers.declarations(old / _HEADER).functions
+    names = Declarations([old / _HEADER]).functions
     with tempfile.TemporaryDirectory() as scratch:
         source, program = Path(scratch, "client.c"), Path(scratch, "client")
         source.write_text(_OLD_CLIENT % ", ".join(f"(void (*)(void)){name}" for name in names))

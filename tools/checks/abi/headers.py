@@ -1,23 +1,19 @@
-"""The public headers, read with the parser that the Python package binds them with."""
+"""The public headers."""
 
 from __future__ import annotations
 
 import re
-import runpy
 from pathlib import Path
-from typing import Any
 
+from tools.bindgen.declarations import Declarations
 from tools.setup import cache
 
 FOLDER = cache.CHECKOUT / "c_api/include/shardwise"
 
-# Loaded by its path, since importing the package would need the built library.
-_PARSER = runpy.run_path(str(cache.CHECKOUT / "bindings/python/shardwise/_core/header.py"))
 
-
-def declarations(*files: Path) -> Any:
-    """Returns the `Declarations` of these headers."""
-    return _PARSER["Declarations"](files)
+def declarations() -> Declarations:
+    """Returns what all of them declare."""
+    return Declarations(sorted(FOLDER.glob("*.h")))
 
 
 def amalgamate(folder: Path) -> str:

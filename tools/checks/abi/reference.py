@@ -10,6 +10,7 @@ import re
 import textwrap
 from pathlib import Path
 
+from tools.bindgen.declarations import Declarations
 from tools.checks.abi import headers
 from tools.setup import cache
 
@@ -36,7 +37,7 @@ def _prose(comment: str) -> str:
 
 
 def _page(header: Path) -> str:
-    found = headers.declarations(header)
+    found = Declarations([header])
     kinds = (found.functions, found.callbacks, found.structs, found.aliases, found.handles)
     untitled = {name for kind in kinds for name in kind}
     _, *parts = _COMMENT.split(_SCAFFOLD.sub("", header.read_text()))

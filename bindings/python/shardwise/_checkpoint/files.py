@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shardwise._checkpoint.progress import Path, Progress, watching
 from shardwise._core.abi import lib
@@ -15,6 +15,9 @@ from shardwise._dtensor.tensor import DTensor
 from shardwise._layout.layout import Layout
 from shardwise._layout.mesh import Mesh
 from shardwise._layout.ranks import all_ranks_or_none
+
+if TYPE_CHECKING:
+    from shardwise import _calls
 
 
 class Rules(Handle, ctype="sw_rules"):
@@ -99,16 +102,14 @@ class Checkpoint(Handle, ctype="sw_checkpoint"):
 
     def read(self, name: str, *, progress: Progress | None = None) -> Array:
         """Returns one tensor whole."""
-        array: Array = lib.sw_checkpoint_read(self, name, watching(progress))
-        return array
+        return lib.sw_checkpoint_read(self, name, watching(progress))
 
     def read_sharded(
         self, name: str, layout: Layout, *, progress: Progress | None = None
     ) -> DTensor:
         """Returns one tensor on `layout`, and reads only what its local shards hold."""
         with all_ranks_or_none(layout):
-            tensor: DTensor = lib.sw_checkpoint_read_sharded(self, name, layout, watching(progress))
-        return tensor
+            return lib.sw_checkpoint_read_sharded(self, name, layout, watching(progress))
 
     def close(self) -> None:
         """Closes its files. What was read stays valid."""
@@ -137,7 +138,9 @@ class Checkpoint(Handle, ctype="sw_checkpoint"):
         return f"<Checkpoint {facts['path']!r}: {facts['format']}, {len(self)} tensors>"
 
 
-def _open_options(rules: Rules | None, dtype: Any, skip_unsupported: bool) -> dict[str, Any]:
+def _open_options(
+    rules: Rules | None, dtype: Any, skip_unsupported: bool
+) -> _calls.sw_checkpoint_options:
     return {
         "rules": rules,
         "untyped_dtype": None if dtype is None else dtype_number(dtype),
@@ -181,7 +184,7 @@ def reshard(
     without `force`. `progress` hears the bytes done and in all, and stops the work if it raises.
     """
     checkpoint = _opened(source)
-    options = {
+    options: _calls.sw_reshard_options = {
         "rules": rules,
         "progress": watching(progress),
         "memory": memory,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shardwise._checkpoint.progress import Path, Progress, watching
 from shardwise._core.abi import lib
@@ -13,6 +13,9 @@ from shardwise._core.values import flatten, pack_sequence_as
 from shardwise._dtensor.tensor import DTensor
 from shardwise._layout.ranks import all_ranks_or_none
 from shardwise._values.kinds import ShardedVariable
+
+if TYPE_CHECKING:
+    from shardwise import _calls
 
 
 def plain_state(state: Any) -> Any:
@@ -39,7 +42,7 @@ def _on_all_ranks(state: Any) -> AbstractContextManager[None]:
 
 def save_options(
     metadata: Mapping[str, str] | None, force: bool, sync: bool, progress: Progress | None
-) -> dict[str, Any]:
+) -> _calls.sw_save_options:
     """Returns the argument for an sw_save_options."""
     return {
         "metadata": None if metadata is None else dict(metadata),

@@ -76,7 +76,7 @@ class Cluster(Handle, ctype="sw_cluster"):
             raise
 
     def _is_ready(self, seconds: float) -> bool:
-        return bool(lib.sw_cluster_wait_ready(self, seconds))
+        return lib.sw_cluster_wait_ready(self, seconds)
 
     def wait_ready(self, timeout: float | None = None) -> None:
         """Waits until every member has an address, as it does again after a restart."""

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from typing import Any
+from typing import TYPE_CHECKING
 
 from shardwise._core.abi import lib
 from shardwise._core.errors import ArgumentTypeError
+
+if TYPE_CHECKING:
+    from shardwise import _calls
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,10 +32,14 @@ class Credentials:
         return cls(folder)
 
 
-def credentials_struct(credentials: Credentials | None) -> dict[str, Any] | None:
+def credentials_struct(credentials: Credentials | None) -> _calls.sw_credentials | None:
     """Returns the argument for an sw_credentials."""
     if credentials is None:
         return None
     if not isinstance(credentials, Credentials):
         raise ArgumentTypeError(f"expected Credentials, not {type(credentials).__name__}")
-    return dataclasses.asdict(credentials)
+    return {
+        "folder": credentials.folder,
+        "token": credentials.token,
+        "insecure": credentials.insecure,
+    }

@@ -5,10 +5,14 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from shardwise._cluster.cluster import Cluster
 from shardwise._core.abi import lib
 from shardwise._core.library import tool_path
+
+if TYPE_CHECKING:
+    from shardwise import _calls
 
 
 class LocalCluster(Cluster):
@@ -33,7 +37,7 @@ class LocalCluster(Cluster):
         if worker_command is None:
             worker_command = [sys.executable, "-m", "shardwise.worker"]
             environment.setdefault("PYTHONPATH", os.pathsep.join(map(os.path.abspath, sys.path)))
-        options = {
+        options: _calls.sw_local_cluster_options = {
             "workers": workers,
             "parameter_servers": ps,
             "worker_command": worker_command,

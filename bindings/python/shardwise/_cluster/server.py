@@ -26,14 +26,13 @@ class Task(Handle, ctype="sw_task"):
     @property
     def name(self) -> str:
         """The name under which the function was scheduled."""
-        return str(lib.sw_function_name(lib.sw_task_function(self)))
+        return lib.sw_function_name(lib.sw_task_function(self))
 
     @property
     def function(self) -> Function:
         """The function, as this process's registry resolves it."""
         leaf = raw.sw_function_to_value(lib.sw_task_function(self))
-        function: Function = lib.sw_function_from_value(leaf)
-        return function
+        return lib.sw_function_from_value(leaf)
 
     @functools.cached_property
     def _arguments(self) -> Any:
@@ -53,8 +52,7 @@ class Task(Handle, ctype="sw_task"):
     @property
     def scope(self) -> Scope:
         """The scope in which its variables and iterators must be used."""
-        scope: Scope = lib.sw_scope_share(lib.sw_task_scope(self))
-        return scope
+        return lib.sw_scope_share(lib.sw_task_scope(self))
 
     def finish(self, result: Any = None) -> None:
         """Ends the attempt with a result, so that it can commit."""
@@ -90,12 +88,12 @@ class Server(Handle, ctype="sw_server"):
     @property
     def address(self) -> str:
         """The "host:port" that was bound."""
-        return str(lib.sw_server_address(self))
+        return lib.sw_server_address(self)
 
     @property
     def stopped(self) -> bool:
         """Whether it was closed, or a drain is over."""
-        return bool(lib.sw_server_is_stopped(self))
+        return lib.sw_server_is_stopped(self)
 
     def run(self, timeout: float | None = None) -> bool:
         """Serves on this thread until it has stopped, or for `timeout`. Returns `stopped`."""

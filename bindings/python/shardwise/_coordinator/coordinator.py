@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from shardwise._checkpoint.progress import Path, Progress, watching
 from shardwise._checkpoint.state import keep_identities, plain_state, save_options
@@ -35,15 +35,17 @@ from shardwise._data.functions import FunctionLike, dataset_function
 from shardwise._values.base import AbstractVariable
 from shardwise._values.initializers import first_value
 
+if TYPE_CHECKING:
+    from shardwise import _calls
+
 DatasetLike = Dataset | Callable[..., Dataset] | str
 
 
-def _positive(**options: float | None) -> dict[str, Any]:
-    """Returns options whose zero would mean the default in C."""
+def _require_positive(options: Mapping[str, object]) -> None:
+    """Checks options whose zero would mean the default in C."""
     for name, value in options.items():
         if isinstance(value, int | float) and not value > 0:
             raise InvalidArgumentError(f"{name} must be positive, not {value}")
-    return options
 
 
 def _updates(name: str | None) -> int:
@@ -112,14 +114,15 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         inline_result_bytes: int | None = None,
         trace: Path | None = None,
     ) -> None:
-        options = _positive(
-            max_queued=max_queued,
-            heartbeat_timeout=heartbeat_timeout,
-            absence_timeout=absence_timeout,
-            max_tries=max_tries,
-            inline_result_bytes=inline_result_bytes,
-        )
-        options.update(updates=_updates(updates), trace_path=trace)
+        options: _calls.sw_coordinator_options = {
+            "max_queued": max_queued,
+            "heartbeat_timeout": heartbeat_timeout,
+            "absence_timeout": absence_timeout,
+            "max_tries": max_tries,
+            "inline_result_bytes": inline_result_bytes,
+        }
+        _require_positive(options)
+        options |= {"updates": _updates(updates), "trace_path": trace}
         self._take(lib.sw_coordinator_create(cluster, options))
         self._bind_to_process()
         self.cluster = cluster
@@ -127,7 +130,7 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
 
     def _prepare(
         self, fn: FunctionLike, updates: str | None, keep_results: bool = True
-    ) -> tuple[Function, dict[str, Any] | None]:
+    ) -> tuple[Function, _calls.sw_schedule_options | None]:
         """Returns the Function and the options. None is faster, and a label is given only once."""
         function, is_new = self._pickles.function_of(fn)
         if updates is None and keep_results and not is_new:
@@ -244,17 +247,16 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         an array, give `shape`, `dtype` (float32) and `initializer` (zeros), as for a Variable.
         """
         first = first_value(initial_value, shape, dtype, initializer)
-        options = {**_positive(shards=shards), "server": server, "name": name}
-        variable: AbstractVariable = lib.sw_coordinator_create_variable(self, None, *first, options)
-        return variable
+        _require_positive({"shards": shards})
+        options: _calls.sw_placement_options = {"shards": shards, "server": server, "name": name}
+        return lib.sw_coordinator_create_variable(self, None, *first, options)
 
     def create_per_worker_variable(
         self, initial_value: Any, dtype: Any = None
     ) -> PerWorkerVariable:
         """Gives each worker a Variable of its own. Its updates are no part of any commit."""
         _, _, array = first_value(initial_value, None, dtype, None)
-        variable: PerWorkerVariable = lib.sw_coordinator_create_per_worker_variable(self, array)
-        return variable
+        return cast(PerWorkerVariable, lib.sw_coordinator_create_per_worker_variable(self, array))
 
     def create_per_worker_values(
         self,
@@ -290,7 +292,12 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         Given an `element_spec`, no file is opened and no function called in this process.
         """
         spec = None if element_spec is None else plain_nest(element_spec)
-        options = {**_positive(slots=slots), "shard": bool(shard), "element_spec": spec}
+        _require_positive({"slots": slots})
+        options: _calls.sw_per_worker_dataset_options = {
+            "slots": slots,
+            "shard": bool(shard),
+            "element_spec": spec,
+        }
         if not isinstance(dataset, Dataset | str) and not callable(dataset):
             raise ArgumentTypeError(
                 f"expected a Dataset or a function that makes one, not {type(dataset).__name__}"

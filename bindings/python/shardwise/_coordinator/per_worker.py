@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NoReturn
+from typing import Any, ClassVar, NoReturn, cast
 
 from shardwise._coordinator.remote_value import RemoteValue, RemoteVariable, wait_for_handle
 from shardwise._core.abi import lib, raw
@@ -110,16 +110,16 @@ class PerWorkerDataset(PerWorkerValues):
         return self._spec()
 
     @classmethod
-    def _of(cls, made: PerWorkerDataset) -> PerWorkerDataset:
+    def _of(cls, made: PerWorkerValues) -> PerWorkerDataset:
         made.__class__ = cls
-        return made
+        return cast(PerWorkerDataset, made)
 
     def build(self) -> PerWorkerValues:
         """Returns the workers' datasets, which they began to build when this was made."""
         return self
 
     def __iter__(self) -> PerWorkerDistributedIterator:
-        iterator: PerWorkerDistributedIterator = lib.sw_per_worker_values_iterate(self, None)
+        iterator = cast(PerWorkerDistributedIterator, lib.sw_per_worker_values_iterate(self, None))
         iterator.__class__ = PerWorkerDistributedIterator
         iterator._dataset = self
         return iterator

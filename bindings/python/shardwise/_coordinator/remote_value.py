@@ -61,7 +61,7 @@ class RemoteValue(Handle, ctype="sw_remote_value"):
 
     def cancel(self) -> bool:
         """Cancels the function unless it has committed, and returns whether it did."""
-        return bool(lib.sw_remote_value_cancel(self))
+        return lib.sw_remote_value_cancel(self)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.state}>"

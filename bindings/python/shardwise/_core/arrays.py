@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwise import _native
-from shardwise._core.abi import lib, raw
+from shardwise._core.abi import lib
 from shardwise._core.errors import InvalidArgumentError
 from shardwise._core.handle import Handle
 
@@ -38,8 +38,7 @@ def dtype_number(dtype: Any) -> int:
         name = np.dtype(dtype).name if dtype is not None else "None"
     except TypeError:
         name = str(getattr(dtype, "name", dtype)).removeprefix("torch.")
-    number: int = lib.sw_dtype_from_name(name)
-    return number
+    return lib.sw_dtype_from_name(name)
 
 
 def as_dtype(dtype: Any) -> np.dtype[Any]:
@@ -118,11 +117,6 @@ class DLPackArray:
 
 class RawTensor(Handle, ctype="sw_tensor"):
     """A tensor that has not been converted."""
-
-    @classmethod
-    def _coerce(cls, argument: object) -> Handle:
-        tensor: Handle = raw.sw_tensor_share(argument)
-        return tensor
 
 
 @dataclasses.dataclass(frozen=True, init=False)

@@ -7,7 +7,7 @@ import threading
 import traceback
 from typing import ClassVar, NoReturn
 
-from shardwise._core.library import declared
+from shardwise._native import lib
 
 _classes: dict[int, type[Error]] = {}
 
@@ -21,7 +21,7 @@ class Error(Exception):
         if code is not None:
             cls.code = code
             cls.__module__ = "shardwise"
-            _classes[declared.constants[f"SW_CODE_{code}"]] = cls
+            _classes[getattr(lib, f"SW_CODE_{code}")] = cls
 
     @property
     def message(self) -> str:
@@ -120,7 +120,7 @@ def describe_exception(exception: BaseException) -> tuple[int, bytes]:
     encoded = message.encode(errors="backslashreplace")
     # Frames would keep their arrays alive, and the message has the traceback already.
     _raised.last = (encoded, exception.with_traceback(None))
-    return declared.constants[f"SW_CODE_{code}"], encoded
+    return getattr(lib, f"SW_CODE_{code}"), encoded
 
 
 def raise_error(code: int, message: bytes) -> NoReturn:

@@ -6,7 +6,6 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from shardwise import _native
 from shardwise._core.abi import lib
 from shardwise._core.errors import ArgumentTypeError
 from shardwise._core.handle import Handle
@@ -31,11 +30,9 @@ class Function(Handle, ctype="sw_function"):
         elif not callable(fn):
             raise ArgumentTypeError(f"expected a function or its name, not {fn!r}")
         elif name is None:
-            callbacks = (_native.CALL, _native.SERIALIZE, _native.pin(fn), _native.UNPIN)
-            self._take(lib.sw_function_create_serializable(_LOADER, *callbacks))
+            self._take(lib.sw_function_create_serializable(_LOADER, fn))
         else:
-            callbacks = (_native.CALL, _native.pin(fn), _native.UNPIN)  # type: ignore[assignment]
-            self._take(lib.sw_function_create(name, *callbacks))
+            self._take(lib.sw_function_create(name, fn))
 
     def _adopt(self) -> Any:
         stand_in = stand_ins.get(lib.sw_function_name(self))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import atexit
 import os
 import weakref
-from typing import Any, ClassVar, NoReturn
+from collections.abc import Callable
+from typing import Any, ClassVar, NoReturn, TypeGuard
 
 from shardwise import _native
 from shardwise._core.errors import ArgumentTypeError, FailedPreconditionError
@@ -59,15 +60,17 @@ class Handle(_native.Handle):
         )
 
 
-def class_of(ctype: str) -> type[Handle]:
-    """Returns the class that wraps a C type, making a plain one if no module has."""
+def class_of(ctype: str) -> tuple[type[Handle], Callable[[Any], Any] | None]:
+    """Returns the class of a C type, a plain one if no module has one, and any `_adopt` of it."""
     if ctype not in _classes:
         type(ctype, (Handle,), {}, ctype=ctype)
-    return _classes[ctype]
+    cls = _classes[ctype]
+    return cls, None if cls._adopt is Handle._adopt else cls._adopt
 
 
-def coerce(cls: type[Handle], argument: object) -> Handle:
-    return argument if isinstance(argument, cls) else cls._coerce(argument)
+def can_be_leaf(target: object) -> TypeGuard[Handle]:
+    """Whether it is a handle that a value can hold, and so one that can travel."""
+    return isinstance(target, Handle) and hasattr(_native.raw, f"{target._ctype}_to_value")
 
 
 def raise_closed(handle: Handle) -> NoReturn:

@@ -3,18 +3,17 @@
 import sys
 
 from shardwise import _native
-from shardwise._core.abi import raise_bad_argument
+from shardwise._core.arguments import encode, raise_bad_argument
 from shardwise._core.arrays import as_array, dtype_number, numpy_dtype
 from shardwise._core.errors import describe_exception, raise_error
 from shardwise._core.functions import register_loader
-from shardwise._core.handle import coerce, raise_closed
-from shardwise._core.marshal import encode
+from shardwise._core.handle import class_of, raise_closed
 from shardwise._core.pickling import serialize_function
 from shardwise._core.values import leaf_to_value, object_from_value, spec_from_value, unpickle
 
 __all__ = [
     "as_array",
-    "coerce",
+    "class_of",
     "describe_exception",
     "dtype_number",
     "encode",

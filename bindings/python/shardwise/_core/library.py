@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
 from pathlib import Path
-
-from shardwise._core.header import Declarations
 
 _PACKAGE = Path(__file__).parent.parent
 
@@ -23,11 +20,3 @@ def include_path() -> str:
 def tool_path() -> str:
     """Returns the path of the `shardwise` program."""
     return str(_PACKAGE / "bin" / "shardwise")
-
-
-_library = ctypes.CDLL(library_path())
-declared = Declarations(sorted(Path(include_path(), "shardwise").glob("*.h")))
-
-
-def address_of_function(name: str) -> int:
-    return ctypes.cast(getattr(_library, name), ctypes.c_void_p).value or 0

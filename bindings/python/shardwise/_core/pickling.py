@@ -11,8 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from shardwise._core.errors import Error, InvalidArgumentError
-from shardwise._core.handle import Handle
-from shardwise._core.library import declared
+from shardwise._core.handle import Handle, can_be_leaf
 
 
 @functools.cache
@@ -54,7 +53,7 @@ def serialize_function(function: Callable[..., Any]) -> tuple[bytes, list[Handle
     captured: dict[int, tuple[int, Handle]] = {}
 
     def set_aside(target: object) -> int | None:
-        if isinstance(target, Handle) and f"{target._ctype}_to_value" in declared.functions:
+        if can_be_leaf(target):
             return captured.setdefault(id(target), (len(captured), target))[0]
         return None
 

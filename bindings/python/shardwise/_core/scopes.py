@@ -37,5 +37,4 @@ class Scope(Handle, ctype="sw_scope"):
 
 def current_scope() -> Scope:
     """Returns this thread's scope, so that another thread can enter it."""
-    scope: Scope = lib.sw_scope_share(None)
-    return scope
+    return lib.sw_scope_share(None)

@@ -7,7 +7,7 @@ from shardwise._core.abi import lib
 
 def thread_count() -> int:
     """Returns the threads that a large operation uses, the caller's included."""
-    return int(lib.sw_thread_count())
+    return lib.sw_thread_count()
 
 
 def set_thread_count(count: int) -> None:
@@ -17,12 +17,12 @@ def set_thread_count(count: int) -> None:
 
 def pool_retained_bytes() -> int:
     """Returns the bytes of freed large buffers that are being kept for reuse."""
-    return int(lib.sw_pool_retained_bytes())
+    return lib.sw_pool_retained_bytes()
 
 
 def pool_limit() -> int:
     """Returns the most bytes that may be kept: 256 MiB by default."""
-    return int(lib.sw_pool_limit())
+    return lib.sw_pool_limit()
 
 
 def set_pool_limit(limit: int) -> None:

@@ -12,18 +12,12 @@ from shardwise import _native
 from shardwise._core.abi import lib, raw
 from shardwise._core.arrays import TensorSpec, as_array, dtype_number, numpy_dtype
 from shardwise._core.errors import InvalidArgumentError
-from shardwise._core.handle import Handle
-from shardwise._core.library import declared
+from shardwise._core.handle import Handle, can_be_leaf
 from shardwise._core.pickling import pickle_object
 
 
 class RawValue(Handle, ctype="sw_value"):
     """A value that has not been converted."""
-
-    @classmethod
-    def _coerce(cls, argument: object) -> Handle:
-        value: Handle = raw.sw_value_share(argument)
-        return value
 
     def convert(self) -> Any:
         """Returns it as Python objects."""
@@ -34,7 +28,7 @@ def leaf_to_value(leaf: Any) -> Any:
     """Returns the RawValue of a handle, a spec or an array. Anything else is pickled."""
     if isinstance(leaf, RawValue):
         return leaf
-    if isinstance(leaf, Handle) and f"{leaf._ctype}_to_value" in declared.functions:
+    if can_be_leaf(leaf):
         return getattr(raw, f"{leaf._ctype}_to_value")(leaf)
     if isinstance(leaf, TensorSpec):
         extents = [-1 if extent is None else extent for extent in leaf.shape or ()]

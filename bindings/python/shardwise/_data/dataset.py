@@ -32,12 +32,6 @@ def _policy(name: str) -> int:
     return constant("SW_AUTO_SHARD_", name, "auto-shard policy")
 
 
-def _dataset(made: Any) -> Dataset:
-    """Tells the type checker what a function of the C ABI has returned."""
-    dataset: Dataset = made
-    return dataset
-
-
 class Dataset(Handle, ctype="sw_dataset"):
     """An immutable pipeline whose elements are nests of arrays. Each method gives a new one.
 
@@ -53,67 +47,68 @@ class Dataset(Handle, ctype="sw_dataset"):
     @staticmethod
     def from_numpy(arrays: Any) -> Dataset:
         """The rows of a nest of arrays. They are shared, not copied, so leave them unchanged."""
-        return _dataset(lib.sw_dataset_from_numpy(array_nest(arrays)))
+        return lib.sw_dataset_from_numpy(array_nest(arrays))
 
     @staticmethod
     def from_npy(paths: Any) -> Dataset:
         """The rows of memory-mapped .npy files, with a path or a list of them for each array."""
-        return _dataset(lib.sw_dataset_from_npy(plain_nest(paths, _path)))
+        return lib.sw_dataset_from_npy(plain_nest(paths, _path))
 
     @staticmethod
     def from_generator(fn: FunctionLike, element_spec: Any = None) -> Dataset:
         """What `fn()` yields. It is called again for every pass, and to resume one."""
         opener = functions.generator_function(fn)
-        return _dataset(lib.sw_dataset_from_generator(opener, plain_nest(element_spec)))
+        return lib.sw_dataset_from_generator(opener, plain_nest(element_spec))
 
     @staticmethod
     def range(start: int, stop: int | None = None, step: int = 1) -> Dataset:
         """The numbers of Python's `range`, as int64."""
         if stop is None:
             start, stop = 0, start
-        return _dataset(lib.sw_dataset_range(start, stop, step))
+        return lib.sw_dataset_range(start, stop, step)
 
     @staticmethod
     def zip(*datasets: Dataset | Iterable[Dataset]) -> Dataset:
         """Tuples of one element of each dataset, until the shortest ends."""
         listed = len(datasets) == 1 and isinstance(datasets[0], tuple | list)
-        return _dataset(lib.sw_dataset_zip(datasets[0] if listed else datasets))
+        given: Any = datasets[0] if listed else datasets
+        return lib.sw_dataset_zip(given)
 
     def concatenate(self, other: Dataset) -> Dataset:
         """These elements, then those of `other`, which has the same structure and dtypes."""
-        return _dataset(lib.sw_dataset_concatenate(self, other))
+        return lib.sw_dataset_concatenate(self, other)
 
     def batch(self, batch_size: int, drop_remainder: bool = False) -> Dataset:
         """Runs of elements, stacked along a new first axis."""
-        return _dataset(lib.sw_dataset_batch(self, batch_size, drop_remainder))
+        return lib.sw_dataset_batch(self, batch_size, drop_remainder)
 
     def unbatch(self) -> Dataset:
         """The rows of each element."""
-        return _dataset(lib.sw_dataset_unbatch(self))
+        return lib.sw_dataset_unbatch(self)
 
     def shard(self, num_shards: int, index: int) -> Dataset:
         """The elements whose position is `index` modulo `num_shards`."""
-        return _dataset(lib.sw_dataset_shard(self, num_shards, index))
+        return lib.sw_dataset_shard(self, num_shards, index)
 
     def take(self, count: int) -> Dataset:
         """The first `count` elements, or all for -1."""
-        return _dataset(lib.sw_dataset_take(self, count))
+        return lib.sw_dataset_take(self, count)
 
     def skip(self, count: int) -> Dataset:
         """All but the first `count` elements, or none for -1."""
-        return _dataset(lib.sw_dataset_skip(self, count))
+        return lib.sw_dataset_skip(self, count)
 
     def repeat(self, count: int | None = None) -> Dataset:
         """`count` passes, or endless ones. Each is a new epoch for the shuffles before it."""
-        return _dataset(lib.sw_dataset_repeat(self, -1 if count is None else count))
+        return lib.sw_dataset_repeat(self, -1 if count is None else count)
 
     def epoch(self, epoch: int) -> Dataset:
         """Pass number `epoch` of `repeat()`, alone: what a loop over epochs iterates."""
-        return _dataset(lib.sw_dataset_epoch(self, epoch))
+        return lib.sw_dataset_epoch(self, epoch)
 
     def enumerate(self, start: int = 0) -> Dataset:
         """Pairs of an int64 count and an element."""
-        return _dataset(lib.sw_dataset_enumerate(self, start))
+        return lib.sw_dataset_enumerate(self, start)
 
     def shuffle(self, seed: int = 0, buffer_size: int | None = None) -> Dataset:
         """A full permutation in constant memory, fixed by `seed` and different in each epoch.
@@ -121,7 +116,7 @@ class Dataset(Handle, ctype="sw_dataset"):
         After a filter or a generator, or an endless repeat, there is nothing to permute: give a
         `buffer_size`, and elements are drawn from a window of that many.
         """
-        return _dataset(lib.sw_dataset_shuffle(self, seed, buffer_size or 0))
+        return lib.sw_dataset_shuffle(self, seed, buffer_size or 0)
 
     def map(self, fn: FunctionLike, element_spec: Any = None) -> Dataset:
         """The results of `fn`, whose arguments are a tuple's items, or else the element.
@@ -129,19 +124,19 @@ class Dataset(Handle, ctype="sw_dataset"):
         Results are checked against `element_spec`. Without one, their extents count as unknown.
         """
         function = functions.element_function(fn)
-        return _dataset(lib.sw_dataset_map(self, function, plain_nest(element_spec)))
+        return lib.sw_dataset_map(self, function, plain_nest(element_spec))
 
     def filter(self, fn: FunctionLike) -> Dataset:
         """The elements for which `fn`, called as in `map`, is true."""
-        return _dataset(lib.sw_dataset_filter(self, fn))
+        return lib.sw_dataset_filter(self, fn)
 
     def prefetch(self, count: int = 2) -> Dataset:
         """The same elements, computed up to `count` ahead on another thread."""
-        return _dataset(lib.sw_dataset_prefetch(self, count))
+        return lib.sw_dataset_prefetch(self, count)
 
     def auto_shard(self, num_workers: int, worker_index: int, policy: str = "auto") -> Dataset:
         """One worker's whole elements, by the policy "auto", "data", "file", "hint" or "off"."""
-        return _dataset(lib.sw_dataset_auto_shard(self, _policy(policy), num_workers, worker_index))
+        return lib.sw_dataset_auto_shard(self, _policy(policy), num_workers, worker_index)
 
     def distribute(
         self,
@@ -153,7 +148,7 @@ class Dataset(Handle, ctype="sw_dataset"):
     ) -> Dataset:
         """One worker's steps: tuples with a piece of a global batch for each of its replicas."""
         place = (num_workers, worker_index, replicas_per_worker)
-        return _dataset(lib.sw_dataset_distribute(self, _policy(policy), *place))
+        return lib.sw_dataset_distribute(self, _policy(policy), *place)
 
     @staticmethod
     def distribute_from_function(
@@ -162,12 +157,11 @@ class Dataset(Handle, ctype="sw_dataset"):
         """Such steps from `fn(InputContext)`, whose dataset has a batch for each replica."""
         place = (num_workers, worker_index, replicas_per_worker)
         make = functions.dataset_function(fn)
-        return _dataset(lib.sw_dataset_distribute_from_function(make, None, *place))
+        return lib.sw_dataset_distribute_from_function(make, None, *place)
 
     def cardinality(self) -> int:
         """Returns the number of elements, INFINITE_CARDINALITY (-1) or UNKNOWN_CARDINALITY (-2)."""
-        count: int = lib.sw_dataset_cardinality(self)
-        return count
+        return lib.sw_dataset_cardinality(self)
 
     @property
     def element_spec(self) -> Any:
@@ -179,8 +173,7 @@ class Dataset(Handle, ctype="sw_dataset"):
         return lib.sw_dataset_at(self, index)
 
     def __iter__(self) -> Iterator:
-        iterator: Iterator = lib.sw_dataset_iterate(self)
-        return iterator
+        return lib.sw_dataset_iterate(self)
 
     def __len__(self) -> int:
         if (count := self.cardinality()) < 0:
@@ -206,4 +199,4 @@ def serialize_dataset_to_graph(dataset: Dataset) -> tuple[bytes, list[Any]]:
 
 def deserialize_dataset_from_graph(graph: tuple[bytes, list[Any]]) -> Dataset:
     """The inverse. Reading the result unpickles its functions: pass only graphs that you trust."""
-    return _dataset(lib.sw_deserialize_dataset_from_graph(graph))
+    return lib.sw_deserialize_dataset_from_graph(graph)

@@ -32,5 +32,4 @@ def one_host_numpy_dataset(arrays: Any, colocate_with: Any = None) -> Dataset:
         raise ArgumentTypeError(
             f"colocate_with must be a SingleDevice, a variable or a name, not {colocate_with!r}"
         )
-    dataset: Dataset = lib.sw_one_host_numpy_dataset(None, array_nest(arrays), device)
-    return dataset
+    return lib.sw_one_host_numpy_dataset(None, array_nest(arrays), device)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import dataclasses
 import operator
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class DTensor(Handle, ctype="sw_dtensor"):
         )
 
     @classmethod
-    def _coerce(cls, argument: object) -> Handle:
+    def _coerce(cls, argument: object) -> NoReturn:
         raise ArgumentTypeError(
             f"expected a DTensor, not {type(argument).__name__}; make one with pack_numpy"
         )
@@ -66,14 +66,12 @@ class DTensor(Handle, ctype="sw_dtensor"):
     @property
     def layout(self) -> Layout:
         """Which elements each position holds."""
-        layout: Layout = lib.sw_dtensor_layout(self)
-        return layout
+        return lib.sw_dtensor_layout(self)
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The extents of the whole array."""
-        shape: tuple[int, ...] = lib.sw_dtensor_shape(self)
-        return shape
+        return lib.sw_dtensor_shape(self)
 
     @property
     def ndim(self) -> int:
@@ -87,12 +85,12 @@ class DTensor(Handle, ctype="sw_dtensor"):
 
     def is_sparse(self) -> bool:
         """Whether only the elements that are not zero are stored."""
-        return bool(lib.sw_dtensor_is_sparse(self))
+        return lib.sw_dtensor_is_sparse(self)
 
     @property
     def num_components(self) -> int:
         """The number of components in this process."""
-        return int(lib.sw_dtensor_num_components(self))
+        return lib.sw_dtensor_num_components(self)
 
     def components(self) -> list[Any]:
         """Returns this process's components in mesh order: arrays, or SparseComponents.
@@ -152,8 +150,7 @@ def pack_numpy(array: Any, layout: Layout, make_sparse: bool = False) -> DTensor
     With `make_sparse`, each component keeps only its elements that are not zero.
     """
     with all_ranks_or_none(layout):
-        tensor: DTensor = lib.sw_dtensor_from_array(array, layout, make_sparse)
-    return tensor
+        return lib.sw_dtensor_from_array(array, layout, make_sparse)
 
 
 def pack(parts: Iterable[Any], layout: Layout, *, shape: Sequence[int] | None = None) -> DTensor:
@@ -162,14 +159,12 @@ def pack(parts: Iterable[Any], layout: Layout, *, shape: Sequence[int] | None = 
     The whole array's `shape` is needed only where the parts do not determine it.
     """
     with all_ranks_or_none(layout):
-        tensor: DTensor = lib.sw_dtensor_from_parts(parts, layout, shape)
-    return tensor
+        return lib.sw_dtensor_from_parts(parts, layout, shape)
 
 
 def to_numpy(tensor: DTensor) -> Array:
     """Returns the whole array, dense, in new memory. Among replicas that differ, the last wins."""
-    array: Array = lib.sw_dtensor_to_array(tensor, None)
-    return array
+    return lib.sw_dtensor_to_array(tensor, None)
 
 
 def relayout(tensor: DTensor, layout: Layout, *, staging_bytes: int = 0) -> DTensor:
@@ -179,8 +174,7 @@ def relayout(tensor: DTensor, layout: Layout, *, staging_bytes: int = 0) -> DTen
     """
     place = layout if isinstance(layout, Layout) else getattr(tensor, "layout", None)
     with all_ranks_or_none(place):
-        moved: DTensor = lib.sw_dtensor_relayout(tensor, None, layout, staging_bytes)
-    return moved
+        return lib.sw_dtensor_relayout(tensor, None, layout, staging_bytes)
 
 
 def unpack(array: Any, layout: Layout) -> list[Array]:
@@ -193,5 +187,4 @@ def unpacked_to_numpy(
     parts: Iterable[Any], layout: Layout, *, shape: Sequence[int] | None = None
 ) -> Array:
     """The inverse of `unpack`, with `shape` as for `pack`. Among replicas the last wins."""
-    array: Array = lib.sw_tensor_join(parts, layout, shape)
-    return array
+    return lib.sw_tensor_join(parts, layout, shape)

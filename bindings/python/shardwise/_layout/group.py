@@ -47,8 +47,7 @@ class Group(Handle, ctype="sw_group"):
         mpi = sys.modules.get("mpi4py.MPI")
         if mpi is None or not isinstance(comm, mpi.Comm):
             raise ArgumentTypeError(f"expected an mpi4py communicator, not {type(comm).__name__}")
-        group: Group = lib.sw_group_from_mpi_comm(mpi._addressof(comm))
-        return group
+        return lib.sw_group_from_mpi_comm(mpi._addressof(comm))
 
     @staticmethod
     def from_torch(process_group: Any = None) -> Group:
@@ -64,14 +63,12 @@ class Group(Handle, ctype="sw_group"):
     @property
     def rank(self) -> int:
         """This process's number in the group."""
-        rank: int = lib.sw_group_rank(self)
-        return rank
+        return lib.sw_group_rank(self)
 
     @property
     def size(self) -> int:
         """The number of ranks."""
-        size: int = lib.sw_group_size(self)
-        return size
+        return lib.sw_group_size(self)
 
     def barrier(self) -> None:
         """Waits until every rank has called it."""
@@ -87,7 +84,6 @@ class Group(Handle, ctype="sw_group"):
         try:
             lib.sw_group_fail(self, error)
         finally:
-            lib.sw_error_release(error)
             exception.__traceback__ = traceback
 
     def __repr__(self) -> str:
@@ -105,5 +101,4 @@ def mpi_world() -> Group:
     if not os.environ.get("SHARDWISE_MPI_LIBRARY"):
         with contextlib.suppress(ImportError, RuntimeError):
             importlib.import_module("mpi4py.MPI")
-    group: Group = lib.sw_mpi_world(Path(sys.prefix, "lib"))
-    return group
+    return lib.sw_mpi_world(Path(sys.prefix, "lib"))

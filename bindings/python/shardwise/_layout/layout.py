@@ -140,12 +140,12 @@ class Layout(Handle, ctype="sw_layout"):
     @staticmethod
     def replicated(mesh: Mesh, rank: int) -> Layout:
         """Returns the layout with `rank` unsharded axes."""
-        return _layout(lib.sw_layout_create_replicated(mesh, rank))
+        return lib.sw_layout_create_replicated(mesh, rank)
 
     @staticmethod
     def batch_sharded(mesh: Mesh, batch_dim: str, rank: int, axis: int = 0) -> Layout:
         """Returns the layout that shards one axis over a mesh dimension."""
-        return _layout(lib.sw_layout_create_batch_sharded(mesh, batch_dim, rank, axis))
+        return lib.sw_layout_create_batch_sharded(mesh, batch_dim, rank, axis)
 
     @staticmethod
     def inner_sharded(mesh: Mesh, inner_dim: str, rank: int) -> Layout:
@@ -155,7 +155,7 @@ class Layout(Handle, ctype="sw_layout"):
     @staticmethod
     def from_device(device: str) -> Layout:
         """Returns the layout of a whole array, of any rank, on one device."""
-        return _layout(lib.sw_layout_create_single_device(device))
+        return lib.sw_layout_create_single_device(device)
 
     @staticmethod
     def parse(spec: str, mesh: Mesh, split: str = "even") -> Layout:
@@ -163,7 +163,7 @@ class Layout(Handle, ctype="sw_layout"):
 
         `split` is for the axes that state no rule.
         """
-        return _layout(lib.sw_layout_parse(mesh, spec, lib.sw_split_from_name(split)))
+        return lib.sw_layout_parse(mesh, spec, lib.sw_split_from_name(split))
 
     def format(self) -> str:
         """Returns the layout in the command line's notation, without its mesh."""
@@ -172,7 +172,7 @@ class Layout(Handle, ctype="sw_layout"):
     @staticmethod
     def from_string(text: str) -> Layout:
         """Reads the text form."""
-        return _layout(lib.sw_layout_from_string(text))
+        return lib.sw_layout_from_string(text)
 
     def to_string(self) -> str:
         """Returns the text form, which is TensorFlow's unless the layout is extended."""
@@ -181,7 +181,7 @@ class Layout(Handle, ctype="sw_layout"):
     @staticmethod
     def from_proto(data: bytes) -> Layout:
         """Reads a serialized LayoutProto."""
-        return _layout(lib.sw_layout_from_proto(data))
+        return lib.sw_layout_from_proto(data)
 
     def to_proto(self) -> bytes:
         """Returns a serialized LayoutProto: TensorFlow's bytes unless the layout is extended."""
@@ -198,7 +198,7 @@ class Layout(Handle, ctype="sw_layout"):
         if (device := jax_layouts.single_device(sharding)) is not None:
             return Layout.from_device(device)
         mesh, spec = jax_layouts.read_sharding(sharding, mesh)
-        return _layout(lib.sw_layout_from_jax(mesh, spec, extents))
+        return lib.sw_layout_from_jax(mesh, spec, extents)
 
     def to_jax(self, shape: PartlyKnownShape | None = None, mesh: Any = None) -> Any:
         """Returns a JAX sharding, on `self.mesh.to_jax()` or a given JAX mesh of the same grid.
@@ -219,7 +219,7 @@ class Layout(Handle, ctype="sw_layout"):
         """
         ours = mesh if isinstance(mesh, Mesh) else Mesh.from_torch(mesh)
         text = torch_layouts.read_placements(placements)
-        return _layout(lib.sw_layout_from_torch(ours, text, as_shape(shape)))
+        return lib.sw_layout_from_torch(ours, text, as_shape(shape))
 
     def to_torch(self, shape: PartlyKnownShape | None = None) -> tuple[Any, ...]:
         """Returns PyTorch's placements, one for each dimension of `self.mesh.to_torch()`.
@@ -242,18 +242,17 @@ class Layout(Handle, ctype="sw_layout"):
     @functools.cached_property
     def mesh(self) -> Mesh:
         """The devices."""
-        mesh: Mesh = lib.sw_mesh_share(lib.sw_layout_mesh(self))
-        return mesh
+        return lib.sw_mesh_share(lib.sw_layout_mesh(self))
 
     @property
     def rank(self) -> int:
         """The number of axes."""
-        return int(lib.sw_layout_rank(self))
+        return lib.sw_layout_rank(self)
 
     @property
     def num_positions(self) -> int:
         """The mesh's size, or 1 for a single-device layout."""
-        return int(lib.sw_layout_num_positions(self))
+        return lib.sw_layout_num_positions(self)
 
     @property
     def specs(self) -> tuple[str | tuple[str, ...] | None, ...]:
@@ -292,15 +291,15 @@ class Layout(Handle, ctype="sw_layout"):
 
     def is_fully_replicated(self) -> bool:
         """Returns whether every position of a mesh holds the whole value."""
-        return bool(lib.sw_layout_is_fully_replicated(self))
+        return lib.sw_layout_is_fully_replicated(self)
 
     def is_single_device(self) -> bool:
         """Returns whether it came from `from_device`."""
-        return bool(lib.sw_layout_is_single_device(self))
+        return lib.sw_layout_is_single_device(self)
 
     def is_extended(self) -> bool:
         """Returns whether it uses something that TensorFlow cannot express."""
-        return bool(lib.sw_layout_is_extended(self))
+        return lib.sw_layout_is_extended(self)
 
     def is_parted(self) -> bool:
         """Returns whether it came from `to_parted`."""
@@ -308,19 +307,19 @@ class Layout(Handle, ctype="sw_layout"):
 
     def to_parted(self) -> Layout:
         """Returns the same layout with TensorFlow's "parted" type."""
-        return _layout(lib.sw_layout_to_parted(self))
+        return lib.sw_layout_to_parted(self)
 
     def delete(self, axes: Iterable[int]) -> Layout:
         """Returns the layout without some axes."""
-        return _layout(lib.sw_layout_delete_axes(self, as_ints(axes, "axes")))
+        return lib.sw_layout_delete_axes(self, as_ints(axes, "axes"))
 
     def with_mesh(self, mesh: Mesh) -> Layout:
         """Returns the same layout on another mesh, which must have the dimensions that it uses."""
-        return _layout(lib.sw_layout_with_mesh(self, mesh))
+        return lib.sw_layout_with_mesh(self, mesh)
 
     def num_shards(self, axis: int) -> int:
         """Returns the number of shards along an axis."""
-        return int(lib.sw_layout_num_shards(self, axis))
+        return lib.sw_layout_num_shards(self, axis)
 
     def offset_to_shard(self) -> list[Shape]:
         """Returns, for each position, the index of its shard along each axis."""
@@ -328,7 +327,7 @@ class Layout(Handle, ctype="sw_layout"):
 
     def offset_tuple_to_global_index(self, indices: Iterable[int]) -> int:
         """Returns the rank of one such tuple in row-major order."""
-        return int(lib.sw_layout_shard_number(self, as_ints(indices, "indices")))
+        return lib.sw_layout_shard_number(self, as_ints(indices, "indices"))
 
     def local_shape(self, shape: PartlyKnownShape, position: int | None = None) -> Shape:
         """Returns the shape of a position's local array, or else the shape that all of them have.
@@ -368,10 +367,10 @@ class Layout(Handle, ctype="sw_layout"):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Layout):
             return NotImplemented
-        return bool(lib.sw_layout_equal(self, other))
+        return lib.sw_layout_equal(self, other)
 
     def __hash__(self) -> int:
-        return int(lib.sw_layout_hash(self))
+        return lib.sw_layout_hash(self)
 
     def __reduce__(self) -> Any:
         return Layout.from_proto, (self.to_proto(),)
@@ -389,8 +388,3 @@ class Layout(Handle, ctype="sw_layout"):
         given = "".join(f", {name}={value}" for name in options if (value := getattr(self, name)))
         parted = ".to_parted()" if self.is_parted() else ""
         return f"Layout({list(self.specs)}, {self.mesh!r}{given}){parted}"
-
-
-def _layout(result: Layout) -> Layout:
-    """Gives a C function's result its type."""
-    return result

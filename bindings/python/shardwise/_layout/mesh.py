@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shardwise._core.abi import lib
 from shardwise._core.errors import ArgumentTypeError, InvalidArgumentError
@@ -13,6 +13,9 @@ from shardwise._layout import jax_meshes, torch_layouts
 from shardwise._layout.arguments import Shape, as_int, as_ints, as_list
 from shardwise._layout.frameworks import Grid
 from shardwise._layout.group import Group
+
+if TYPE_CHECKING:
+    from shardwise import _calls
 
 Dims = Mapping[str, int] | Iterable[tuple[str, int]]
 
@@ -74,7 +77,7 @@ class Mesh(Handle, ctype="sw_mesh"):
 
         The global ids rise by 1, from 0 by default. The two local lists go together.
         """
-        options = {
+        options: _calls.sw_mesh_options = {
             "name": name,
             "global_ids": global_device_ids,
             "local_ids": local_device_ids,
@@ -82,14 +85,12 @@ class Mesh(Handle, ctype="sw_mesh"):
             "global_devices": as_list(global_devices, "global_devices"),
             "use_xla_spmd": bool(use_xla_spmd),
         }
-        mesh: Mesh = lib.sw_mesh_create_with_options(*_names_and_sizes(dims), options)
-        return mesh
+        return lib.sw_mesh_create_with_options(*_names_and_sizes(dims), options)
 
     @staticmethod
     def parse(text: str) -> Mesh:
         """Reads the command line's notation, such as "x=2,y=4"."""
-        mesh: Mesh = lib.sw_mesh_parse(text)
-        return mesh
+        return lib.sw_mesh_parse(text)
 
     def format(self) -> str:
         """Returns the dimensions in the command line's notation."""
@@ -98,8 +99,7 @@ class Mesh(Handle, ctype="sw_mesh"):
     @staticmethod
     def from_string(text: str) -> Mesh:
         """Reads TensorFlow's text form."""
-        mesh: Mesh = lib.sw_mesh_from_string(text)
-        return mesh
+        return lib.sw_mesh_from_string(text)
 
     def to_string(self) -> str:
         """Returns TensorFlow's text form."""
@@ -108,8 +108,7 @@ class Mesh(Handle, ctype="sw_mesh"):
     @staticmethod
     def from_proto(data: bytes) -> Mesh:
         """Reads a serialized MeshProto."""
-        mesh: Mesh = lib.sw_mesh_from_proto(data)
-        return mesh
+        return lib.sw_mesh_from_proto(data)
 
     def to_proto(self) -> bytes:
         """Returns a serialized MeshProto."""
@@ -172,7 +171,7 @@ class Mesh(Handle, ctype="sw_mesh"):
     @property
     def size(self) -> int:
         """The number of positions. As in TensorFlow, 0 for a single-device layout's mesh."""
-        return int(lib.sw_mesh_size(self))
+        return lib.sw_mesh_size(self)
 
     @property
     def strides(self) -> Shape:
@@ -182,7 +181,7 @@ class Mesh(Handle, ctype="sw_mesh"):
     @property
     def device_type(self) -> str:
         """The type of every device, such as "CPU"."""
-        return str(lib.sw_mesh_device_type(self))
+        return lib.sw_mesh_device_type(self)
 
     @functools.cached_property
     def devices(self) -> tuple[str | None, ...]:
@@ -228,16 +227,15 @@ class Mesh(Handle, ctype="sw_mesh"):
     @functools.cached_property
     def group(self) -> Group | None:
         """The process group that it spans, if any."""
-        group: Group | None = lib.sw_mesh_group(self)
-        return group
+        return lib.sw_mesh_group(self)
 
     def rank_of_position(self, position: int) -> int:
         """Returns the rank of the group that holds a position, or 0 without a group."""
-        return int(lib.sw_mesh_rank_of_position(self, position))
+        return lib.sw_mesh_rank_of_position(self, position)
 
     def is_remote(self) -> bool:
         """Returns whether this process holds no position."""
-        return bool(lib.sw_mesh_is_remote(self))
+        return lib.sw_mesh_is_remote(self)
 
     def dim_size(self, name: str) -> int:
         """Returns one dimension's size."""
@@ -256,17 +254,16 @@ class Mesh(Handle, ctype="sw_mesh"):
 
     def host_mesh(self) -> Mesh:
         """Returns the same grid with every device's type changed to CPU, and no name."""
-        mesh: Mesh = lib.sw_mesh_host_mesh(self)
-        return mesh
+        return lib.sw_mesh_host_mesh(self)
 
     def __contains__(self, name: object) -> bool:
         return name in self.dim_names
 
     def __eq__(self, other: object) -> bool:
-        return bool(lib.sw_mesh_equal(self, other)) if isinstance(other, Mesh) else NotImplemented
+        return lib.sw_mesh_equal(self, other) if isinstance(other, Mesh) else NotImplemented
 
     def __hash__(self) -> int:
-        return int(lib.sw_mesh_hash(self))
+        return lib.sw_mesh_hash(self)
 
     def __reduce__(self) -> Any:
         return Mesh.from_proto, (self.to_proto(),)

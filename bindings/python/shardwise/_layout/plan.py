@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shardwise._core.abi import lib
 from shardwise._core.arrays import dtype_number
 from shardwise._core.handle import Handle
 from shardwise._layout.arguments import Shape, as_shape
 from shardwise._layout.layout import Layout, slices_of
+
+if TYPE_CHECKING:
+    from shardwise import _calls
 
 
 class Transfer(NamedTuple):
@@ -49,7 +52,7 @@ class PlanCost(NamedTuple):
     peak_bytes: int
 
 
-def _read(transfers: Handle) -> list[Transfer]:
+def _read(transfers: _calls.sw_transfer_list) -> list[Transfer]:
     return list(map(Transfer._make, lib.sw_transfer_list_describe(transfers)))
 
 
@@ -67,24 +70,22 @@ class ReshardPlan(Handle, ctype="sw_plan"):
     @property
     def shape(self) -> Shape:
         """The whole array's shape."""
-        return tuple(lib.sw_plan_shape(self))
+        return lib.sw_plan_shape(self)
 
     @property
     def source(self) -> Layout:
         """The layout that it reads."""
-        layout: Layout = lib.sw_layout_share(lib.sw_plan_source(self))
-        return layout
+        return lib.sw_layout_share(lib.sw_plan_source(self))
 
     @property
     def target(self) -> Layout:
         """The layout that it writes."""
-        layout: Layout = lib.sw_layout_share(lib.sw_plan_target(self))
-        return layout
+        return lib.sw_layout_share(lib.sw_plan_target(self))
 
     @property
     def num_transfers(self) -> int:
         """The number of transfers, known without listing them."""
-        return int(lib.sw_plan_num_transfers(self))
+        return lib.sw_plan_num_transfers(self)
 
     def transfers(self, position: int | None = None) -> list[Transfer]:
         """Returns every transfer, or those that `position` sends or receives."""

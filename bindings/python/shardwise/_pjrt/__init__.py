@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shardwise._core.abi import lib
 from shardwise._core.arrays import Array
 from shardwise._core.handle import Handle
 from shardwise._core.values import flatten
 from shardwise._layout.mesh import Mesh
+
+if TYPE_CHECKING:
+    from shardwise import _calls
 
 
 def load_pjrt_plugin(
@@ -37,7 +40,7 @@ class Program(Handle, ctype="sw_program"):
     def __init__(
         self, code: Any, updates: Sequence[int] = (), num_partitions: int | None = None
     ) -> None:
-        options: dict[str, Any] = {"updates": updates, "num_partitions": num_partitions}
+        options: _calls.sw_program_options = {"updates": updates, "num_partitions": num_partitions}
         if hasattr(code, "mlir_module_serialized"):
             unused = set(range(len(code.in_avals))) - set(code.module_kept_var_idx)
             options |= {"num_partitions": code.nr_devices, "unused_inputs": sorted(unused)}

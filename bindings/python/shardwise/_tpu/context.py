@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from shardwise._core.abi import constant, lib
 from shardwise._core.arrays import Array
@@ -13,6 +13,9 @@ from shardwise._core.handle import Handle
 from shardwise._core.scopes import Scope
 from shardwise._core.waiting import wait_until
 from shardwise._layout.mesh import Mesh
+
+if TYPE_CHECKING:
+    from shardwise import _calls
 
 Dims = str | Sequence[str] | None
 
@@ -23,11 +26,10 @@ class Frame(Handle, ctype="sw_frame"):
     @property
     def name(self) -> str:
         """What it was opened as. That of a run of replicas is "replicate"."""
-        name: str = lib.sw_frame_name(self)
-        return name
+        return lib.sw_frame_name(self)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Frame) and bool(lib.sw_frame_equal(self, other))
+        return isinstance(other, Frame) and lib.sw_frame_equal(self, other)
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -47,14 +49,12 @@ class ReplicateContext(Handle, ctype="sw_replica"):
     @property
     def replica_id(self) -> int:
         """The replica's position in the mesh."""
-        position: int = lib.sw_replica_id(self)
-        return position
+        return lib.sw_replica_id(self)
 
     @property
     def num_replicas(self) -> int:
         """The size of the mesh, on all ranks."""
-        count: int = lib.sw_replica_num_replicas(self)
-        return count
+        return lib.sw_replica_num_replicas(self)
 
     @property
     def coordinates(self) -> tuple[int, ...]:
@@ -64,14 +64,12 @@ class ReplicateContext(Handle, ctype="sw_replica"):
     @property
     def device(self) -> str:
         """The canonical name of the replica's device."""
-        name: str = lib.sw_replica_device(self)
-        return name
+        return lib.sw_replica_device(self)
 
     @property
     def mesh(self) -> Mesh:
         """The mesh that the replicas cover."""
-        mesh: Mesh = lib.sw_replica_mesh(self)
-        return mesh
+        return lib.sw_replica_mesh(self)
 
     def replicated_handle(self, variable: Any) -> Any:
         """Returns a handle over all of a variable's components; each replica touches its own."""
@@ -120,17 +118,15 @@ class ReplicateContext(Handle, ctype="sw_replica"):
         """Begins the collective of that name. Leave `x` unchanged until `wait` has returned."""
         if None in (split_axis, concat_axis, root):
             raise ArgumentTypeError("an axis or a root must be an integer, not None")
-        given = {
+        options: _calls.sw_collective_options = {
             "dims": _dimension_names(dims),
             "reduction": 0 if op == "sum" else constant("SW_REDUCTION_", op, "reduction", least=1),
             "split_axis": split_axis,
             "concat_axis": concat_axis,
             "root": root,
         }
-        # Most calls have no options, and are quicker without a struct.
-        options = {name: value for name, value in given.items() if value not in (0, None)}
         kind = constant("SW_COLLECTIVE_", collective, "collective")
-        lib.sw_replica_start(self, kind, x, options or None)
+        lib.sw_replica_start(self, kind, x, options)
 
     def wait(self, timeout: float | None = None) -> Array | None:
         """Returns the result of the collective that was started, which for a barrier is None.
@@ -152,23 +148,19 @@ class ReplicateContext(Handle, ctype="sw_replica"):
 
     def scope(self) -> Scope:
         """Returns the scope for this replica's work. `replicate` has entered it already."""
-        scope: Scope = lib.sw_replica_scope(self)
-        return scope
+        return lib.sw_replica_scope(self)
 
     def finish(self, failure: BaseException | None = None) -> None:
         """Ends a replica that came from `Replicas.open`, well or with `failure`."""
         error = None if failure is None else lib.sw_error_create(*describe_exception(failure))
-        try:
-            lib.sw_replica_finish(self, error)
-        finally:
-            lib.sw_error_release(error)
+        lib.sw_replica_finish(self, error)
 
     def _run(self, collective: str, x: Any, **options: Any) -> Array:
         self.start(collective, x, **options)
         return cast(Array, self.wait())
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, ReplicateContext) and bool(lib.sw_replica_equal(self, other))
+        return isinstance(other, ReplicateContext) and lib.sw_replica_equal(self, other)
 
     def __hash__(self) -> int:
         return hash((self.replica_id, self.num_replicas))
@@ -189,8 +181,7 @@ def _dimension_names(dims: Dims) -> list[str] | None:
 
 def enclosing_tpu_context() -> ReplicateContext | None:
     """Returns the innermost replicate context, through any scopes inside it, or None."""
-    context: ReplicateContext | None = lib.sw_enclosing_tpu_context(None)
-    return context
+    return lib.sw_enclosing_tpu_context(None)
 
 
 def enclosing_tpu_context_and_frame() -> tuple[ReplicateContext, Frame] | tuple[None, None]:
@@ -201,17 +192,14 @@ def enclosing_tpu_context_and_frame() -> tuple[ReplicateContext, Frame] | tuple[
 
 def outside_or_skip_tpu_context() -> Scope:
     """Returns this thread's scope without its innermost replicate context, for a `with` block."""
-    scope: Scope = lib.sw_outside_or_skip_tpu_context(None)
-    return scope
+    return lib.sw_outside_or_skip_tpu_context(None)
 
 
 def function_frame(name: str) -> Scope:
     """Returns a new frame inside this thread's scope, for a `with` block."""
-    scope: Scope = lib.sw_scope_with_frame(None, name)
-    return scope
+    return lib.sw_scope_with_frame(None, name)
 
 
 def current_frame() -> Frame | None:
     """Returns the innermost frame, such as that of `replicate`, or None."""
-    frame: Frame | None = lib.sw_current_frame(None)
-    return frame
+    return lib.sw_current_frame(None)

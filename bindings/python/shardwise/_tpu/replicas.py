@@ -10,7 +10,7 @@ import contextlib
 import contextvars
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -29,6 +29,9 @@ from shardwise._layout.mesh import Mesh
 from shardwise._layout.ranks import all_ranks_or_none
 from shardwise._pjrt import Program, as_program
 from shardwise._tpu.context import ReplicateContext
+
+if TYPE_CHECKING:
+    from shardwise import _calls
 
 T = TypeVar("T")
 
@@ -74,12 +77,13 @@ class Replicas(Handle, ctype="sw_replicas"):
             except RecursionError:
                 message = "an input is nested too deep, or contains itself"
                 raise InvalidArgumentError(message) from None
-            options = {"exchange_on_creating_thread": exchange_on_creating_thread}
+            options: _calls.sw_replicas_options = {
+                "exchange_on_creating_thread": exchange_on_creating_thread
+            }
             self._take(lib.sw_replicas_create(None, mesh, tensors, options))
 
     def __len__(self) -> int:
-        count: int = lib.sw_replicas_count(self)
-        return count
+        return lib.sw_replicas_count(self)
 
     def open(self, index: int) -> tuple[ReplicateContext, tuple[Any, ...]]:
         """Returns this process's replica number `index`, and its inputs. Each opens once."""

@@ -128,8 +128,7 @@ class AbstractVariable(Handle, ctype="sw_variable"):
 
     def read_value(self) -> Array:
         """Returns a copy of the value."""
-        value: Array = lib.sw_variable_run(self, None, lib.SW_OP_READ_VALUE, None, None, False)
-        return value
+        return lib.sw_variable_run(self, None, lib.SW_OP_READ_VALUE, None, None, False)
 
     value = numpy = read_value
 
@@ -187,8 +186,7 @@ class AbstractVariable(Handle, ctype="sw_variable"):
         return bool(self.read_value())
 
     def __deepcopy__(self: _Self, memo: dict[int, Any]) -> _Self:
-        copy: _Self = lib.sw_variable_copy(self, None)
-        return copy
+        return cast(_Self, lib.sw_variable_copy(self, None))
 
     def __repr__(self) -> str:
         return str(lib.sw_variable_to_string(self))
@@ -201,17 +199,17 @@ class AbstractVariable(Handle, ctype="sw_variable"):
     @functools.cached_property
     def shape(self) -> tuple[int, ...]:
         """The extent of each axis. A sharded variable's are global."""
-        return tuple(lib.sw_variable_shape(self))
+        return lib.sw_variable_shape(self)
 
     @property
     def name(self) -> str:
         """The name that messages use."""
-        return str(lib.sw_variable_name(self))
+        return lib.sw_variable_name(self)
 
     @property
     def trainable(self) -> bool:
         """Whether optimizers should train it."""
-        return bool(lib.sw_variable_is_trainable(self))
+        return lib.sw_variable_is_trainable(self)
 
     @property
     def synchronization(self) -> str:
@@ -226,18 +224,16 @@ class AbstractVariable(Handle, ctype="sw_variable"):
     @property
     def constraint(self) -> Function | None:
         """What an optimizer should apply after a step. No operation calls it."""
-        constraint: Function | None = lib.sw_variable_constraint(self)
-        return constraint
+        return lib.sw_variable_constraint(self)
 
     @property
     def handle(self) -> AbstractVariable:
         """What operations go through here: a component, a VariableHandle, or this variable."""
-        handle: AbstractVariable = lib.sw_variable_handle(self, None)
-        return handle
+        return lib.sw_variable_handle(self, None)
 
     def is_initialized(self) -> bool:
         """Whether no component waits in a LazyVariableTracker."""
-        return bool(lib.sw_variable_is_initialized(self))
+        return lib.sw_variable_is_initialized(self)
 
     def initialize(self) -> None:
         """Initializes every component that waits; when saving as non-distributed, the primary."""

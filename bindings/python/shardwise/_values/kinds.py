@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from shardwise._core.abi import constant, lib
 from shardwise._core.arrays import Array
@@ -14,6 +14,9 @@ from shardwise._values.base import AbstractVariable
 from shardwise._values.initializers import first_value
 from shardwise._values.lazy import LazyVariableTracker
 from shardwise._values.operands import operand
+
+if TYPE_CHECKING:
+    from shardwise import _calls
 
 
 class Variable(AbstractVariable, kinds=(lib.SW_VARIABLE_PLAIN,)):
@@ -39,7 +42,7 @@ class Variable(AbstractVariable, kinds=(lib.SW_VARIABLE_PLAIN,)):
         constraint: Callable[..., Any] | None = None,
         tracker: LazyVariableTracker | None = None,
     ) -> Any:
-        options = {
+        options: _calls.sw_variable_options = {
             "name": name,
             "device": device,
             "synchronization": constant("SW_SYNCHRONIZATION_", synchronization, "synchronization"),
@@ -54,13 +57,12 @@ class Variable(AbstractVariable, kinds=(lib.SW_VARIABLE_PLAIN,)):
     @property
     def device(self) -> str:
         """The canonical name of its device."""
-        return str(lib.sw_variable_device(self))
+        return lib.sw_variable_device(self)
 
     @property
     def container(self) -> AbstractVariable | None:
         """The distributed or sharded variable that this is a component of, while that lives."""
-        container: AbstractVariable | None = lib.sw_variable_container(self)
-        return container
+        return lib.sw_variable_container(self)
 
 
 class _Composite(AbstractVariable):
@@ -73,8 +75,7 @@ class _Composite(AbstractVariable):
 class _PerDevice(_Composite):
     def resolve(self) -> Variable:
         """Returns the component that the current scope picks."""
-        component: Variable = lib.sw_variable_resolve(self, None)
-        return component
+        return cast(Variable, lib.sw_variable_resolve(self, None))
 
     @property
     def device(self) -> str:
@@ -83,11 +84,11 @@ class _PerDevice(_Composite):
 
     def is_packed(self) -> bool:
         """Whether functions reach the components through one packed handle."""
-        return bool(lib.sw_variable_is_packed(self))
+        return lib.sw_variable_is_packed(self)
 
     def is_mirrored(self) -> bool:
         """Whether replicas may take the components to be equal: all but "on_read"."""
-        return bool(lib.sw_variable_is_mirrored(self))
+        return lib.sw_variable_is_mirrored(self)
 
 
 class DistributedVariable(_PerDevice, kinds=(lib.SW_VARIABLE_DISTRIBUTED,)):
@@ -103,8 +104,7 @@ class DistributedVariable(_PerDevice, kinds=(lib.SW_VARIABLE_DISTRIBUTED,)):
     def reduce(self, aggregation: str | None = None) -> Array:
         """Combines the components in order, by `aggregation` or else the variable's own."""
         number = constant("SW_AGGREGATION_", aggregation or "none", "aggregation")
-        reduced: Array = lib.sw_variable_reduce(self, None, number)
-        return reduced
+        return lib.sw_variable_reduce(self, None, number)
 
     def broadcast(self, value: Any = None) -> None:
         """Gives `value`, by default the primary's, to every component.
@@ -145,7 +145,11 @@ class ShardedVariable(_Composite, kinds=(lib.SW_VARIABLE_SHARDED,)):
         trainable: bool = True,
         constraint: Callable[..., Any] | None = None,
     ) -> Any:
-        options = {"name": name, "constraint": constraint, "non_trainable": not trainable}
+        options: _calls.sw_variable_options = {
+            "name": name,
+            "constraint": constraint,
+            "non_trainable": not trainable,
+        }
         with all_ranks_or_none(layout):
             start = first_value(initial_value, shape, dtype, initializer)
             return lib.sw_variable_create_sharded(None, layout, *start, options)
@@ -162,5 +166,4 @@ class ShardedVariable(_Composite, kinds=(lib.SW_VARIABLE_SHARDED,)):
     @functools.cached_property
     def layout(self) -> Layout:
         """Which elements each component holds."""
-        layout: Layout = lib.sw_variable_layout(self)
-        return layout
+        return lib.sw_variable_layout(self)

@@ -15,8 +15,7 @@ class LazyVariableTracker(Handle, ctype="sw_lazy_tracker"):
 
     def scope(self) -> Scope:
         """Returns a scope whose new variables wait here, as if given `tracker=self`."""
-        scope: Scope = lib.sw_scope_with_lazy_variables(None, self)
-        return scope
+        return lib.sw_scope_with_lazy_variables(None, self)
 
     def initialize_all(self) -> None:
         """Initializes every waiting variable. One that fails goes on waiting, and is raised."""
@@ -25,4 +24,4 @@ class LazyVariableTracker(Handle, ctype="sw_lazy_tracker"):
     @property
     def num_waiting(self) -> int:
         """How many variables are waiting."""
-        return int(lib.sw_lazy_tracker_num_waiting(self))
+        return lib.sw_lazy_tracker_num_waiting(self)

@@ -14,8 +14,7 @@ from shardwise._values.kinds import Variable
 
 def device(name: str) -> Scope:
     """Returns a scope whose device, which picks components and holds new variables, is `name`."""
-    scope: Scope = lib.sw_scope_with_device(None, name)
-    return scope
+    return lib.sw_scope_with_device(None, name)
 
 
 def current_device() -> str:
@@ -25,14 +24,12 @@ def current_device() -> str:
 
 def non_distributed_saving() -> Scope:
     """Returns a scope in which a distributed variable is its primary component."""
-    scope: Scope = lib.sw_scope_with_non_distributed_saving(None)
-    return scope
+    return lib.sw_scope_with_non_distributed_saving(None)
 
 
 def mirrored_variables(devices: Sequence[str], enable_packed_handle: bool = False) -> Scope:
     """Returns a scope in which `Variable` makes a DistributedVariable, equal on each device."""
-    scope: Scope = lib.sw_scope_with_mirrored_variables(None, devices, enable_packed_handle)
-    return scope
+    return lib.sw_scope_with_mirrored_variables(None, devices, enable_packed_handle)
 
 
 def variable_creator_scope(creator: Callable[..., AbstractVariable]) -> Scope:
@@ -50,5 +47,4 @@ def variable_creator_scope(creator: Callable[..., AbstractVariable]) -> Scope:
             request[key] = constant_name(f"SW_{key.upper()}_", request[key])
         return creator(Variable, **request)
 
-    scope: Scope = lib.sw_scope_with_variable_creator(None, create)
-    return scope
+    return lib.sw_scope_with_variable_creator(None, create)

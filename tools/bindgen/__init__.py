@@ -1,0 +1,1 @@
+"""Reads the C headers, and generates the calls into C of the Python package."""
