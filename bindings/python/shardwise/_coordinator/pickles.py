@@ -1,8 +1,8 @@
 """Sends a scheduled function once, and again only when it has changed.
 
 A function always runs as it was when it was scheduled. Pickling it each time to find out would cost
-more than all the rest of `schedule`, so where everything that it refers to is immutable or small,
-a few comparisons of identity stand in for that.
+more than all the rest of `schedule`, so where it refers only to plain objects and arrays, this
+compares the objects by identity and the arrays with copies.
 """
 
 from __future__ import annotations
@@ -18,17 +18,17 @@ from typing import Any
 
 import numpy as np
 
+from shardwise._core.arrays import Array
 from shardwise._core.functions import Function
 from shardwise._core.handle import Handle
 from shardwise._core.pickling import serialize_function
 
-# Past these, a pickle is about as quick.
+# Past this, a pickle is about as quick.
 _MAX_REFERENCES = 1024
-_MAX_ARRAY_BYTES = 1 << 16
 
 _CONTENTS = operator.attrgetter("cell_contents")
 _CONSTANTS = frozenset([type(None), bool, int, float, complex, str, bytes, range, types.CodeType])
-_SENT_BY_REFERENCE = (Handle, types.ModuleType, np.number, np.bool_, np.dtype, np.ufunc)
+_SENT_BY_REFERENCE = (Handle, types.ModuleType, np.number, np.bool_, np.ufunc)
 
 
 class _UnwatchableError(Exception):
@@ -50,11 +50,24 @@ def _is_imported(target: Any) -> bool:
     return getattr(sys.modules.get(module), str(getattr(target, "__name__", "")), None) is target
 
 
-def _is_frozen(array: Any) -> bool:
-    """Whether neither this array nor one that it is a view of can be written to."""
-    return not isinstance(array, np.ndarray) or (
-        not array.flags.writeable and _is_frozen(array.base)
-    )
+def _form(array: Array) -> tuple[Any, ...]:
+    return array.dtype, array.shape, array.strides, array.flags.writeable
+
+
+class _ArrayCopy:
+    """Remembers an array by its contents.
+
+    Being read-only proves nothing: it can be made writable for a moment, or be written to through
+    another array or buffer.
+    """
+
+    def __init__(self, array: Array) -> None:
+        self._array, self._form, self._data = array, _form(array), array.ravel("K").tobytes()
+
+    def unchanged(self) -> bool:
+        array: Any = self._array
+        # In the same form it has the same size. Unlike ==, startswith compares without a copy.
+        return _form(array) == self._form and self._data.startswith(array.ravel("K"))
 
 
 class _Watch:
@@ -62,7 +75,7 @@ class _Watch:
 
     def __init__(self, function: object) -> None:
         self._references: list[tuple[Callable[[], Iterable[Any]], tuple[Any, ...]]] = []
-        self._arrays: list[tuple[Any, bytes]] = []
+        self._arrays: list[_ArrayCopy] = []
         seen: dict[int, object] = {}
         pending = [function]
         while pending:
@@ -91,12 +104,12 @@ class _Watch:
             return tuple(target)
         if kind in (list, set, dict):
             return self._watch(lambda: (*target, *target.values()) if kind is dict else target)
-        if kind is not np.ndarray or target.dtype.hasobject:
+        dtype = target.dtype if kind is np.ndarray else target
+        # The names of a dtype's fields can be changed in place.
+        if not isinstance(dtype, np.dtype) or dtype.hasobject or dtype.names is not None:
             raise _UnwatchableError
-        if not _is_frozen(target):
-            if target.nbytes > _MAX_ARRAY_BYTES:
-                raise _UnwatchableError
-            self._arrays.append((target, target.tobytes()))
+        if kind is np.ndarray:
+            self._arrays.append(_ArrayCopy(target))
         return ()
 
     def _visit_function(self, function: types.FunctionType) -> tuple[Any, ...]:
@@ -121,7 +134,7 @@ class _Watch:
             now = tuple(read())
             if len(now) != len(before) or not all(map(operator.is_, now, before)):
                 return False
-        return not self._arrays or all(array.tobytes() == data for array, data in self._arrays)
+        return not self._arrays or all(map(_ArrayCopy.unchanged, self._arrays))
 
 
 class _Pickle:
