@@ -12,6 +12,7 @@ import sys
 from collections.abc import Sequence
 
 import shardwise as sw
+from shardwise._cluster.signals import handle_in_this_process
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
@@ -45,8 +46,7 @@ def _serve(flags: argparse.Namespace) -> None:
             signal.signal(number, signal.SIG_DFL)
         server.drain()
 
-    for number in _STOP_SIGNALS:
-        signal.signal(number, drain)
+    handle_in_this_process(_STOP_SIGNALS, drain)
     credentials = sw.Credentials(flags.credentials, insecure=flags.insecure)
     server = sw.Server(flags.role, flags.address, credentials)
     if flags.role is not None:
