@@ -11,6 +11,7 @@ from shardwise._cluster.credentials import Credentials, credentials_struct
 from shardwise._core.abi import lib, raw
 from shardwise._core.errors import describe_exception
 from shardwise._core.functions import Function
+from shardwise._core.garbage import collector
 from shardwise._core.handle import Handle
 from shardwise._core.scopes import Scope
 from shardwise._core.waiting import wait_until
@@ -97,7 +98,12 @@ class Server(Handle, ctype="sw_server"):
 
     def run(self, timeout: float | None = None) -> bool:
         """Serves on this thread until it has stopped, or for `timeout`. Returns `stopped`."""
-        return wait_until(functools.partial(lib.sw_server_run, self), timeout)
+
+        def has_stopped(seconds: float) -> bool:
+            collector.collect_if_due()
+            return lib.sw_server_run(self, seconds)
+
+        return wait_until(has_stopped, timeout)
 
     def take_task(self, timeout: float | None = None) -> Task | None:
         """Returns a worker's next task; None after `timeout`, or once it has stopped."""
@@ -105,6 +111,7 @@ class Server(Handle, ctype="sw_server"):
 
         def has_one(seconds: float) -> bool:
             nonlocal task
+            collector.collect_if_due()
             task = lib.sw_server_take_task(self, seconds)
             return task is not None or self.stopped
 

@@ -27,12 +27,14 @@ from shardwise._core.pickling import serialize_function
 _MAX_REFERENCES = 1024
 
 _CONTENTS = operator.attrgetter("cell_contents")
-_CONSTANTS = frozenset([type(None), bool, int, float, complex, str, bytes, range, types.CodeType])
+_CONSTANTS = frozenset(
+    [type(None), type(...), bool, int, float, complex, str, bytes, range, types.CodeType]
+)
 _SENT_BY_REFERENCE = (Handle, types.ModuleType, np.number, np.bool_, np.ufunc)
 
 
 class _UnwatchableError(Exception):
-    """Something could change unseen."""
+    """Something could change unseen, or watching it would keep the function alive."""
 
 
 def _global_names(code: types.CodeType) -> Iterator[str]:
@@ -76,10 +78,13 @@ class _Watch:
     def __init__(self, function: object) -> None:
         self._references: list[tuple[Callable[[], Iterable[Any]], tuple[Any, ...]]] = []
         self._arrays: list[_ArrayCopy] = []
+        self._function_id = id(function)
         seen: dict[int, object] = {}
-        pending = [function]
+        pending = list(self._visit(function))
         while pending:
             target = pending.pop()
+            if target is function:
+                raise _UnwatchableError
             if id(target) not in seen:
                 seen[id(target)] = target
                 pending.extend(self._visit(target))
@@ -119,15 +124,22 @@ class _Watch:
         def read() -> tuple[Any, ...]:
             now = alive()
             return (
+                *map(now.__globals__.get, names),
                 now.__code__,
                 now.__defaults__,
                 now.__kwdefaults__,
                 *now.__dict__.values(),
-                *map(now.__globals__.get, names),
                 *map(_CONTENTS, now.__closure__ or ()),
             )
 
-        return self._watch(read)
+        watched = self._function_id
+        places = [at for at, target in enumerate(read()) if id(target) == watched]
+        if not places:
+            return self._watch(read)
+        if id(function) != watched and places[-1] >= len(names):
+            raise _UnwatchableError  # This helper owns it, as in a closure, not just names it.
+        # The function is recursive, or has the name of an attribute that it uses.
+        return self._watch(lambda: (... if id(target) == watched else target for target in read()))
 
     def unchanged(self) -> bool:
         for read, before in self._references:

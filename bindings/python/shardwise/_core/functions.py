@@ -8,6 +8,7 @@ from typing import Any
 
 from shardwise._core.abi import lib
 from shardwise._core.errors import ArgumentTypeError
+from shardwise._core.garbage import collector
 from shardwise._core.handle import Handle
 from shardwise._core.pickling import deserialize_function
 
@@ -61,5 +62,9 @@ def register_function(name: str, fn: Callable[..., Any] | None) -> None:
     lib.sw_register_function(name, fn)
 
 
+def _load(payload: tuple[bytes, list[Handle]]) -> Function:
+    return Function(collector.watch(deserialize_function(*payload)))
+
+
 def register_loader() -> None:
-    register_function(_LOADER, lambda payload: Function(deserialize_function(*payload)))
+    register_function(_LOADER, _load)

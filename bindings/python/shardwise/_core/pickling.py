@@ -60,11 +60,15 @@ def serialize_function(function: Callable[..., Any]) -> tuple[bytes, list[Handle
     return pickle_object(function, set_aside), [handle for _, handle in captured.values()]
 
 
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, data: bytes, captured: Sequence[Handle]) -> None:
+        super().__init__(io.BytesIO(data))
+        self._captured = captured
+
+    def persistent_load(self, number: int) -> Handle:
+        return self._captured[number]
+
+
 def deserialize_function(data: bytes, captured: Sequence[Handle]) -> Any:
     """The inverse of `serialize_function`."""
-
-    class Unpickler(pickle.Unpickler):
-        def persistent_load(self, number: int) -> Handle:
-            return captured[number]
-
-    return Unpickler(io.BytesIO(data)).load()
+    return _Unpickler(data, captured).load()
