@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from shardwise._checkpoint.progress import Path, Progress, watching
 from shardwise._checkpoint.state import keep_identities, plain_state, save_options
 from shardwise._cluster.cluster import Cluster
+from shardwise._coordinator.items import check_items, over_range
 from shardwise._coordinator.kept import call_and_keep
 from shardwise._coordinator.per_worker import (
     PerWorkerDataset,
@@ -141,6 +142,22 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
             "discard_results": not keep_results,
         }
 
+    def _queue(
+        self,
+        function: object,
+        given: object,
+        options: _calls.sw_schedule_options | None,
+        timeout: float | None,
+    ) -> RemoteValue:
+        send = lib.sw_coordinator_schedule
+        value = (
+            send(self, function, given, options, FIRST_WAIT_SECONDS) if timeout is None else None
+        )
+        if value is None:
+            poll = functools.partial(send, self, function, given, options)
+            value = wait_for_handle(poll, timeout, "room in the queue")
+        return value
+
     def schedule(
         self,
         fn: FunctionLike,
@@ -156,23 +173,16 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         """
         function, options = self._prepare(fn, updates)
         given = () if args is None and kwargs is None else _arguments(args, kwargs)
-        value: RemoteValue | None = None
-        send = lib.sw_coordinator_schedule
         try:
-            if timeout is None:
-                value = send(self, function, given, options, FIRST_WAIT_SECONDS)
-            if value is None:
-                poll = functools.partial(send, self, function, given, options)
-                return wait_for_handle(poll, timeout, "room in the queue")  # type: ignore[no-any-return]
+            return self._queue(function, given, options, timeout)
         except ArgumentTypeError as refusal:
             fn = _captured(fn, args, kwargs, refusal)
             return self.schedule(fn, updates=updates, timeout=timeout)
-        return value
 
     def map(
         self,
         fn: FunctionLike,
-        dataset: DatasetLike | PerWorkerDataset,
+        dataset: DatasetLike | PerWorkerDataset | Iterable[Any],
         args: Sequence[Any] | None = None,
         kwargs: Mapping[str, Any] | None = None,
         *,
@@ -181,11 +191,18 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
     ) -> list[RemoteValue]:
         """Queues `fn(element, *args, **kwargs)` once for each element of a finite dataset.
 
+        `dataset` may also be a list, a range or another iterable. A string is the name of a
+        registered dataset function.
+
         Returns their values in the dataset's order; none without `keep_results`, and then a map of
         any length takes constant memory. To send a dataset once for several maps, give one from
         `create_per_worker_dataset(dataset, shard=True)`.
         """
+        if isinstance(dataset, range) and callable(fn) and not isinstance(fn, Function):
+            fn, dataset = over_range(fn, dataset)
         if not isinstance(dataset, PerWorkerDataset):
+            if not isinstance(dataset, Dataset | str) and not callable(dataset):
+                return self._map_items(fn, dataset, args, kwargs, keep_results, updates)
             dataset = self.create_per_worker_dataset(dataset, shard=True)
         function, options = self._prepare(fn, updates, keep_results)
         given = _arguments(args, kwargs)
@@ -195,6 +212,39 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         except ArgumentTypeError as refusal:
             fn = _captured(fn, args, kwargs, refusal)
             return self.map(fn, dataset, keep_results=keep_results, updates=updates)
+        return values
+
+    def _map_items(
+        self,
+        fn: FunctionLike,
+        items: Iterable[Any],
+        args: Sequence[Any] | None,
+        kwargs: Mapping[str, Any] | None,
+        keep_results: bool,
+        updates: str | None,
+    ) -> list[RemoteValue]:
+        """Schedules a call for each item, so that an item travels only to the worker it runs on."""
+        check_items(items)
+        _arguments(args, kwargs)  # Checks them, even if there is no item.
+        function, options = self._prepare(fn, updates, keep_results)
+        is_lazy = isinstance(items, Iterator)  # A generator may change what `fn` refers to.
+
+        def convert(item: Any) -> tuple[object, object]:
+            current = self._pickles.function_of(fn)[0] if is_lazy else function
+            given = (item, *(args or ()))
+            try:
+                return current, raw.sw_value_share(arguments(given, kwargs))
+            except ArgumentTypeError as refusal:
+                return _captured(fn, given, kwargs, refusal), ()
+
+        calls: Iterable[tuple[object, object]] = map(convert, items)
+        if isinstance(items, list | tuple):
+            calls = list(calls)  # If one cannot be pickled, none is queued.
+        values = []
+        for call in calls:
+            value = self._queue(*call, options, None)
+            if keep_results:
+                values.append(value)
         return values
 
     def join(self, timeout: float | None = None) -> None:

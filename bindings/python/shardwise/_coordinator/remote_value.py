@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from shardwise._core.abi import constant_name, lib, raw
 from shardwise._core.errors import DeadlineExceededError
@@ -15,10 +15,12 @@ from shardwise._core.waiting import wait_until
 FIRST_WAIT_SECONDS = 0.05
 _NOTHING = object()
 
+_H = TypeVar("_H", bound=Handle)
 
-def wait_for_handle(poll: Callable[[float], Any], timeout: float | None, what: str) -> Any:
+
+def wait_for_handle(poll: Callable[[float], _H | None], timeout: float | None, what: str) -> _H:
     """Returns the handle that `poll(seconds)`, a timed call in C, gives once it has one."""
-    handle = None
+    handle: _H | None = None
 
     def has_one(seconds: float) -> bool:
         nonlocal handle
@@ -27,7 +29,7 @@ def wait_for_handle(poll: Callable[[float], Any], timeout: float | None, what: s
 
     if not wait_until(has_one, timeout):
         raise DeadlineExceededError(f"{what} did not come in {timeout} s")
-    return handle
+    return cast(_H, handle)
 
 
 class RemoteValue(Handle, ctype="sw_remote_value"):
