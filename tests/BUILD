@@ -6,6 +6,7 @@ test_suite(
         "//cc/collective:collective_test",
         "//cc/data:data_test",
         "//cc/remote:remote_test",
+        "//cc/server/ps:ps_test",
         "//cc/tpu:tpu_test",
         "//cc/values:values_test",
         "//tests/simulation:simulation_test",

@@ -23,10 +23,7 @@ filegroup(
             "shardwise/**/*.pyi",
             "shardwise/*.typed",
         ],
-        exclude = [
-            "shardwise/_calls.pyi",  # The copy that tools/lint writes.
-            "shardwise/_core/header.py",
-        ],
+        exclude = ["shardwise/_calls.pyi"],  # The copy that tools/lint writes.
     ),
 )
 

@@ -50,7 +50,7 @@ def _signature(prototype: Any) -> str:
 
 def render() -> str:
     """Returns what src/sys.rs should hold."""
-    reader = runpy.run_path(str(CHECKOUT / "bindings/python/shardwise/_core/header.py"))
+    reader = runpy.run_path(str(CHECKOUT / "tools/bindgen/declarations.py"))
     abi = reader["Declarations"](sorted((CHECKOUT / "c_api/include/shardwise").glob("*.h")))
     sections = [
         [f"opaque!({name});" for name in sorted({*abi.handles, *_FOREIGN_TYPES})],

@@ -1,5 +1,6 @@
 #include "c_api/core/support.h"
 #include "cc/base/buffer_pool.h"
+#include "cc/base/byte_size.h"
 #include "cc/base/interrupt.h"
 #include "cc/base/limits.h"
 #include "cc/base/thread_pool.h"
@@ -45,6 +46,15 @@ sw_error* sw_set_pool_limit(int64_t bytes) {
 }
 
 void sw_trim_pool() { TrimPool(); }
+
+sw_error* sw_parse_byte_size(const char* text, size_t text_size, int64_t* out) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(out);
+    SW_ASSIGN_OR_RETURN(const absl::string_view typed, StringArg(text, text_size, "text"));
+    SW_ASSIGN_OR_RETURN(*out, ParseByteSize(typed));
+    return absl::OkStatus();
+  });
+}
 
 }  // extern "C"
 }  // namespace shardwise::c_api

@@ -1,4 +1,4 @@
-# Floor 8: saves and restores a program's tensors, variables and iterators.
+# Floor 7: saves and restores a program's tensors, variables and iterators.
 
 cc_library(
     name = "checkpoint",

@@ -1,4 +1,4 @@
-# Floor 12: the coordinator, its remote and per-worker values, and its consistent checkpoints.
+# Floor 10: the coordinator, its remote and per-worker values, and its consistent checkpoints.
 # core.h lists the parts in the folders below.
 
 cc_library(

@@ -1,4 +1,4 @@
-# How processes find and reach each other: interfaces, and a simulation of them for tests.
+# Floor 8: how processes find and reach each other: interfaces, and a simulation of them for tests.
 
 package(default_visibility = [
     "//c_api:__subpackages__",

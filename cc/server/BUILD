@@ -1,4 +1,4 @@
-# Floor 12: workers and parameter servers.
+# Floor 10: workers and parameter servers.
 
 cc_library(
     name = "server",

@@ -7,6 +7,7 @@ sw_proto_library(
         "//cc/coordinator:__subpackages__",
         "//cc/remote:__subpackages__",
         "//cc/server:__subpackages__",
+        "//tests/simulation:__pkg__",
     ],
 )
 

@@ -1,16 +1,53 @@
 # The coordinator and its servers together, over an in-process network.
 
-cc_test(
-    name = "simulation_test",
-    size = "medium",
-    srcs = glob([
-        "*.cc",
-        "*.h",
-    ]),
+cc_library(
+    name = "world",
+    testonly = True,
+    srcs = ["world.cc"],
+    hdrs = ["world.h"],
     deps = [
         "//cc/base:testing",
         "//cc/coordinator",
         "//cc/rpc:simulation",
         "//cc/server",
     ],
+)
+
+cc_test(
+    name = "simulation_test",
+    size = "medium",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "allocation_test.cc",
+            "scale_test.cc",
+            "world.*",
+        ],
+    ),
+    deps = [
+        ":world",
+        "//proto/coordinator:wire",
+    ],
+)
+
+# By itself, since it replaces operator new.
+cc_test(
+    name = "allocation_test",
+    size = "medium",
+    srcs = ["allocation_test.cc"],
+    deps = [
+        ":world",
+        "//tests/c/memory:failing_new",
+    ],
+)
+
+# By itself, since a thousand threads are too many for the race detector.
+cc_test(
+    name = "scale_test",
+    size = "medium",
+    srcs = ["scale_test.cc"],
+    deps = [":world"],
 )

@@ -8,10 +8,6 @@ namespace {
 
 using Body = absl::StatusOr<Value>;
 
-std::shared_ptr<Function> Echo() {
-  return World::Define([](const Scope&, const Value& args) { return args.items()[0]; });
-}
-
 // Sleeps for its argument, in milliseconds, and returns its worker's name.
 std::shared_ptr<Function> Nap(World& world) {
   return World::Define([&](const Scope& scope, const Value& args) {
@@ -21,6 +17,13 @@ std::shared_ptr<Function> Nap(World& world) {
 }
 
 Value Big() { return Value(Tensor::Zeros(DType::kUint8, {1 << 20}).value()); }
+
+// Large results stay on the workers of this world.
+WorldOptions WithNoRoomForResults(int workers) {
+  WorldOptions options{workers, 0};
+  options.coordinator.max_unfetched_bytes = 1000;
+  return options;
+}
 
 TEST(Scheduling, OneWorkerRunsInOrderAndInBatches) {
   World world({1, 0});
@@ -155,7 +158,7 @@ TEST(Scheduling, WithNoWorkerWorkWaitsAndIsThenReported) {
 }
 
 TEST(Scheduling, ALargeResultStaysUntilFetchedOrReleased) {
-  World world({1, 0});
+  World world(WithNoRoomForResults(1));
   const auto big = World::Define([](auto&&...) { return Big(); });
   auto dropped = world.Schedule(big);
   const auto fetched = world.Schedule(big);
@@ -170,7 +173,7 @@ TEST(Scheduling, ALargeResultStaysUntilFetchedOrReleased) {
 }
 
 TEST(Scheduling, ALargeResultOutlivesAFreezeButNotADeath) {
-  World world({1, 0});
+  World world(WithNoRoomForResults(1));
   int runs = 0;
   const auto big = World::Define([&](auto&&...) { return ++runs, Big(); });
   const auto first = world.Schedule(big);
@@ -187,7 +190,7 @@ TEST(Scheduling, ALargeResultOutlivesAFreezeButNotADeath) {
 }
 
 TEST(Scheduling, ADrainedWorkerFinishesAndHandsOver) {
-  World world({2, 0});
+  World world(WithNoRoomForResults(2));
   std::vector<Value> results;
   const auto big =
       World::Define([&](auto&&...) { return world.Sleep(absl::Milliseconds(2)), Big(); });
@@ -214,19 +217,15 @@ TEST(Scheduling, AFunctionWithAPayloadIsSentOnceAndFreed) {
   EXPECT_EQ(world.Counter("worker:0", "functions"), 0);
 }
 
-TEST(Scheduling, ANewCoordinatorDisplacesTheOld) {
-  World world;
-  const auto old_variable = world.Zeros({});
+TEST(Scheduling, ARetiredWorkerStartsNothingNew) {
+  World world({2, 0});
+  const auto nap = Nap(world);
   SW_ASSERT_OK(world->WaitFor(rpc::Role::kWorker));
-  const auto successor = ClusterCoordinator::Create(world.cluster(), {}, world.clock()).value();
-  world.Sleep(absl::Seconds(1));
-  SW_EXPECT_ERROR(world->Join(), kAborted, "another coordinator");
-  SW_EXPECT_ERROR(old_variable->Read(Scope()), kAborted, "another coordinator");
-  SW_EXPECT_ERROR(successor->Schedule(Echo(), Value::Tuple({Value(old_variable)})),
-                  kInvalidArgument, "another coordinator");
-  EXPECT_EQ(Result(successor->Schedule(Echo(), Value::Tuple({Value::Int(3)})).value())->int_value(),
-            3);
-  EXPECT_EQ(world.Counter("ps:0", "variables"), 0);
+  world.cluster()->Retire("worker:0");
+  std::vector<std::shared_ptr<RemoteValue>> names;
+  for (int i = 0; i < 10; ++i) names.push_back(world.Schedule(nap, {Value::Int(1)}));
+  for (const auto& name : names) EXPECT_EQ(Result(name)->data(), "worker:1");
+  EXPECT_EQ(world.Counter("retries"), 0);
 }
 
 TEST(Scheduling, AServerInTheWrongRoleIsReportedAtOnce) {

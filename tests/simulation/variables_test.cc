@@ -1,3 +1,6 @@
+#include <atomic>
+#include <thread>
+
 #include "tests/simulation/world.h"
 
 namespace shardwise {
@@ -5,13 +8,6 @@ namespace {
 
 using Body = absl::StatusOr<Value>;
 using Numbers = std::vector<int64_t>;
-
-std::shared_ptr<Function> Increment() {
-  return World::Define([](const Scope& scope, const Value& args) -> Body {
-    SW_RETURN_IF_ERROR(Add(scope, args.items()[0], Scalar(1)));
-    return Value();
-  });
-}
 
 TEST(RemoteVariables, OnlyAnAttemptSeesWhatItStaged) {
   World world;
@@ -63,6 +59,78 @@ TEST(RemoteVariables, ImmediateUpdatesShowEarlyAndMayRepeat) {
   world.Restart("worker:0");
   SW_ASSERT_OK(world->Join());
   EXPECT_EQ(Read(total)[0], 2);
+}
+
+TEST(RemoteVariables, AnImmediateUpdateComesAfterItsWorkersEarlierCommits) {
+  World world({1, 1});
+  const auto last = world.Zeros({});
+  const auto assign = World::Define([](const Scope& scope, const Value& args) -> Body {
+    AbstractVariable& variable = *args.items()[0].object<AbstractVariable>();
+    const int64_t number = args.items()[1].int_value();
+    SW_RETURN_IF_ERROR(variable.Write(scope, {OpCode::kAssign, {}, Scalar(number)}));
+    if (number % 2 == 0) return Value::Int(number);
+    SW_ASSIGN_OR_RETURN(const Tensor seen, variable.Read(scope));
+    return Value::Int(*seen.as<int64_t>());
+  });
+  std::vector<std::shared_ptr<RemoteValue>> seen;
+  for (int i = 0; i < 200; ++i) {
+    const Updates updates = i % 2 == 0 ? Updates::kAtomic : Updates::kImmediate;
+    seen.push_back(world.Schedule(assign, {Value(last), Value::Int(i)}, {"", updates}));
+  }
+  for (int i = 0; i < 200; ++i) EXPECT_EQ(Result(seen[i])->int_value(), i);
+  EXPECT_EQ(Read(last)[0], 199);
+}
+
+TEST(RemoteVariables, ALongOperationOnOneShardDelaysNoOther) {
+  WorldOptions options{0, 1};
+  options.real_time = true;
+  World world(options);
+  const auto small = world.Zeros({});
+  std::atomic<bool> started = false;
+  std::atomic<bool> may_end = false;
+  const auto slow = World::Define([&](auto&&...) {
+    for (started = true; !may_end;) std::this_thread::yield();
+    return Value(Scalar(5));
+  });
+  std::thread creator([&] {
+    const auto on_the_server = Initializer::FromFunction(Function::FromRef({slow->name()}));
+    EXPECT_EQ(Read(world->CreateVariable(Scope(), DType::kInt64, {}, on_the_server).value())[0], 5);
+  });
+  while (!started) std::this_thread::yield();
+  SW_EXPECT_OK(Add(Scope(), Value(small), Scalar(1)));
+  EXPECT_EQ(Read(small)[0], 1);
+  EXPECT_EQ(world.Counter("ps:0", "variables"), 2);  // By a new stream.
+  may_end = true;
+  creator.join();
+}
+
+TEST(RemoteVariables, AHalfRestoredVariableStaysUnavailableUntilItIsRestored) {
+  World world({1, 2});
+  const auto table = world.Zeros({4}, {2});
+  const auto other = world.Zeros({}, {0, "ps:0"});
+  const std::string path = testing::TempDir() + "/half";
+  SW_ASSERT_OK(world->Save(Scope(), path + "-table", Value(table)));
+  SW_ASSERT_OK(world->Save(Scope(), path + "-other", Value(other)));
+  SW_ASSERT_OK(Add(Scope(), Value(table), Scalar(1)));
+
+  // ps:1 answers the restore's first question, and then falls silent.
+  world.network().SetJudge([&](int64_t, const std::string& from, const std::string& to) {
+    if (from.find("ps:1") == 0 && to == "coordinator") world.Freeze("ps:1", true);
+    return rpc::Network::Fate::kDeliver;
+  });
+  SW_EXPECT_ERROR(world->Restore(Scope(), path + "-table", Value(table)), kUnavailable, "ps:1");
+  world.network().SetJudge(nullptr);
+  world.Freeze("ps:1", false);
+  SW_ASSERT_OK(world->WaitFor(rpc::Role::kParameterServer));
+
+  SW_EXPECT_OK(other->Read(Scope()));
+  SW_ASSERT_OK(world->Restore(Scope(), path + "-other", Value(other)));
+  SW_EXPECT_ERROR(table->Read(Scope()), kUnavailable, "half restored");
+  SW_EXPECT_ERROR(world->Save(Scope(), path, Value(table)), kUnavailable, "half restored");
+  world.Schedule(Increment(), {Value(table)});
+  SW_EXPECT_ERROR(world->Join(), kUnavailable, "half restored");
+  SW_ASSERT_OK(world->Restore(Scope(), path + "-table", Value(table)));
+  EXPECT_EQ(Read(table), Numbers(4, 0));
 }
 
 TEST(RemoteVariables, TheCoordinatorsOwnWritesLandOnceThoughRepliesAreLost) {

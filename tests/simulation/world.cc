@@ -59,6 +59,13 @@ void World::Freeze(const std::string& name, bool frozen) {
   network_.Freeze(server(name).address(), frozen);
 }
 
+std::shared_ptr<ClusterCoordinator> World::NewCoordinator(const std::string& host,
+                                                          std::shared_ptr<rpc::Clock> clock) {
+  const auto cluster = std::make_shared<rpc::Cluster>(network_.TransportOf(host));
+  for (const rpc::Member& member : cluster_->members()) cluster->Set(member);
+  return ClusterCoordinator::Create(cluster, {}, clock != nullptr ? clock : clock_).value();
+}
+
 std::shared_ptr<Function> World::Define(Function::Body body) {
   static int defined = 0;
   const std::string name = absl::StrCat("function ", ++defined);

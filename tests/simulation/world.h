@@ -53,6 +53,10 @@ class World {
   void Freeze(const std::string& name, bool frozen);
   Server& server(const std::string& name) { return *members_.at(name); }
 
+  // Another coordinator of today's members, on a host of its own. By default it has this clock.
+  std::shared_ptr<ClusterCoordinator> NewCoordinator(const std::string& host,
+                                                     std::shared_ptr<rpc::Clock> clock = nullptr);
+
   void Sleep(absl::Duration duration) { rpc::Sleep(*clock_, duration); }
 
   // Registers `body` under a new name, and returns it.
@@ -85,6 +89,19 @@ inline Tensor Scalar(int64_t value) { return MakeTensor<int64_t>({}, {value}); }
 
 inline absl::Status Add(const Scope& scope, const Value& variable, const Tensor& delta) {
   return variable.object<AbstractVariable>()->Write(scope, {OpCode::kAssignAdd, {}, delta});
+}
+
+// Returns its argument.
+inline std::shared_ptr<Function> Echo() {
+  return World::Define([](const Scope&, const Value& args) { return args.items()[0]; });
+}
+
+// Adds 1 to its argument, a variable.
+inline std::shared_ptr<Function> Increment() {
+  return World::Define([](const Scope& scope, const Value& args) -> absl::StatusOr<Value> {
+    SW_RETURN_IF_ERROR(Add(scope, args.items()[0], Scalar(1)));
+    return Value();
+  });
 }
 
 inline std::vector<int64_t> Read(const std::shared_ptr<AbstractVariable>& variable) {

@@ -52,7 +52,8 @@ def _flags(file: Path) -> list[str]:
     prefix = libraries.prefix()
     folders = [prefix / "include", prefix / "include/python3.11", libraries.headers() / "include"]
     language = ["-std=c99"] if file.suffix == ".c" else ["-std=c++17"]
-    return [*language, "-w", "-I.", "-Ic_api/include", *(f"-isystem{path}" for path in folders)]
+    warnings = ["-Wno-everything", "-Wthread-safety"]  # The build reports the others.
+    return [*language, *warnings, "-I.", "-Ic_api/include", *(f"-isystem{path}" for path in folders)]
 
 
 def _diagnostics(program: Path, file: Path) -> list[str]:

@@ -24,6 +24,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--address", metavar="HOST:PORT", help="default: the launcher's, or a port on loopback")
     add("--credentials", metavar="DIR", help="default: $SHARDWISE_CREDENTIALS, $SHARDWISE_TOKEN")
     add("--insecure", action="store_true", help="allow any address without TLS, and no token")
+    add("--memory", metavar="SIZE", help="for variables, updates and results, such as 4G")
     add("--plugin", action="append", default=[], metavar="FILE", help="a library to load first")
     add("--module", action="append", default=[], metavar="NAME", help="a module to import first")
     flags = parser.parse_args(arguments)
@@ -48,7 +49,7 @@ def _serve(flags: argparse.Namespace) -> None:
 
     handle_in_this_process(_STOP_SIGNALS, drain)
     credentials = sw.Credentials(flags.credentials, insecure=flags.insecure)
-    server = sw.Server(flags.role, flags.address, credentials)
+    server = sw.Server(flags.role, flags.address, credentials, memory=flags.memory)
     if flags.role is not None:
         print(f"{flags.role} listening on {server.address}", flush=True)
     server.run()

@@ -57,7 +57,7 @@ pub type sw_synchronization = i32;
 pub type sw_aggregation = i32;
 
 pub const SW_ABI_MAJOR: i32 = 1;
-pub const SW_ABI_MINOR: i32 = 0;
+pub const SW_ABI_MINOR: i32 = 1;
 pub const SW_CODE_OK: i32 = 0;
 pub const SW_CODE_CANCELLED: i32 = 1;
 pub const SW_CODE_UNKNOWN: i32 = 2;
@@ -260,6 +260,9 @@ structure!(sw_coordinator_options {
     trace_path_size: usize,
     max_tries: i32,
     updates: sw_updates,
+    max_queued_bytes: i64,
+    max_staged_bytes: i64,
+    max_unfetched_bytes: i64,
 });
 
 structure!(sw_schedule_options {
@@ -330,6 +333,11 @@ structure!(sw_collective_options {
     reserved: [u8; 4],
 });
 
+structure!(sw_server_options {
+    struct_size: usize,
+    memory: i64,
+});
+
 structure!(sw_variable_options {
     struct_size: usize,
     name: *const c_char,
@@ -359,6 +367,7 @@ functions! {
     sw_pool_limit() -> i64;
     sw_set_pool_limit(bytes: i64) -> *mut sw_error;
     sw_trim_pool();
+    sw_parse_byte_size(text: *const c_char, text_size: usize, out: *mut i64) -> *mut sw_error;
     sw_rules_create(mesh: *const sw_mesh, lines: *const *const c_char, line_sizes: *const usize, count: usize, split: sw_split, out: *mut *mut sw_rules) -> *mut sw_error;
     sw_rules_with_file(rules: *const sw_rules, path: *const c_char, path_size: usize, out: *mut *mut sw_rules) -> *mut sw_error;
     sw_rules_release(rules: *mut sw_rules);
@@ -414,6 +423,7 @@ functions! {
     sw_per_worker_values_components(values: *const sw_per_worker_values, out: *mut *mut sw_value) -> *mut sw_error;
     sw_per_worker_values_spec(values: *const sw_per_worker_values, timeout: f64, out: *mut *mut sw_value) -> *mut sw_error;
     sw_per_worker_values_read_all(values: *const sw_per_worker_values, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_per_worker_values_lost_workers(values: *const sw_per_worker_values, out: *mut *mut sw_value) -> *mut sw_error;
     sw_per_worker_values_iterate(dataset: *const sw_per_worker_values, scope: *const sw_scope, out: *mut *mut sw_iterator) -> *mut sw_error;
     sw_per_worker_values_to_value(values: *const sw_per_worker_values, out: *mut *mut sw_value) -> *mut sw_error;
     sw_per_worker_values_from_value(value: *const sw_value, out: *mut *mut sw_per_worker_values) -> *mut sw_error;
@@ -632,6 +642,7 @@ functions! {
     sw_scope_exchange(scope: *const sw_scope, out: *mut *mut sw_scope) -> *mut sw_error;
     sw_scope_release(scope: *mut sw_scope);
     sw_server_create(role: sw_role, address: *const c_char, address_size: usize, credentials: *const sw_credentials, out: *mut *mut sw_server) -> *mut sw_error;
+    sw_server_create_with_options(role: sw_role, address: *const c_char, address_size: usize, credentials: *const sw_credentials, options: *const sw_server_options, out: *mut *mut sw_server) -> *mut sw_error;
     sw_server_role(server: *const sw_server) -> sw_role;
     sw_server_address(server: *const sw_server) -> *const c_char;
     sw_server_run(server: *mut sw_server, timeout: f64, out_stopped: *mut u8) -> *mut sw_error;

@@ -129,6 +129,10 @@ SW_API sw_error* sw_set_pool_limit(int64_t bytes);
 /* Gives all kept buffers back to the system. Any thread. */
 SW_API void sw_trim_pool(void);
 
+/* Reads a positive number of bytes as people type it. "64M" and "64MiB" count in powers of 1024,
+ * and "64MB" in powers of 1000. Any thread. Since 1.1. */
+SW_API sw_error* sw_parse_byte_size(const char* text, size_t text_size, int64_t* out);
+
 #ifdef __cplusplus
 }
 #endif

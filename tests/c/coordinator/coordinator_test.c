@@ -157,6 +157,41 @@ static void test_interrupt(void) {
   sw_server_release(world.worker);
 }
 
+static void test_memory_and_lost_workers(void) {
+  World world = {0};
+  start(&world);
+  sw_server_options options = {.struct_size = sizeof options, .memory = -1};
+  sw_server* small = NULL;
+  CHECK_ERROR(
+      sw_server_create_with_options(SW_ROLE_WORKER, NULL, 0, &world.credentials, &options, &small),
+      SW_CODE_INVALID_ARGUMENT, "memory");
+  CHECK_ERROR(sw_parse_byte_size(TEXT("lots"), &options.memory), SW_CODE_INVALID_ARGUMENT, "64M");
+  CHECK_OK(sw_parse_byte_size(TEXT("2K"), &options.memory));
+  CHECK_OK(
+      sw_server_create_with_options(SW_ROLE_WORKER, NULL, 0, &world.credentials, &options, &small));
+  const char* address = sw_server_address(small);
+  sw_value* status = NULL;
+  CHECK_OK(sw_query_status(address, strlen(address), &world.credentials, -1, &status));
+  CHECK(sw_value_int(sw_value_find(status, TEXT("memory_limit"))) == 2048);
+
+  const int64_t zero = 0;
+  sw_tensor* first = NULL;
+  sw_per_worker_values* seen = NULL;
+  sw_value* lost = NULL;
+  CHECK_OK(sw_tensor_create(SW_DTYPE_INT64, NULL, 0, &zero, sizeof zero, &first));
+  CHECK_OK(sw_coordinator_create_per_worker_variable(world.coordinator, first, &seen));
+  CHECK_OK(sw_per_worker_values_lost_workers(seen, &lost));
+  CHECK(sw_value_get_kind(lost) == SW_VALUE_LIST && sw_value_count(lost) == 0);
+  sw_value_release(lost);
+  sw_per_worker_values_release(seen);
+  sw_tensor_release(first);
+  sw_value_release(status);
+  sw_server_release(small);
+  sw_coordinator_release(world.coordinator);
+  sw_server_release(world.worker);
+  sw_server_release(world.ps);
+}
+
 static void test_null_handles(void) {
   uint8_t flag = 0;
   sw_task* task = NULL;
@@ -191,6 +226,7 @@ int main(void) {
   check_counts(counts, 1);
   test_map(&world, step, dataset, leaf);
   test_interrupt();
+  test_memory_and_lost_workers();
   test_null_handles();
 
   sw_value* status = NULL;

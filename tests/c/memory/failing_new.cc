@@ -8,10 +8,11 @@ namespace {
 
 std::atomic<int64_t> successes_left = 0;  // Negative once one has failed.
 std::atomic<int64_t> failures_in_all = 0;
+std::atomic<bool> is_paused = false;
 
 bool MustFail() {
   const int64_t failures = failures_in_all;
-  if (failures == 0) return false;
+  if (failures == 0 || is_paused) return false;
   const int64_t left = --successes_left;
   return left < 0 && left >= -failures;
 }
@@ -24,6 +25,8 @@ void fail_allocations(int64_t successes, int64_t failures) {
   successes_left = successes;
   failures_in_all = failures;
 }
+
+void pause_failing_allocations(int paused) { is_paused = paused != 0; }
 
 int stop_failing_allocations() {
   failures_in_all = 0;

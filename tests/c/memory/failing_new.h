@@ -12,6 +12,9 @@ extern "C" {
 /* Lets `successes` allocations through, and fails the `failures` after them. */
 void fail_allocations(int64_t successes, int64_t failures);
 
+/* While it is paused, allocations succeed and are not counted. */
+void pause_failing_allocations(int paused);
+
 /* Ends that, and says whether any allocation failed. */
 int stop_failing_allocations(void);
 

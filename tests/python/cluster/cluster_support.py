@@ -24,6 +24,11 @@ def is_running(pid):
         return False
 
 
+def thread_states(pid):
+    stats = Path(f"/proc/{pid}/task").glob("*/stat")
+    return [stat.read_text().rpartition(")")[2].split()[0] for stat in stats]
+
+
 @contextlib.contextmanager
 def started(*command, env=None, **options):
     """Runs a process for the length of the block."""

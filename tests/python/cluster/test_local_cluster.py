@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from cluster_support import eventually, is_running, run, started
+from cluster_support import eventually, is_running, run, started, thread_states
 
 import shardwise as sw
 
@@ -89,6 +89,7 @@ def test_no_process_outlives_its_parent(how):
         pids = [int(word) for word in parent.stdout.readline().split()]
         assert len(pids) == 3
         os.kill(pids[0], signal.SIGSTOP)
+        eventually(lambda: all(state == "T" for state in thread_states(pids[0])))
         parent.send_signal(how)
         parent.wait()
     eventually(lambda: not any(map(is_running, pids)))

@@ -116,7 +116,7 @@ def test_a_function_that_kills_its_workers_fails_alone():
 
 def test_what_a_worker_takes_with_it():
     with sw.LocalCluster(workers=1, ps=0) as cluster:
-        coordinator = sw.ClusterCoordinator(cluster)
+        coordinator = sw.ClusterCoordinator(cluster, max_unfetched_bytes=1000)
         pid = coordinator.create_per_worker_values(os.getpid)
         numbers = iter(coordinator.create_per_worker_dataset(sw.Dataset.range(9)))
         assert coordinator.schedule(next, (numbers,)).fetch() == 0

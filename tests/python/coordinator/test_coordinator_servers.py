@@ -76,20 +76,45 @@ def test_a_wrong_token_fails_at_once_and_nothing_runs():
         assert worker.take_task(0) is None
 
 
+FORKING_PLUGIN = r"""
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include "shardwise/function.h"
+static sw_error* end_children(void* data, const sw_scope* scope, const sw_value* args,
+                              sw_value** out) {
+  int forked = 0, spawned = system("kill -TERM $$");
+  pid_t child = fork();
+  if (child == 0) _exit(sleep(10));
+  kill(child, SIGTERM);
+  waitpid(child, &forked, 0);
+  return sw_value_create_bool(WTERMSIG(forked) == SIGTERM && WTERMSIG(spawned) == SIGTERM, out);
+}
+sw_error* sw_plugin_init(void) {
+  sw_function* function = NULL;
+  sw_error* error = sw_function_create("end", 3, end_children, NULL, NULL, &function);
+  return error != NULL ? error : sw_register_function("end", 3, function);
+}
+"""
+
+
+def compile_plugin(source, shardwise_tool, path):
+    include = f"-I{shardwise_tool.parents[1]}/include"
+    command = ["cc", "-shared", "-fPIC", "-xc", "-", include, "-o", path]
+    subprocess.run(command, input=source, text=True, check=True)
+
+
+def test_sigterm_ends_the_children_of_a_plugin(shardwise_tool, tmp_path):
+    compile_plugin(FORKING_PLUGIN, shardwise_tool, tmp_path / "forks.so")
+    command = [shardwise_tool, "serve", "--plugin", tmp_path / "forks.so"]
+    with sw.LocalCluster(workers=1, ps=0, worker_command=command) as cluster:
+        assert sw.ClusterCoordinator(cluster).schedule("end").fetch() is True
+
+
 @pytest.mark.parametrize("program", ["serve", "python"])
 def test_a_served_plugin_its_status_and_its_drain(program, shardwise_tool, tmp_path):
-    package = shardwise_tool.parents[1]
-    compile_plugin = [
-        "cc",
-        "-shared",
-        "-fPIC",
-        "-xc",
-        "-",
-        f"-I{package}/include",
-        "-o",
-        "twice.so",
-    ]
-    subprocess.run(compile_plugin, input=PLUGIN, text=True, cwd=tmp_path, check=True)
+    compile_plugin(PLUGIN, shardwise_tool, tmp_path / "twice.so")
     with raises("NOT_FOUND", "cannot load the plug-in"):
         sw.load_plugin(tmp_path / "absent.so")
 

@@ -1,9 +1,7 @@
 #include <malloc.h>
-#include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdlib>
 #include <iostream>
 #include <string>
@@ -11,6 +9,7 @@
 #include <vector>
 
 #include "shardwise/server.h"
+#include "tools/cli/cluster/stop_signals.h"
 #include "tools/cli/frame/abi.h"
 #include "tools/cli/frame/command.h"
 #include "tools/cli/frame/credential_flags.h"
@@ -19,16 +18,6 @@
 namespace shardwise::cli {
 namespace {
 
-// Blocks the signals that ask for a stop, here and in every thread that starts later.
-sigset_t BlockStopSignals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return signals;
-}
-
 // glibc gives each thread an arena of 64 MiB of address space, which `ulimit -v` counts.
 void SaveAddressSpace() {
   if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
@@ -36,11 +25,10 @@ void SaveAddressSpace() {
   }
 }
 
-void DrainOnSignal(sigset_t signals, sw_server* server) {
-  int number = 0;
-  sigwait(&signals, &number);
+void DrainOnSignal(sw_server* server) {
+  AwaitStopSignal();
   sw_server_drain(server);
-  sigwait(&signals, &number);
+  AwaitStopSignal();
   _exit(EXIT_FAILURE);
 }
 
@@ -64,7 +52,7 @@ class Serve : public Command {
     options.struct_size = sizeof options;
     if (!memory_.empty()) options.memory = ParseSize("--memory", memory_);
     SaveAddressSpace();
-    const sigset_t signals = BlockStopSignals();
+    CatchStopSignals();
     for (const std::string& path : plugins_) Check(sw_load_plugin(path.data(), path.size()));
     const sw_credentials credentials = credentials_.Get();
     sw_server* server = nullptr;  // Never released: the signal thread has it to the end.
@@ -73,7 +61,7 @@ class Serve : public Command {
     if (role != SW_ROLE_FROM_ENV) {
       std::cout << role_ << " listening on " << sw_server_address(server) << std::endl;
     }
-    std::thread(DrainOnSignal, signals, server).detach();
+    std::thread(DrainOnSignal, server).detach();
     for (uint8_t stopped = 0; stopped == 0;) Check(sw_server_run(server, -1, &stopped));
   }
 

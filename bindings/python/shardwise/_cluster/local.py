@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from shardwise._cluster.cluster import Cluster
 from shardwise._core.abi import lib
 from shardwise._core.library import tool_path
+from shardwise._core.sizes import Size, byte_size
 
 if TYPE_CHECKING:
     from shardwise import _calls
@@ -21,6 +22,7 @@ class LocalCluster(Cluster):
     One that dies is restarted, unless `restart` is false. All of them end with the cluster, or with
     this process, however it ends. Workers run this Python, with this `sys.path`; give another
     `worker_command` for functions in another language. `env` adds to their environment.
+    `ps_memory` is each parameter server's limit, as `memory` is a Server's.
     """
 
     def __init__(
@@ -32,7 +34,10 @@ class LocalCluster(Cluster):
         env: Mapping[str, str] | None = None,
         restart: bool = True,
         timeout: float | None = 300,
+        ps_memory: Size | None = None,
     ) -> None:
+        memory = byte_size("ps_memory", ps_memory)
+        ps_flags = [] if memory is None else ["--memory", str(memory)]
         environment = dict(env or {})
         if worker_command is None:
             worker_command = [sys.executable, "-m", "shardwise.worker"]
@@ -41,7 +46,7 @@ class LocalCluster(Cluster):
             "workers": workers,
             "parameter_servers": ps,
             "worker_command": worker_command,
-            "parameter_server_command": [tool_path(), "serve"],
+            "parameter_server_command": [tool_path(), "serve", *ps_flags],
             "environment": [f"{name}={value}" for name, value in environment.items()],
             "no_restart": not restart,
         }

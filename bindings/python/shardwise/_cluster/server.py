@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shardwise._cluster.cluster import role_number
 from shardwise._cluster.credentials import Credentials, credentials_struct
@@ -14,7 +14,11 @@ from shardwise._core.functions import Function
 from shardwise._core.garbage import collector
 from shardwise._core.handle import Handle
 from shardwise._core.scopes import Scope
+from shardwise._core.sizes import Size, byte_size
 from shardwise._core.waiting import wait_until
+
+if TYPE_CHECKING:
+    from shardwise import _calls
 
 
 class Task(Handle, ctype="sw_task"):
@@ -69,6 +73,9 @@ class Server(Handle, ctype="sw_server"):
 
     Without a role, the launcher gives it, and the address. A worker runs functions only inside
     `run`, or for whoever calls `take_task`.
+
+    It holds at most `memory` of variables, updates and results: bytes, or text such as "4G". By
+    default that is most of what the system allows. Work past it is RESOURCE_EXHAUSTED.
     """
 
     def __init__(
@@ -76,9 +83,13 @@ class Server(Handle, ctype="sw_server"):
         role: str | None = None,
         address: str | None = None,
         credentials: Credentials | None = None,
+        *,
+        memory: Size | None = None,
     ) -> None:
         struct = credentials_struct(credentials)
-        self._take(lib.sw_server_create(role_number(role), address or "", struct))
+        options: _calls.sw_server_options = {"memory": byte_size("memory", memory)}
+        number = role_number(role)
+        self._take(lib.sw_server_create_with_options(number, address or "", struct, options))
         self._bind_to_process()
 
     @property
@@ -157,7 +168,7 @@ def current_task() -> TaskInfo | None:
 def query_status(
     address: str, credentials: Credentials | None = None, timeout: float = 10
 ) -> dict[str, Any]:
-    """Returns a server's counters, and under "coordinator" its coordinator's last status."""
+    """Returns a server's counters, and under "coordinator" its coordinator's status."""
     status: dict[str, Any] = lib.sw_query_status(address, credentials_struct(credentials), timeout)
     return status
 

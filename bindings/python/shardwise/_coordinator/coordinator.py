@@ -29,6 +29,7 @@ from shardwise._core.errors import (
 )
 from shardwise._core.functions import Function, arguments
 from shardwise._core.handle import Handle
+from shardwise._core.sizes import Size, byte_size
 from shardwise._core.values import plain_nest
 from shardwise._core.waiting import wait_until
 from shardwise._data.dataset import Dataset
@@ -97,10 +98,19 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
     draws from iterators count together, once. With `updates="immediate"` updates land as they are
     made, and so at least once.
 
-    `schedule` waits while `max_queued` functions are queued. A peer that is silent for
-    `heartbeat_timeout` seconds counts as dead, and work waits `absence_timeout` for one to come. A
-    function fails once it has lost `max_tries` workers. A result of more than `inline_result_bytes`
-    stays on its worker until it is fetched. `trace` is a file for a trace that Perfetto opens.
+    A peer that is silent for `heartbeat_timeout` seconds counts as dead, and work waits
+    `absence_timeout` for one to come. A function fails once it has lost `max_tries` workers. A
+    result of more than `inline_result_bytes` is sent by itself. `trace` is a file for a trace that
+    Perfetto opens.
+
+    Three budgets, each 1 GiB by default, are bytes or text such as "4G":
+
+    - `schedule` waits while the arguments of unfinished functions take `max_queued_bytes`, or while
+      `max_queued` functions are queued.
+    - A function fails once its updates on one server take `max_staged_bytes` more than the shards
+      that they are for.
+    - Past `max_unfetched_bytes` of results that were not fetched, more stay on their workers, and
+      are lost with them.
     """
 
     def __init__(
@@ -114,6 +124,9 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         max_tries: int | None = None,
         inline_result_bytes: int | None = None,
         trace: Path | None = None,
+        max_queued_bytes: Size | None = None,
+        max_staged_bytes: Size | None = None,
+        max_unfetched_bytes: Size | None = None,
     ) -> None:
         options: _calls.sw_coordinator_options = {
             "max_queued": max_queued,
@@ -121,6 +134,9 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
             "absence_timeout": absence_timeout,
             "max_tries": max_tries,
             "inline_result_bytes": inline_result_bytes,
+            "max_queued_bytes": byte_size("max_queued_bytes", max_queued_bytes),
+            "max_staged_bytes": byte_size("max_staged_bytes", max_staged_bytes),
+            "max_unfetched_bytes": byte_size("max_unfetched_bytes", max_unfetched_bytes),
         }
         _require_positive(options)
         options |= {"updates": _updates(updates), "trace_path": trace}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NoReturn, cast
 
@@ -65,6 +66,12 @@ class PerWorkerValues(Handle, ctype="sw_per_worker_values"):
         left = seconds_left(timeout)
         return [read.get(left()) for read in lib.sw_per_worker_values_read_all(self)]
 
+    @property
+    def lost_workers(self) -> list[str]:
+        """The workers whose value was lost: they restarted, so it started over, or they left."""
+        names: list[str] = lib.sw_per_worker_values_lost_workers(self)
+        return names
+
     def _spec(self) -> Any:
         poll = functools.partial(raw.sw_per_worker_values_spec, self)
         return wait_for_handle(poll, None, "the spec").convert()
@@ -80,6 +87,18 @@ class PerWorkerValues(Handle, ctype="sw_per_worker_values"):
 
 class PerWorkerVariable(PerWorkerValues):
     """A Variable on each worker, such as a running loss. It starts over when a worker restarts."""
+
+    def read_all(self, timeout: float | None = None) -> list[Any]:
+        """Returns every worker's value, and warns if any was lost: a sum would then fall short."""
+        values = super().read_all(timeout)
+        if lost := self.lost_workers:
+            warnings.warn(
+                f"this per-worker variable lost its value on {', '.join(lost)}, which restarted or "
+                "left; for an exact total, use a variable from create_variable",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        return values
 
 
 class PerWorkerDistributedIterator(Iterator):
