@@ -160,20 +160,20 @@ Storage::Pending Home::StartAs(Catalog::User user, absl::Span<const Part> parts)
     first.writes() ? own.Write(std::move(packed), std::move(read_back), user, std::move(on_reply))
                    : own.Read(std::move(packed[0]), user, std::move(on_reply));
   };
-  return [reply = Request(std::move(leases), send)] { return remote::ToOpResult(reply()); };
+  return [reply = Request(std::move(leases), first.writes(), send)] { return remote::ToOpResult(reply()); };
 }
 
 Home::Reply Home::Create(const remote::ShardRecipe& recipe) const {
   absl::StatusOr<remote::Packed> body = remote::PackShardRecipe(recipe);
   Core& core = owner_->core();
-  return Request({}, [&](OnReply on_reply) {
+  return Request({}, /*writes=*/false, [&](OnReply on_reply) {
     if (!body.ok()) return on_reply(body);
     core.AssumeLocked();
     core.catalog().Create(lease_->id(), *std::move(body), std::move(on_reply));
   });
 }
 
-Home::Reply Home::Request(std::vector<LeasePtr> leases,
+Home::Reply Home::Request(std::vector<LeasePtr> leases, bool writes,
                           absl::FunctionRef<void(OnReply)> send) const {
   const auto reply = std::make_shared<std::optional<absl::StatusOr<remote::Packed>>>();
   const Core::Section section(owner_->core());
@@ -182,9 +182,10 @@ Home::Reply Home::Request(std::vector<LeasePtr> leases,
   } else {
     send([reply, leases = std::move(leases)](const auto& result) { *reply = result; });
   }
-  return [owner = owner_, reply]() -> absl::StatusOr<remote::Packed> {
+  return [owner = owner_, reply, writes]() -> absl::StatusOr<remote::Packed> {
     Core::Section waiting(owner->core());
-    SW_RETURN_IF_ERROR(waiting.Await([&] { return reply->has_value(); }));
+    const absl::Status waited = waiting.Await([&] { return reply->has_value(); });
+    SW_RETURN_IF_ERROR(writes ? Annotate(waited, "the write may still land") : waited);
     return **reply;
   };
 }

@@ -38,7 +38,8 @@ class Home final : public remote::Router {
 
  private:
   // Calls `send` under the lock, unless the coordinator has ended. `leases` last until the reply.
-  Reply Request(std::vector<LeasePtr> leases, absl::FunctionRef<void(OnReply)> send) const;
+  Reply Request(std::vector<LeasePtr> leases, bool writes,
+                absl::FunctionRef<void(OnReply)> send) const;
 
   const std::shared_ptr<ClusterCoordinator> owner_;
   const LeasePtr lease_;

@@ -6,6 +6,7 @@
 
 #include "cc/base/limits.h"
 #include "cc/base/testing.h"
+#include "cc/context/function.h"
 
 namespace shardwise::remote {
 namespace {
@@ -45,6 +46,16 @@ TEST(Codec, TheDeepestNestTravels) {
   Value nest;
   for (int depth = 0; depth < kMaxNestDepth; ++depth) nest = Value::List({nest});
   EXPECT_EQ(Unpack(Pack(nest).value())->depth(), kMaxNestDepth);
+}
+
+TEST(Codec, TooManySmallLeavesAreRefusedBeforeAnyIsPacked) {
+  const Value mebibyte = Value::List(std::vector(512, Value::Bytes(std::string(2048, 'x'))));
+  std::vector<Value> items(1026, mebibyte);
+  items.front() = Value(Function::FromRef({"first"}));
+  const auto describe = [](const Value&) -> Description { return absl::UnknownError("packed"); };
+  SW_EXPECT_ERROR(Pack(Value::List(items), Tensors::kCopy, describe), kInvalidArgument, "1 GiB");
+  items.resize(1000);
+  SW_EXPECT_ERROR(Pack(Value::List(items), Tensors::kCopy, describe), kUnknown, "packed");
 }
 
 // An operation is a nest, so no check of the proto files would see its fields move.

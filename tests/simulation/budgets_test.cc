@@ -93,6 +93,18 @@ TEST(Budgets, TheCoordinatorsOwnWriteLandsOnAllShardsOrNone) {
   EXPECT_TRUE(Read(table) == Numbers(kRows, 1));
 }
 
+TEST(Budgets, AStagedWriteThatIsSentAgainNeedsNoMoreRoom) {
+  WorldOptions options{0, 1};
+  options.server_memory = 5 * kMiB;
+  World world(options);
+  constexpr int64_t kRows = kMiB / 4;
+  const auto table = world.Zeros({kRows});
+  world.BreakNextMessage("ps:0", "coordinator");
+  SW_ASSERT_OK(Add(Scope(), Value(table), MakeTensor<int64_t>({kRows}, Numbers(kRows, 1))));
+  EXPECT_EQ(world.network().payload_bytes(), 4 * kMiB);
+  EXPECT_TRUE(Read(table) == Numbers(kRows, 1));
+}
+
 TEST(Budgets, ASliceOfStagedRowsTakesNoCopyOfTheShard) {
   WorldOptions options{1, 1};
   options.server_memory = 10 * kMiB;

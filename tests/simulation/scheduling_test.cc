@@ -217,6 +217,16 @@ TEST(Scheduling, AFunctionWithAPayloadIsSentOnceAndFreed) {
   EXPECT_EQ(world.Counter("worker:0", "functions"), 0);
 }
 
+TEST(Scheduling, AMapOfALargeFunctionStillTravelsInBatches) {
+  World world({1, 0});
+  const auto loader = World::Define([](auto&&...) { return Value(Echo()); });
+  const auto numbers =
+      PerWorkerValues::FromDataset(world.coordinator(), *Dataset::Range(0, 5000), {true}).value();
+  SW_ASSERT_OK(world->Map(Function::FromRef({loader->name(), Big()}), *numbers));
+  SW_ASSERT_OK(world->Join());
+  EXPECT_LT(world.network().messages(), 500);
+}
+
 TEST(Scheduling, ARetiredWorkerStartsNothingNew) {
   World world({2, 0});
   const auto nap = Nap(world);

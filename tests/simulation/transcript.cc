@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "cc/coordinator/common/ids.h"
 
 namespace shardwise {
 namespace {
@@ -41,7 +42,7 @@ std::string Action(const wire::Request& request) {
       if (request.drop().empty()) return "ping";
       return absl::StrCat("drop attempt ", absl::StrJoin(request.drop(), ","));
     default:
-      if (request.attempt() == 0) return absl::StrCat("read shard ", request.variable());
+      if (request.attempt() <= coordinator::Ids::kReader) return absl::StrCat("read shard ", request.variable());
       return absl::StrCat("attempt ", request.attempt(), " uses shard ", request.variable());
   }
 }

@@ -1,6 +1,7 @@
 #include <atomic>
 #include <thread>
 
+#include "cc/base/interrupt.h"
 #include "tests/simulation/world.h"
 
 namespace shardwise {
@@ -43,6 +44,48 @@ TEST(RemoteVariables, AWorkerSeesItsEarlierFunctionsUpdates) {
   for (int i = 0; i < 100; ++i) world.Schedule(read_and_assign, {Value(total)});
   SW_ASSERT_OK(world->Join());
   EXPECT_EQ(Read(total)[0], 100);
+}
+
+TEST(RemoteVariables, AnAttemptGoesOnOverANewStream) {
+  for (const bool writes_again : {false, true}) {
+    World world({1, 1});
+    const auto total = world.Zeros({});
+    const auto first = World::Define([&](const Scope& scope, const Value& args) -> Body {
+      SW_RETURN_IF_ERROR(Add(scope, args.items()[0], Scalar(1)));
+      SW_RETURN_IF_ERROR(args.items()[0].object<AbstractVariable>()->Read(scope).status());
+      world.BreakNextMessage("ps:0", "worker:0");  // At its next heartbeat.
+      world.Sleep(absl::Seconds(3));
+      if (writes_again) SW_RETURN_IF_ERROR(Add(scope, args.items()[0], Scalar(1)));
+      world.network().Freeze("coordinator", true);  // So that the next function starts first.
+      world.clock()->After(absl::Milliseconds(100),
+                           [&] { world.network().Freeze("coordinator", false); });
+      return Value();
+    });
+    const auto read = World::Define([](const Scope& scope, const Value& args) -> Body {
+      SW_ASSIGN_OR_RETURN(Tensor seen, args.items()[0].object<AbstractVariable>()->Read(scope));
+      return Value::Int(*seen.as<int64_t>());
+    });
+    // After these, the worker is sent its functions ahead of time.
+    for (int i = 0; i < 50; ++i) world.Schedule(Echo(), {Value()});
+    world.Schedule(first, {Value(total)});
+    const auto seen = world.Schedule(read, {Value(total)});
+    SW_ASSERT_OK_AND_ASSIGN(const bool done, world->Join(absl::Seconds(30)));
+    ASSERT_TRUE(done);
+    EXPECT_EQ(Result(seen)->int_value(), writes_again ? 2 : 1);
+    EXPECT_EQ(world.Counter("retries"), 0);
+  }
+}
+
+TEST(RemoteVariables, AnInterruptedWriteSaysThatItMayLand) {
+  World world({0, 1});
+  const auto total = world.Zeros({});
+  world.Freeze("ps:0", true);
+  {
+    const ScopedInterruptCheck always({[](void*) -> uint8_t { return 1; }, nullptr});
+    SW_EXPECT_ERROR(Add(Scope(), Value(total), Scalar(1)), kCancelled, "may still land");
+  }
+  world.Freeze("ps:0", false);
+  EXPECT_EQ(Read(total)[0], 1);
 }
 
 TEST(RemoteVariables, ImmediateUpdatesShowEarlyAndMayRepeat) {
@@ -93,7 +136,7 @@ TEST(RemoteVariables, ALongOperationOnOneShardDelaysNoOther) {
     return Value(Scalar(5));
   });
   std::thread creator([&] {
-    const auto on_the_server = Initializer::FromFunction(Function::FromRef({slow->name()}));
+    const auto on_the_server = Initializer::OfBox(Function::FromRef({slow->name()}));
     EXPECT_EQ(Read(world->CreateVariable(Scope(), DType::kInt64, {}, on_the_server).value())[0], 5);
   });
   while (!started) std::this_thread::yield();

@@ -59,6 +59,15 @@ void World::Freeze(const std::string& name, bool frozen) {
   network_.Freeze(server(name).address(), frozen);
 }
 
+void World::BreakNextMessage(const std::string& from, const std::string& to) {
+  const auto broken = std::make_shared<bool>(false);
+  network_.SetJudge([=](int64_t, const std::string& sender, const std::string& receiver) {
+    const bool breaks = absl::StartsWith(sender, from) && absl::StartsWith(receiver, to) &&
+                        !std::exchange(*broken, true);
+    return breaks ? rpc::Network::Fate::kBreak : rpc::Network::Fate::kDeliver;
+  });
+}
+
 std::shared_ptr<ClusterCoordinator> World::NewCoordinator(const std::string& host,
                                                           std::shared_ptr<rpc::Clock> clock) {
   const auto cluster = std::make_shared<rpc::Cluster>(network_.TransportOf(host));

@@ -51,6 +51,8 @@ class World {
   void Kill(const std::string& name);
   void Restart(const std::string& name);
   void Freeze(const std::string& name, bool frozen);
+  // Loses the next message from one to the other, and its stream. Replaces the network's judge.
+  void BreakNextMessage(const std::string& from, const std::string& to);
   Server& server(const std::string& name) { return *members_.at(name); }
 
   // Another coordinator of today's members, on a host of its own. By default it has this clock.

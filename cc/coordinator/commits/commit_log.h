@@ -65,7 +65,7 @@ class CommitLog {
 
   // Requests that are no entries, and come after all the entries so far.
 
-  // Reads a shard or, for an `attempt` that has begun, stages a write.
+  // Reads a shard as Ids::kReader or, for an `attempt` that has begun, stages a write.
   void Run(Peer& server, uint64_t shard, uint64_t attempt, remote::Packed operation,
            OnReply on_reply);
   // Does nothing but get an answer.

@@ -104,7 +104,7 @@ void OwnOperations::Decide(const OperationPtr& operation) {
   operation->unanswered = (writes ? 1 : 0) + (operation->read ? 1 : 0);
   if (!operation->read) return;
   Part& read = *operation->read;
-  log_.Run(catalog_.server(read.shard), read.shard, /*attempt=*/0, std::move(read.operation),
+  log_.Run(catalog_.server(read.shard), read.shard, Ids::kReader, std::move(read.operation),
            [operation, on_answer, writes](const absl::StatusOr<remote::Packed>& reply) {
              if (reply.ok() && operation->result.ok()) operation->result = reply;
              on_answer(writes ? Annotate(reply.status(),

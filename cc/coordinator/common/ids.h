@@ -16,6 +16,10 @@ namespace shardwise::coordinator {
 // Not thread-safe.
 class Ids {
  public:
+  // Below every attempt. The coordinator reads as this one, since a server of 1.0 makes a read wait
+  // for the earlier attempts of its stream, and one without a number for all of them.
+  static constexpr uint64_t kReader = 1;
+
   // `request_sweep` is as for EndedLeases.
   explicit Ids(std::function<void()> request_sweep)
       : ended_(std::make_shared<EndedLeases>(std::move(request_sweep))) {}
@@ -30,7 +34,7 @@ class Ids {
 
  private:
   const std::shared_ptr<EndedLeases> ended_;
-  uint64_t next_ = 1;
+  uint64_t next_ = kReader + 1;
 };
 
 }  // namespace shardwise::coordinator

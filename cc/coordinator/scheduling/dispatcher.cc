@@ -124,7 +124,7 @@ void Dispatcher::SendAhead(Worker& worker, int64_t share) {
     const Closure* next = queue_.Front();
     if (next == nullptr || next->isolated) return;
     const auto ahead = static_cast<int64_t>(worker.in_flight.size());
-    if (next->call->bytes * ahead > kMaxBytesAhead) return;
+    if (next->call->args.packed.size() * ahead > kMaxBytesAhead) return;
     Send(worker, queue_.Pop());
   }
 }

@@ -54,14 +54,12 @@ void Results::Fetch(Closure& closure) {
 }
 
 bool Results::FetchAll(const Peer& worker) {
-  bool waiting = false;
-  for (const auto& [attempt, weak] : workers_[worker.index()].kept) {
-    const ClosurePtr closure = IfStillKept(weak);
-    if (closure == nullptr) continue;
-    Fetch(*closure);
-    waiting = true;
+  Worker& state = workers_[worker.index()];
+  for (auto at = state.kept.upper_bound(state.all_fetched_to); at != state.kept.end(); ++at) {
+    state.all_fetched_to = at->first;
+    if (const ClosurePtr closure = IfStillKept(at->second)) Fetch(*closure);
   }
-  return waiting;
+  return !state.kept.empty();  // A result that has come is soon released.
 }
 
 void Results::Release(uint64_t id) {

@@ -46,7 +46,7 @@ class Results {
 
   // Asks for a result that stayed on its worker.
   static void Fetch(Closure& closure);
-  // The same for all that the worker has. Returns whether any has yet to come.
+  // The same for all that the worker has, even past the budget. Returns whether any has yet to come.
   bool FetchAll(const Peer& worker);
   // Frees the result on its worker, if `id` is the attempt of one.
   void Release(uint64_t id);
@@ -66,6 +66,7 @@ class Results {
   struct Worker {
     std::map<uint64_t, Arriving> arriving;
     std::map<uint64_t, std::weak_ptr<Closure>> kept;
+    uint64_t all_fetched_to = 0;  // Those up to this attempt have been asked for.
   };
 
   void Store(Closure& closure, absl::StatusOr<remote::Packed> result);

@@ -52,6 +52,38 @@ TEST(Packing, MessagesSurviveBeingCutAnywhere) {
   EXPECT_TRUE(received == sent);
 }
 
+TEST(Packing, CopiedBytesPileUpOnlyToTheLimit) {
+  Packer packer(/*max_copied_bytes=*/1000);
+  const Message borrowed{"", {Tensor::Allocate(DType::kUint8, {1 << 19}).value()}};
+  const Message copied{std::string(1000, 'x'), {}};
+  SW_EXPECT_OK(packer.Add(borrowed));
+  SW_EXPECT_OK(packer.Add(copied));
+  SW_EXPECT_ERROR(packer.Add(copied), kResourceExhausted, "not reading");
+  packer.TakeChunk();
+  EXPECT_TRUE(packer.empty());
+  SW_EXPECT_OK(packer.Add(copied));
+}
+
+TEST(Packing, APayloadWithoutRoomIsSkippedAndTheStreamGoesOn) {
+  const auto text = [](int64_t size, char letter) {
+    return Tensor::FromBytes(DType::kUint8, {size}, std::string(size, letter)).value();
+  };
+  Packer packer;
+  SW_ASSERT_OK(packer.Add({"first", {text(101, 'a'), text(3, 'b')}}));
+  SW_ASSERT_OK(packer.Add({"second", {text(2, 'c')}}));
+  Unpacker unpacker([](int64_t bytes) {
+    return bytes > 100 ? Tensor() : Tensor::Allocate(DType::kUint8, {bytes}).value();
+  });
+  std::vector<Message> received;
+  for (const Piece& piece : packer.TakeChunk()) {
+    SW_ASSERT_OK(unpacker.Feed(piece.bytes, [&](Message m) { received.push_back(std::move(m)); }));
+  }
+  ASSERT_EQ(received.size(), 2);
+  EXPECT_FALSE(received[0].payloads[0].has_value());
+  EXPECT_EQ(received[0].payloads[1].bytes(), "bbb");
+  EXPECT_EQ(Describe(received[1]), "second|cc");
+}
+
 TEST(Packing, AbsurdSizesAreRefused) {
   const auto feed = [](std::vector<uint64_t> words) {
     return Unpacker().Feed({reinterpret_cast<char*>(words.data()), words.size() * 8},

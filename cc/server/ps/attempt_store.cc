@@ -13,7 +13,7 @@ constexpr int64_t kBytesPerWrite = sizeof(StagedWrite) + 512;
 }  // namespace
 
 absl::Status AttemptStore::Stage(const Write& write) {
-  Attempt& attempt = open_.try_emplace(write.attempt, Attempt{write.owner, {}}).first->second;
+  Attempt& attempt = open_[write.attempt];
   if (write.limit > 0 && attempt.bytes - attempt.shard_bytes > write.limit) {
     return Error(
         absl::StatusCode::kResourceExhausted, "one function has staged ", attempt.bytes,
@@ -74,7 +74,7 @@ void AttemptStore::Reset() noexcept {
 void AttemptStore::Close(std::map<uint64_t, Attempt>::iterator attempt) noexcept {
   const auto closed = open_.extract(attempt);
   bytes_ -= closed.mapped().bytes;
-  on_decided_(closed.mapped().owner, closed.key());
+  on_decided_(closed.key());
 }
 
 }  // namespace shardwise::server

@@ -28,14 +28,11 @@ namespace shardwise::server {
 // Not thread-safe.
 class AttemptStore {
  public:
-  // Stands for the worker's stream that an attempt came by. Null for the coordinator's own.
-  using Owner = const void*;
   // Is told when an attempt is decided, after a commit's jobs have been handed out. Must not throw.
-  using OnDecided = std::function<void(Owner owner, uint64_t attempt)>;
+  using OnDecided = std::function<void(uint64_t attempt)>;
 
   struct Write {
     uint64_t attempt;
-    Owner owner;
     const ShardPtr& shard;
     const Operation& operation;
     int64_t inline_bytes;   // Of the request, without its payloads.
@@ -73,7 +70,6 @@ class AttemptStore {
   };
 
   struct Attempt {
-    Owner owner = nullptr;
     std::map<const Shard*, OnShard> shards;
     int64_t bytes = 0;
     int64_t shard_bytes = 0;

@@ -81,6 +81,9 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     if (const absl::Status admitted = Admit(request); !admitted.ok()) {
       return Reply(worker, request.id(), admitted, /*refused=*/true);
     }
+    for (const uint64_t attempt : request.resumes()) {
+      if (attempts_.is_open(attempt)) workers_.Claim(worker.get(), attempt);
+    }
     Work work = Try(&ParameterServer::Run, worker.get(), request, body);
     if (!work.ok()) return Reply(worker, request.id(), work.status());
     if (*work == nullptr) return Reply(worker, request.id(), remote::Packed());
@@ -147,7 +150,7 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     if (!outcome) return;  // The reply follows its last job.
     if (!outcome->ok()) return Reply(coordinator(), request.id(), *outcome);
     Work work = nullptr;
-    if (request.kind() == wire::Request::RUN) {
+    if (request.kind() == wire::Request::RUN && !attempts_.is_open(request.attempt())) {
       work = Try(&ParameterServer::ReadAgain, nullptr, request, body);
     }
     if (!work.ok()) {
@@ -165,8 +168,7 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     SW_ASSIGN_OR_RETURN(const Operation operation, UnpackOperation(body));
     if (operation.writes() && !operation.read_back) return nullptr;
     SW_ASSIGN_OR_RETURN(const ShardPtr shard, shards_.Find(request.variable()));
-    return NewReadJob(memory_, shard, operation.writes() ? Operation() : operation,
-                      attempts_.Find(request.attempt(), *shard));
+    return NewReadJob(memory_, shard, operation.writes() ? Operation() : operation, nullptr);
   }
 
   Work Create(uint64_t id, const remote::Packed& body) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
@@ -216,14 +218,14 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     if (operation.writes()) {
       if (attempt == 0) return NewWriteJob(memory_, shard, operation);
       const auto inline_bytes = static_cast<int64_t>(body.bytes.size());
-      if (worker != nullptr) workers_.OnStaging(worker, attempt);
       const absl::Status staged = CatchAll([&] {
         mutex_.AssumeHeld();
-        return attempts_.Stage({attempt, worker, shard, operation, inline_bytes,
+        if (worker != nullptr) workers_.Claim(worker, attempt);
+        return attempts_.Stage({attempt, shard, operation, inline_bytes,
                                 body.size() - inline_bytes,
                                 worker != nullptr ? session().max_staged_bytes() : 0});
       });
-      if (!attempts_.is_open(attempt)) workers_.OnDecided(worker, attempt);
+      if (!attempts_.is_open(attempt)) workers_.OnDecided(attempt);
       SW_RETURN_IF_ERROR(staged);
       if (!operation.read_back) return nullptr;
       operation = Operation();
@@ -339,9 +341,9 @@ class ParameterServer final : public Service, private ShardJob::Listener {
   ShardStore shards_ ABSL_GUARDED_BY(mutex_){memory_};
   WorkerSessions workers_ ABSL_GUARDED_BY(mutex_){executor_};
   AttemptStore attempts_ ABSL_GUARDED_BY(mutex_){
-      memory_, [this](AttemptStore::Owner worker, uint64_t attempt) {
+      memory_, [this](uint64_t attempt) {
         mutex_.AssumeHeld();
-        workers_.OnDecided(worker, attempt);
+        workers_.OnDecided(attempt);
       }};
   RequestLog requests_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::shared_ptr<Client>> unsent_ ABSL_GUARDED_BY(mutex_);  // Those with replies.

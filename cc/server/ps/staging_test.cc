@@ -23,7 +23,7 @@ class Staging : public testing::Test {
   }
 
   absl::Status Stage(uint64_t attempt, const Operation& write, int64_t limit = 0) {
-    return attempts_.Stage({attempt, nullptr, shard_, write, 0, 0, limit});
+    return attempts_.Stage({attempt, shard_, write, 0, 0, limit});
   }
 
   Numbers Read(uint64_t attempt, const Operation& read) {

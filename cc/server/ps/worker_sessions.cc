@@ -4,11 +4,18 @@
 
 namespace shardwise::server {
 
-void WorkerSessions::OnStaging(const void* worker, uint64_t attempt) {
+void WorkerSessions::Claim(const void* worker, uint64_t attempt) {
+  const void*& owner = owners_[attempt];
+  if (owner == worker) return;
   sessions_[worker].open.insert(attempt);
+  Unblock(std::exchange(owner, worker), attempt);
 }
 
-void WorkerSessions::OnDecided(const void* worker, uint64_t attempt) noexcept {
+void WorkerSessions::OnDecided(uint64_t attempt) noexcept {
+  if (const auto owner = owners_.extract(attempt); !owner.empty()) Unblock(owner.mapped(), attempt);
+}
+
+void WorkerSessions::Unblock(const void* worker, uint64_t attempt) noexcept {
   const auto found = sessions_.find(worker);
   if (found == sessions_.end()) return;
   Session& session = found->second;
@@ -31,11 +38,18 @@ void WorkerSessions::SubmitInOrder(const void* worker, uint64_t attempt, JobPtr 
   Submit(executor_, std::move(job));
 }
 
+void WorkerSessions::Remove(const void* worker) noexcept {
+  const auto session = sessions_.extract(worker);
+  if (session.empty()) return;
+  for (const uint64_t attempt : session.mapped().open) owners_.erase(attempt);
+}
+
 void WorkerSessions::Clear() noexcept {
   for (const auto& [worker, session] : sessions_) {
     if (!session.waiting.empty()) session.waiting.front().job->requester().client->Close();
   }
   sessions_.clear();
+  owners_.clear();
 }
 
 }  // namespace shardwise::server

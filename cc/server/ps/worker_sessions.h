@@ -22,17 +22,18 @@ class WorkerSessions {
  public:
   explicit WorkerSessions(Executor& executor) : executor_(executor) {}
 
-  // Call it before the attempt's write is staged.
-  void OnStaging(const void* worker, uint64_t attempt);
+  // Makes the attempt this stream's, and no longer any other's. Call it before a write is staged.
+  // OnDecided must follow, even if this throws.
+  void Claim(const void* worker, uint64_t attempt);
   // Submits the jobs that waited only for this attempt.
-  void OnDecided(const void* worker, uint64_t attempt) noexcept;
+  void OnDecided(uint64_t attempt) noexcept;
 
   // Submits a job of `attempt`, now or once the attempts before it are decided. Attempt 0 is an
   // immediate function, which comes after all that are open now.
   void SubmitInOrder(const void* worker, uint64_t attempt, JobPtr job);
 
   // Drops the worker's waiting jobs.
-  void Remove(const void* worker) noexcept { sessions_.erase(worker); }
+  void Remove(const void* worker) noexcept;
   // Drops all waiting jobs, and closes the streams that they came by.
   void Clear() noexcept;
 
@@ -49,8 +50,11 @@ class WorkerSessions {
     std::list<Waiting> waiting;
   };
 
+  void Unblock(const void* worker, uint64_t attempt) noexcept;
+
   Executor& executor_;
   std::map<const void*, Session> sessions_;
+  std::map<uint64_t, const void*> owners_;  // Of the open attempts.
 };
 
 }  // namespace shardwise::server

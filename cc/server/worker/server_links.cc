@@ -45,7 +45,8 @@ void ServerLinks::Send(const wire::Hello& session, const remote::VariableId& id,
 
 void ServerLinks::Transmit(const wire::Hello& session, const remote::VariableId& id,
                            remote::Packed operation, const Attempt& attempt, Server& server) {
-  if (!server.link.is_open()) {
+  const bool new_stream = !server.link.is_open();
+  if (new_stream) {
     wire::Hello hello = session;
     hello.set_sender(wire::Hello::WORKER);
     hello.set_to_parameter_server(true);
@@ -56,6 +57,9 @@ void ServerLinks::Transmit(const wire::Hello& session, const remote::VariableId&
   out.set_generation(session.generation());
   out.set_variable(id.number);
   out.set_attempt(attempt.task.immediate() ? 0 : attempt.task.attempt());
+  for (const uint64_t writer : {server.writer_before, server.last_writer}) {
+    if (new_stream && writer != 0) out.add_resumes(writer);
+  }
   server.link.outbox().Put(std::move(operation), out.mutable_body());
   server.link.FlushIfLarge();
 }
@@ -75,8 +79,12 @@ void ServerLinks::OnEvent(remote::Link::Event& event) {
       if (request.empty()) continue;
       if (reply.refused()) {
         Lose(*request.mapped(), name, remote::FromWire(reply.error()));
-      } else {
-        Resolve(*request.mapped(), remote::TakeReply(message, reply));
+        continue;
+      }
+      Resolve(*request.mapped(), remote::TakeReply(message, reply));
+      const wire::Task& task = request.mapped()->attempt->task;
+      if (request.mapped()->writes && !task.immediate() && task.attempt() != server.last_writer) {
+        server.writer_before = std::exchange(server.last_writer, task.attempt());
       }
     }
   }
@@ -117,6 +125,10 @@ void ServerLinks::Lose(Request& request, const std::string& name, const absl::St
 void ServerLinks::Break(const std::string& name, Server& server, const absl::Status& reason) {
   server.link.Close();
   for (const auto& [id, request] : std::exchange(server.unanswered, {})) {
+    // Its write may reach the server after the attempt was dropped, so nothing must wait for it.
+    if (request->attempt->task.attempt() == server.last_writer) {
+      server.last_writer = std::exchange(server.writer_before, 0);
+    }
     Lose(*request, name, reason);
   }
 }

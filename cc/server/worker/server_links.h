@@ -51,6 +51,9 @@ class ServerLinks {
     std::string address;
     remote::Link link;
     std::map<uint64_t, std::shared_ptr<Request>> unanswered;
+    // The last two attempts with writes that it has acknowledged. Only the last can have more.
+    uint64_t last_writer = 0;
+    uint64_t writer_before = 0;
   };
 
   void Transmit(const wire::Hello& session, const remote::VariableId& id, remote::Packed operation,
