@@ -50,7 +50,6 @@ cc_library(
         "//cc/kernels/update:reduce",
         "//cc/layout",
         "//cc/layout:plan",
-        "@abseil//absl/container:flat_hash_map",
     ],
 )
 

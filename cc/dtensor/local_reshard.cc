@@ -5,6 +5,7 @@
 
 #include "cc/dtensor/local_reshard.h"
 
+#include <unordered_map>
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -12,7 +13,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "cc/base/status.h"
 #include "cc/dtensor/shards.h"
@@ -89,7 +89,7 @@ class SourceFinder {
  private:
   const Layout& source_;
   const bool last_wins_;
-  absl::flat_hash_map<int64_t, size_t> last_local_;
+  std::unordered_map<int64_t, size_t> last_local_;
 };
 
 // Calls visit(transfer, index of its source shard, index of its target shard).

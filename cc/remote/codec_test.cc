@@ -51,7 +51,7 @@ TEST(Codec, TheDeepestNestTravels) {
 TEST(Codec, TooManySmallLeavesAreRefusedBeforeAnyIsPacked) {
   const Value mebibyte = Value::List(std::vector(512, Value::Bytes(std::string(2048, 'x'))));
   std::vector<Value> items(1026, mebibyte);
-  items.front() = Value(Function::FromRef({"first"}));
+  items.front() = Value(Function::FromRef({"first", Value()}));
   const auto describe = [](const Value&) -> Description { return absl::UnknownError("packed"); };
   SW_EXPECT_ERROR(Pack(Value::List(items), Tensors::kCopy, describe), kInvalidArgument, "1 GiB");
   items.resize(1000);

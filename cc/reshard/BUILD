@@ -93,6 +93,7 @@ cc_library(
         ":rules",
         ":writer",
         "//cc/base",
+        "//cc/formats:json",
         "//cc/formats:npy",
         "//cc/fs:file",
         "//cc/layout:plan",

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cc/base/status.h"
+#include "cc/formats/json.h"
 #include "cc/formats/npy.h"
 #include "cc/fs/path.h"
 #include "cc/layout/plan/plan.h"

@@ -44,10 +44,11 @@ cc_test(
     ],
 )
 
-# By itself, since a thousand threads are too many for the race detector.
+# By itself, since a thousand threads are too many for the sanitizers.
 cc_test(
     name = "scale_test",
     size = "medium",
     srcs = ["scale_test.cc"],
+    tags = ["no-sanitizer"],
     deps = [":world"],
 )

@@ -17,16 +17,50 @@ TEST(Protocol, ACommit) {
   Transcript transcript(world);
   const auto table = world.Zeros({2}, {2});
   SW_ASSERT_OK(world->WaitFor(rpc::Role::kWorker));
-  EXPECT_EQ(transcript.Take(), R"(@1)");
+  EXPECT_EQ(transcript.Take(), R"(
+coordinator > worker:0     hello, epoch 1
+coordinator > ps:0         hello, epoch 1
+coordinator > ps:1         hello, epoch 1
+   worker:0 > coordinator  welcome
+       ps:0 > coordinator  welcome
+       ps:1 > coordinator  welcome
+coordinator > worker:0     find ps:0; find ps:1
+coordinator > ps:0         #1 entry 1 creates shard 2
+coordinator > ps:1         #1 entry 2 creates shard 3
+       ps:0 > coordinator  #1 OK
+       ps:1 > coordinator  #1 OK
+)");
 
   // The worker stages its writes. The attempt commits when the coordinator makes it an entry.
   world.Schedule(Increment(), {Value(table)});
   SW_ASSERT_OK(world->Join());
-  EXPECT_EQ(transcript.Take(), R"(@2)");
+  EXPECT_EQ(transcript.Take(), R"(
+coordinator > worker:0     run attempt 4
+   worker:0 > ps:0         hello, epoch 1
+   worker:0 > ps:1         hello, epoch 1
+   worker:0 > ps:0         #1 attempt 4 uses shard 2
+   worker:0 > ps:1         #2 attempt 4 uses shard 3
+       ps:0 > worker:0     #1 OK
+       ps:1 > worker:0     #2 OK
+   worker:0 > coordinator  attempt 4 finished, staged on ps:0,ps:1
+coordinator > ps:0         #2 entry 3 commits attempt 4
+coordinator > ps:1         #2 entry 3 commits attempt 4
+       ps:0 > coordinator  #2 OK
+       ps:1 > coordinator  #2 OK
+)");
 
   // The coordinator's own write takes the same two steps.
   SW_ASSERT_OK(Add(Scope(), Value(table), Scalar(1)));
-  EXPECT_EQ(transcript.Take(), R"(@3)");
+  EXPECT_EQ(transcript.Take(), R"(
+coordinator > ps:0         #3 attempt 5 uses shard 2
+coordinator > ps:1         #3 attempt 5 uses shard 3
+       ps:0 > coordinator  #3 OK
+       ps:1 > coordinator  #3 OK
+coordinator > ps:0         #4 entry 4 commits attempt 5
+coordinator > ps:1         #4 entry 4 commits attempt 5
+       ps:0 > coordinator  #4 OK
+       ps:1 > coordinator  #4 OK
+)");
 }
 
 TEST(Protocol, TheLossOfAServer) {
@@ -41,11 +75,49 @@ TEST(Protocol, TheLossOfAServer) {
   world.Schedule(Increment(), {Value(table)});
   SW_EXPECT_ERROR(world->Join(), kUnavailable, "ps:1 has restarted");
   world.Sleep(absl::Milliseconds(1));
-  EXPECT_EQ(transcript.Take(), R"(@4)");
+  EXPECT_EQ(transcript.Take(), R"(
+coordinator > worker:0     find ps:1
+coordinator > ps:1         hello, epoch 1
+       ps:1 > coordinator  welcome
+coordinator > worker:0     run attempt 4
+   worker:0 > ps:0         hello, epoch 1
+   worker:0 > ps:1         hello, epoch 1
+   worker:0 > ps:0         #1 attempt 4 uses shard 2
+   worker:0 > ps:1         #2 attempt 4 uses shard 3
+       ps:0 > worker:0     #1 OK
+       ps:1 > worker:0     #2 UNAVAILABLE
+   worker:0 > coordinator  attempt 4 failed with UNAVAILABLE
+coordinator > ps:0         #3 drop attempt 4
+coordinator > ps:1         #3 drop attempt 4
+       ps:0 > coordinator  #3 OK
+       ps:1 > coordinator  #3 OK
+)");
 
   // A restore fences off the attempts from before it, makes the lost shard again, and writes both.
   SW_ASSERT_OK(world->Restore(Scope(), path, Value(table)));
-  EXPECT_EQ(transcript.Take(), R"(@5)");
+  EXPECT_EQ(transcript.Take(), R"(
+coordinator > ps:0         #4 ping
+       ps:0 > coordinator  #4 OK
+coordinator > ps:1         #4 ping
+       ps:1 > coordinator  #4 OK
+coordinator > ps:0         #5 entry 3 rewinds
+coordinator > ps:1         #5 entry 3 rewinds
+coordinator > worker:0     hello, epoch 1
+       ps:0 > coordinator  #5 OK
+coordinator > ps:1         #6 entry 4 creates shard 3
+       ps:1 > coordinator  #5 OK
+   worker:0 > coordinator  welcome
+       ps:1 > coordinator  #6 OK
+coordinator > worker:0     find ps:0; find ps:1
+coordinator > ps:0         #6 attempt 5 uses shard 2
+       ps:0 > coordinator  #6 OK
+coordinator > ps:0         #7 entry 5 commits attempt 5
+       ps:0 > coordinator  #7 OK
+coordinator > ps:1         #7 attempt 6 uses shard 3
+       ps:1 > coordinator  #7 OK
+coordinator > ps:1         #8 entry 6 commits attempt 6
+       ps:1 > coordinator  #8 OK
+)");
 }
 
 TEST(Protocol, ATakeover) {
@@ -59,12 +131,21 @@ TEST(Protocol, ATakeover) {
   const auto successor = world.NewCoordinator("successor");
   SW_ASSERT_OK(successor->WaitFor(rpc::Role::kParameterServer));
   SW_ASSERT_OK(successor->Close());
-  EXPECT_EQ(transcript.Take(), R"(@6)");
+  EXPECT_EQ(transcript.Take(), R"(
+coordinator > ps:0         hello, epoch 1
+       ps:0 > coordinator  welcome
+  successor > ps:0         hello, epoch 2
+       ps:0 > successor    welcome
+  successor > ps:0         goodbye
+)");
 
   // When it wakes, the server is free, and refuses it all the same.
   world.network().Freeze("coordinator", false);
   world.Sleep(absl::Seconds(1));
-  EXPECT_EQ(transcript.Take(), R"(@7)");
+  EXPECT_EQ(transcript.Take(), R"(
+coordinator > ps:0         hello, epoch 1
+       ps:0 > coordinator  refused with ABORTED; it serves epoch 2
+)");
   SW_EXPECT_ERROR(world->Join(), kAborted, "another coordinator");
 }
 

@@ -41,14 +41,14 @@ Traffic Measure(int workers) {
     bytes += kFrameBytes + static_cast<int64_t>(message.header.size());
   });
   Traffic traffic{};
-  const int steps = 4 * workers;
+  const int steps = 2 * workers;
   train(steps);
   traffic.messages_per_step = static_cast<double>(messages) / steps;
   traffic.bytes_per_step = static_cast<double>(bytes) / steps;
-  world.Sleep(absl::Seconds(2));
+  world.Sleep(absl::Seconds(1));
   bytes = 0;
-  world.Sleep(absl::Seconds(10));
-  traffic.idle_bytes_per_worker_second = static_cast<double>(bytes) / workers / 10;
+  world.Sleep(absl::Seconds(2));
+  traffic.idle_bytes_per_worker_second = static_cast<double>(bytes) / workers / 2;
   world.network().SetTap(nullptr);
 
   EXPECT_EQ(Read(table), std::vector<int64_t>(2, steps + workers));

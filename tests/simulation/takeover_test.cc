@@ -81,7 +81,7 @@ TEST(Takeover, OneThatNeverGotThroughCannotDisplaceALaterOne) {
   const auto variable = Seven(*successor);
   world.network().Freeze("coordinator", false);
   world.Sleep(absl::Seconds(30));
-  SW_EXPECT_ERROR(world->WaitFor(rpc::Role::kParameterServer), kAborted, "another coordinator");
+  SW_EXPECT_ERROR(world->WaitFor(rpc::Role::kParameterServer), kUnavailable, "has taken over");
   EXPECT_EQ(Read(variable), std::vector<int64_t>({7, 7}));
 }
 

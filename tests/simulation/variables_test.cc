@@ -136,7 +136,7 @@ TEST(RemoteVariables, ALongOperationOnOneShardDelaysNoOther) {
     return Value(Scalar(5));
   });
   std::thread creator([&] {
-    const auto on_the_server = Initializer::OfBox(Function::FromRef({slow->name()}));
+    const auto on_the_server = Initializer::OfBox(Function::FromRef({slow->name(), Value()}));
     EXPECT_EQ(Read(world->CreateVariable(Scope(), DType::kInt64, {}, on_the_server).value())[0], 5);
   });
   while (!started) std::this_thread::yield();

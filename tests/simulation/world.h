@@ -89,8 +89,12 @@ class World {
 
 inline Tensor Scalar(int64_t value) { return MakeTensor<int64_t>({}, {value}); }
 
+// `delta` has the variable's shape, or is one int64 for every element.
 inline absl::Status Add(const Scope& scope, const Value& variable, const Tensor& delta) {
-  return variable.object<AbstractVariable>()->Write(scope, {OpCode::kAssignAdd, {}, delta});
+  AbstractVariable& target = *variable.object<AbstractVariable>();
+  if (delta.shape() == target.shape()) return target.Write(scope, {OpCode::kAssignAdd, {}, delta});
+  const std::vector<int64_t> deltas(NumElements(target.shape()), *delta.as<int64_t>());
+  return target.Write(scope, {OpCode::kAssignAdd, {}, MakeTensor(target.shape(), deltas)});
 }
 
 // Returns its argument.

@@ -15,9 +15,6 @@ cc_library(
         "//cc/coordinator/common",
         "//cc/coordinator/iterators",
         "//cc/coordinator/membership",
-        "@abseil//absl/container:btree_set",
-        "@abseil//absl/container:flat_hash_map",
-        "@abseil//absl/container:flat_hash_set",
     ],
 )
 

@@ -11,13 +11,13 @@
 #ifndef SHARDWISE_CC_COORDINATOR_COMMITS_COMMIT_LOG_H_
 #define SHARDWISE_CC_COORDINATOR_COMMITS_COMMIT_LOG_H_
 
+#include <set>
+#include <unordered_map>
 #include <cstdint>
 #include <deque>
 #include <functional>
 #include <vector>
 
-#include "absl/container/btree_set.h"
-#include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
 #include "cc/coordinator/commits/server_channel.h"
 #include "cc/coordinator/common/ids.h"
@@ -116,8 +116,8 @@ class CommitLog {
   Lender& lender_;
   const OnDiverged on_diverged_;
   std::deque<Server> servers_;  // By index.
-  absl::btree_set<uint64_t> open_;
-  absl::flat_hash_map<uint64_t, Unapplied> unapplied_;  // By entry.
+  std::set<uint64_t> open_;
+  std::unordered_map<uint64_t, Unapplied> unapplied_;  // By entry.
   uint64_t last_entry_ = 0;
   uint64_t generation_ = 0;  // Since the first rewind.
 };

@@ -1,9 +1,9 @@
 #include "cc/coordinator/commits/own_operations.h"
 
+#include <unordered_set>
 #include <algorithm>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "cc/base/status.h"
 
 namespace shardwise::coordinator {
@@ -19,7 +19,7 @@ void OwnOperations::Read(Part read, Catalog::User user, OnReply on_reply) {
   const uint64_t shard = read.shard;
   const auto operation =
       std::make_shared<Operation>(Operation{{shard}, user, std::move(on_reply), std::move(read)});
-  waiting_on_.contains(shard) ? Enqueue(operation) : Decide(operation);
+  waiting_on_.count(shard) > 0 ? Enqueue(operation) : Decide(operation);
 }
 
 void OwnOperations::Write(std::vector<Part> parts, std::optional<Part> read_back,
@@ -64,12 +64,12 @@ void OwnOperations::Enqueue(const OperationPtr& operation) {
 
 void OwnOperations::Advance() {
   std::list<OperationPtr> ready;
-  absl::flat_hash_set<uint64_t> blocked;
+  std::unordered_set<uint64_t> blocked;
   for (auto next = undecided_.begin(); next != undecided_.end();) {
     const auto at = next++;
     const std::vector<uint64_t>& shards = (*at)->shards;
     const bool behind = std::any_of(shards.begin(), shards.end(),
-                                    [&](uint64_t shard) { return blocked.contains(shard); });
+                                    [&](uint64_t shard) { return blocked.count(shard) > 0; });
     if ((*at)->result.ok() && (behind || (*at)->unanswered > 0)) {
       blocked.insert(shards.begin(), shards.end());
       continue;

@@ -7,13 +7,13 @@
 #ifndef SHARDWISE_CC_COORDINATOR_COMMITS_OWN_OPERATIONS_H_
 #define SHARDWISE_CC_COORDINATOR_COMMITS_OWN_OPERATIONS_H_
 
+#include <unordered_map>
 #include <cstdint>
 #include <list>
 #include <memory>
 #include <optional>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "cc/coordinator/commits/catalog.h"
 #include "cc/coordinator/commits/commit_log.h"
 
@@ -61,7 +61,7 @@ class OwnOperations {
   CommitLog& log_;
   Catalog& catalog_;
   std::list<OperationPtr> undecided_;                  // In the order started.
-  absl::flat_hash_map<uint64_t, int64_t> waiting_on_;  // How many of them, by shard.
+  std::unordered_map<uint64_t, int64_t> waiting_on_;  // How many of them, by shard.
 };
 
 }  // namespace shardwise::coordinator

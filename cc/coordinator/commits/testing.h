@@ -21,11 +21,12 @@ class CommitsFixture : public ScriptedCluster, public testing::Test {
   void SetUp() override {
     for (const std::string name : {"ps:0", "ps:1"}) {
       servers_.push_back(&Join(name));
-      const uint64_t shard = ids_.New();
+      const uint64_t shard = servers_.size();
       catalog_.Add(shard, *servers_.back(), 100);
       catalog_.Create(shard, {}, [](const auto& /*reply*/) {});
       Serve(name);
     }
+    while (ids_.next() <= servers_.size()) ids_.New();
   }
 
   void OnJoined(Peer& peer) override { peer.is_worker() ? lender_.OnJoined(peer) : log_.OnJoined(peer); }
@@ -56,7 +57,7 @@ class CommitsFixture : public ScriptedCluster, public testing::Test {
     Lines words;
     const uint64_t shard = request.variable();
     if (request.kind() == wire::Request::RUN) {
-      words.push_back(absl::StrCat(request.attempt() != 0 ? "stage on " : "read ", shard));
+      words.push_back(absl::StrCat(request.attempt() != Ids::kReader ? "stage on " : "read ", shard));
     }
     if (request.kind() == wire::Request::CREATE) words.push_back(absl::StrCat("create ", shard));
     if (request.kind() == wire::Request::DELETE) words.push_back(absl::StrCat("delete ", shard));

@@ -15,7 +15,6 @@ cc_library(
         "//cc/remote",
         "//cc/rpc:clock",
         "//cc/rpc:cluster",
-        "@abseil//absl/container:flat_hash_map",
     ],
 )
 

@@ -8,6 +8,7 @@
 #ifndef SHARDWISE_CC_COORDINATOR_MEMBERSHIP_MEMBERSHIP_H_
 #define SHARDWISE_CC_COORDINATOR_MEMBERSHIP_MEMBERSHIP_H_
 
+#include <unordered_map>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -15,7 +16,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "cc/base/value.h"
 #include "cc/coordinator/common/options.h"
@@ -115,8 +115,8 @@ class Membership {
 
   Peers workers_;
   Peers servers_;
-  absl::flat_hash_map<std::string, Peer*> workers_by_name_;
-  absl::flat_hash_map<std::string, Peer*> servers_by_name_;
+  std::unordered_map<std::string, Peer*> workers_by_name_;
+  std::unordered_map<std::string, Peer*> servers_by_name_;
   std::vector<Peer*> unflushed_workers_;
   std::vector<Peer*> unflushed_servers_;
   bool left_ = false;

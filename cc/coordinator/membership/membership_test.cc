@@ -18,7 +18,7 @@ class MembershipTest : public ScriptedCluster, public testing::Test {
 
   void Tick(int times) {
     for (int i = 0; i < times; ++i) {
-      Run(membership_.tick_interval());
+      Advance(membership_.tick_interval());
       membership_.Tick();
     }
   }
@@ -99,7 +99,7 @@ TEST_F(MembershipTest, AYoungerCoordinatorRaisesItsEpochEverywhere) {
 
 TEST_F(MembershipTest, AnOlderOneGoesWithoutThatMember) {
   const Peer& server = Add("ps:0");
-  Run(absl::Seconds(5));
+  Advance(absl::Seconds(5));
   Refuse("ps:0", absl::Seconds(4));
   EXPECT_TRUE(server.absent());
   EXPECT_LT(Received("ps:0").hello().epoch(), kHighEpoch);

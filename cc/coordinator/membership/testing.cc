@@ -28,7 +28,7 @@ Peer& ScriptedCluster::Add(const std::string& name) {
   const rpc::Role role = name[0] == 'w' ? rpc::Role::kWorker : rpc::Role::kParameterServer;
   members_.push_back({role, name, name});
   membership_.Update(members_);
-  Run();
+  Advance();
   return *membership_.Find(role, name);
 }
 
@@ -36,7 +36,7 @@ void ScriptedCluster::Remove(const std::string& name) {
   members_.erase(std::find_if(members_.begin(), members_.end(),
                               [&](const rpc::Member& member) { return member.name == name; }));
   membership_.Update(members_);
-  Run();
+  Advance();
 }
 
 void ScriptedCluster::Welcome(const std::string& name, uint64_t incarnation) {
@@ -55,20 +55,20 @@ Peer& ScriptedCluster::Join(const std::string& name) {
 
 void ScriptedCluster::Say(const std::string& name, const wire::FromServer& message) {
   puppets_.at(name).stream->Send({message.SerializeAsString(), {}});
-  Run();
+  Advance();
 }
 
 void ScriptedCluster::BreakStream(const std::string& name) {
   puppets_.at(name).stream->Close(absl::UnavailableError("on purpose"));
-  Run();
+  Advance();
 }
 
 wire::ToServer ScriptedCluster::Received(const std::string& name) {
-  Run();
+  Advance();
   return std::exchange(puppets_.at(name).received, {});
 }
 
-void ScriptedCluster::Run(absl::Duration duration) {
+void ScriptedCluster::Advance(absl::Duration duration) {
   Pump();
   membership_.Flush();
   rpc::Sleep(*clock_, duration);

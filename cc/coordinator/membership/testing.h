@@ -40,7 +40,7 @@ class ScriptedCluster : public Membership::Listener {
   // All that the member has been sent since the last call, merged into one message.
   wire::ToServer Received(const std::string& name);
   // Sends the outboxes, and lets time pass. Nobody ticks unless the test does.
-  void Run(absl::Duration duration = absl::Milliseconds(1));
+  void Advance(absl::Duration duration = absl::Milliseconds(1));
 
   void OnJoined(Peer& /*peer*/) override {}
   void OnUp(Peer& /*peer*/, const wire::Welcome& /*welcome*/, bool /*restarted*/) override {}

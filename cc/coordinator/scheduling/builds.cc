@@ -1,5 +1,6 @@
 #include "cc/coordinator/scheduling/builds.h"
 
+#include <unordered_set>
 #include <utility>
 
 namespace shardwise::coordinator {
@@ -64,7 +65,7 @@ void Builds::OnDown(const Peer& worker) {
   }
 }
 
-void Builds::OnUp(const Peer& worker, absl::flat_hash_set<uint64_t>& kept) {
+void Builds::OnUp(const Peer& worker, std::unordered_set<uint64_t>& kept) {
   for (auto& [id, build] : workers_[worker.index()].builds) {
     Closure& closure = *build.closure;
     const bool there = kept.erase(id) > 0;

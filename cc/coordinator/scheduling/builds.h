@@ -4,6 +4,7 @@
 #ifndef SHARDWISE_CC_COORDINATOR_SCHEDULING_BUILDS_H_
 #define SHARDWISE_CC_COORDINATOR_SCHEDULING_BUILDS_H_
 
+#include <unordered_set>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -11,7 +12,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "cc/coordinator/common/ids.h"
 #include "cc/coordinator/common/trash.h"
 #include "cc/coordinator/scheduling/closure.h"
@@ -43,7 +43,7 @@ class Builds {
   void OnJoined(Peer& worker);
   void OnDown(const Peer& worker);
   // `kept` is what the worker still has. Takes the per-worker values out of it.
-  void OnUp(const Peer& worker, absl::flat_hash_set<uint64_t>& kept);
+  void OnUp(const Peer& worker, std::unordered_set<uint64_t>& kept);
 
  private:
   struct Build {

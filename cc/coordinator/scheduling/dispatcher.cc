@@ -187,8 +187,7 @@ void Dispatcher::Tick() {
 void Dispatcher::ReleaseFunction(uint64_t id) {
   const auto holders = function_holders_.extract(id);
   if (holders.empty()) return;
-  // In order, so that a simulated run repeats.
-  for (const int index : absl::btree_set<int>(holders.mapped().begin(), holders.mapped().end())) {
+  for (const int index : holders.mapped()) {
     workers_[index].peer->outbox()->add_releases(id);
   }
 }

@@ -10,14 +10,13 @@
 #ifndef SHARDWISE_CC_COORDINATOR_SCHEDULING_DISPATCHER_H_
 #define SHARDWISE_CC_COORDINATOR_SCHEDULING_DISPATCHER_H_
 
+#include <set>
+#include <unordered_map>
 #include <cstdint>
 #include <deque>
 #include <map>
 #include <vector>
 
-#include "absl/container/btree_set.h"
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/time/time.h"
 #include "cc/coordinator/commits/commit_log.h"
 #include "cc/coordinator/iterators/lender.h"
@@ -132,14 +131,14 @@ class Dispatcher {
   rpc::Clock& clock_;
 
   std::deque<Worker> workers_;  // By index, as are the sets below.
-  absl::btree_set<int> idle_;
-  absl::btree_set<int> idle_with_pinned_;
+  std::set<int> idle_;
+  std::set<int> idle_with_pinned_;
   std::vector<int> due_more_;  // They have finished something, or just got their first closure.
   int64_t usable_ = 0;
   int64_t with_spare_tasks_ = 0;
   int next_worker_ = 0;  // Idle workers take turns.
   // By function: the workers that have been sent it on their current stream.
-  absl::flat_hash_map<uint64_t, absl::flat_hash_set<int>> function_holders_;
+  std::unordered_map<uint64_t, std::set<int>> function_holders_;
   absl::Duration last_tick_;
 };
 

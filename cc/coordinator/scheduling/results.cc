@@ -1,5 +1,6 @@
 #include "cc/coordinator/scheduling/results.h"
 
+#include <unordered_set>
 #include <algorithm>
 #include <utility>
 
@@ -59,7 +60,7 @@ bool Results::FetchAll(const Peer& worker) {
     state.all_fetched_to = at->first;
     if (const ClosurePtr closure = IfStillKept(at->second)) Fetch(*closure);
   }
-  return !state.kept.empty();  // A result that has come is soon released.
+  return !state.kept.empty();
 }
 
 void Results::Release(uint64_t id) {
@@ -79,11 +80,12 @@ void Results::OnReplies(const Peer& worker, remote::FromServer& message) {
       if (const ClosurePtr closure = IfStillKept(kept->second)) {
         Store(*closure, remote::TakeReply(message, reply));
       }
+      Release(reply.id());  // Now, so that the room is free for the worker's next task.
     }
   }
 }
 
-void Results::OnUp(const Peer& worker, absl::flat_hash_set<uint64_t>& kept) {
+void Results::OnUp(const Peer& worker, std::unordered_set<uint64_t>& kept) {
   for (const auto& [attempt, weak] : workers_[worker.index()].kept) {
     const bool there = kept.erase(attempt) > 0;
     const ClosurePtr closure = IfStillKept(weak);

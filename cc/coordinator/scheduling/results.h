@@ -7,14 +7,14 @@
 #ifndef SHARDWISE_CC_COORDINATOR_SCHEDULING_RESULTS_H_
 #define SHARDWISE_CC_COORDINATOR_SCHEDULING_RESULTS_H_
 
+#include <unordered_set>
+#include <unordered_map>
 #include <cstdint>
 #include <deque>
 #include <map>
 #include <memory>
 #include <optional>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "cc/base/byte_budget.h"
 #include "cc/coordinator/common/ids.h"
 #include "cc/coordinator/membership/peer.h"
@@ -54,7 +54,7 @@ class Results {
   void OnReplies(const Peer& worker, remote::FromServer& message);
   void OnDown(const Peer& worker) { workers_[worker.index()].arriving.clear(); }
   // `kept` is what the worker still has. Takes the results out of it.
-  void OnUp(const Peer& worker, absl::flat_hash_set<uint64_t>& kept);
+  void OnUp(const Peer& worker, std::unordered_set<uint64_t>& kept);
 
  private:
   struct Arriving {
@@ -74,7 +74,7 @@ class Results {
   ByteBudget budget_;
   Ids& ids_;
   std::deque<Worker> workers_;                    // By index.
-  absl::flat_hash_map<uint64_t, Peer*> keepers_;  // By attempt.
+  std::unordered_map<uint64_t, Peer*> keepers_;  // By attempt.
 };
 
 }  // namespace shardwise::coordinator

@@ -8,6 +8,7 @@
 
 #include "cc/coordinator/scheduling/scheduler.h"
 
+#include <unordered_set>
 #include <algorithm>
 #include <string>
 #include <utility>
@@ -145,11 +146,11 @@ void Scheduler::OnUp(Peer& worker, const wire::Welcome& welcome, bool restarted)
     --blamed->workers_lost;
   }
   dispatcher_.OnUp(worker, welcome.busy());
-  absl::flat_hash_set<uint64_t> unclaimed(welcome.kept().begin(), welcome.kept().end());
+  std::unordered_set<uint64_t> unclaimed(welcome.kept().begin(), welcome.kept().end());
   builds_.OnUp(worker, unclaimed);
   results_.OnUp(worker, unclaimed);
   for (const uint64_t id : welcome.kept()) {
-    if (unclaimed.contains(id)) worker.outbox()->add_releases(id);
+    if (unclaimed.count(id) > 0) worker.outbox()->add_releases(id);
   }
 }
 

@@ -17,7 +17,6 @@ cc_library(
         "//cc/kernels/update:scatter",
         "//cc/remote",
         "//cc/server/session",
-        "@abseil//absl/container:flat_hash_map",
     ],
 )
 

@@ -13,7 +13,7 @@
 namespace shardwise::server {
 namespace {
 
-constexpr int64_t kIndexBytesPerRow = 48;  // In `rows_` and `places_`.
+constexpr int64_t kIndexBytesPerRow = 64;  // In `rows_` and `places_`.
 constexpr char kWhat[] = "a function's view of its own updates";
 
 int64_t RowWidth(const Tensor& array) { return NumElements(ShapeView(array.shape()).subspan(1)); }

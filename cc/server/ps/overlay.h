@@ -7,11 +7,11 @@
 #ifndef SHARDWISE_CC_SERVER_PS_OVERLAY_H_
 #define SHARDWISE_CC_SERVER_PS_OVERLAY_H_
 
+#include <unordered_map>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "cc/base/tensor.h"
 #include "cc/device/planned_write.h"
@@ -48,7 +48,7 @@ class Overlay {
   Tensor copies_;              // The whole array, or rows of it with room for more.
   bool whole_ = false;         // Which of the two.
   std::vector<int64_t> rows_;  // By place in `copies_`.
-  absl::flat_hash_map<int64_t, int64_t> places_;  // By row.
+  std::unordered_map<int64_t, int64_t> places_;  // By row.
 };
 
 }  // namespace shardwise::server

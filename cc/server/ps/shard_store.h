@@ -3,10 +3,10 @@
 #ifndef SHARDWISE_CC_SERVER_PS_SHARD_STORE_H_
 #define SHARDWISE_CC_SERVER_PS_SHARD_STORE_H_
 
+#include <unordered_map>
 #include <cstdint>
 #include <memory>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "cc/base/tensor.h"
 #include "cc/server/ps/executor.h"
@@ -50,8 +50,8 @@ class ShardStore {
 
  private:
   Memory& memory_;
-  absl::flat_hash_map<uint64_t, ShardPtr> shards_;
-  absl::flat_hash_map<uint64_t, absl::Status> damage_;
+  std::unordered_map<uint64_t, ShardPtr> shards_;
+  std::unordered_map<uint64_t, absl::Status> damage_;
   int64_t bytes_ = 0;
 };
 

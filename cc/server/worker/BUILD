@@ -13,7 +13,5 @@ cc_library(
         "//cc/remote",
         "//cc/server/session",
         "//cc/values:variable",
-        "@abseil//absl/container:flat_hash_map",
-        "@abseil//absl/container:flat_hash_set",
     ],
 )

@@ -4,10 +4,10 @@
 
 #include "cc/server/worker/worker.h"
 
+#include <unordered_set>
 #include <algorithm>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "cc/base/status.h"
 
 namespace shardwise::server {
@@ -218,12 +218,12 @@ void Worker::Enqueue(wire::Task& task, remote::Packed args) {
 }
 
 void Worker::Cancel(absl::Span<const uint64_t> attempts) {
-  const absl::flat_hash_set<uint64_t> cancelled(attempts.begin(), attempts.end());
-  if (running_ != nullptr && cancelled.contains(running_->task.attempt())) {
+  const std::unordered_set<uint64_t> cancelled(attempts.begin(), attempts.end());
+  if (running_ != nullptr && cancelled.count(running_->task.attempt()) > 0) {
     running_->Doom(wire::Done::NOT_RUN, absl::CancelledError("the function was cancelled"));
   }
   for (std::shared_ptr<Attempt>& attempt : std::exchange(waiting_, {})) {
-    if (cancelled.contains(attempt->task.attempt())) {
+    if (cancelled.count(attempt->task.attempt()) > 0) {
       ReportNotRun(*attempt);
       Discard(attempt);
     } else {

@@ -4,6 +4,7 @@
 #ifndef SHARDWISE_CC_SERVER_WORKER_WORKER_H_
 #define SHARDWISE_CC_SERVER_WORKER_WORKER_H_
 
+#include <unordered_map>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -12,7 +13,6 @@
 #include <tuple>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "cc/base/fork.h"
 #include "cc/server/session/service.h"
@@ -104,7 +104,7 @@ class Worker final : public Service {
   std::deque<std::shared_ptr<Attempt>> finished_
       ABSL_GUARDED_BY(mutex_);  // Until their writes are acknowledged.
 
-  absl::flat_hash_map<uint64_t, std::shared_ptr<ReceivedFunction>> functions_
+  std::unordered_map<uint64_t, std::shared_ptr<ReceivedFunction>> functions_
       ABSL_GUARDED_BY(mutex_);
   std::map<uint64_t, absl::StatusOr<Value>> kept_ ABSL_GUARDED_BY(mutex_);
   std::map<uint64_t, KeptResult> results_ ABSL_GUARDED_BY(mutex_);
