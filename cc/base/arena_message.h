@@ -1,5 +1,7 @@
 // A Protobuf message that survives a failed allocation. On the heap, an element that was being
 // added to a list is then leaked by some versions, and freed though it was never made by others.
+//
+// Copy into and out of it. A move would copy too, and abort if that failed.
 
 #ifndef SHARDWISE_CC_BASE_ARENA_MESSAGE_H_
 #define SHARDWISE_CC_BASE_ARENA_MESSAGE_H_

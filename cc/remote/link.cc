@@ -31,12 +31,12 @@ void Link::Open(rpc::Transport& transport, const std::string& address, wire::Hel
                 [sink, number](absl::Status reason) { sink({number, std::move(reason)}); }});
   hello.set_protocol(kProtocolVersion);
   hello.set_stream(number);
-  *outbox()->mutable_hello() = std::move(hello);
+  *outbox()->mutable_hello() = hello;
   Flush();
 }
 
 void Link::Close() {
-  if (stream_ != nullptr) stream_->Close(absl::CancelledError("the client closed the stream"));
+  if (stream_ != nullptr) stream_->Close(absl::CancelledError());
   stream_ = nullptr;
   outbox_ = {};
 }

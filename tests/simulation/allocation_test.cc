@@ -1,5 +1,5 @@
-// Fails each allocation that a server makes for each message, in turn. Whatever is acknowledged was
-// done on every server, and whatever is refused was done on none.
+// Fails each allocation that a server or a worker makes for each message, in turn. Whatever is
+// acknowledged was done on every server, and whatever is refused was done on none.
 
 #include <functional>
 #include <utility>
@@ -53,23 +53,34 @@ class StarvingTransport final : public rpc::Transport {
   absl::StatusOr<std::unique_ptr<rpc::Listener>> Listen(const std::string& address,
                                                         Acceptor acceptor) override {
     return transport_->Listen(address, [this, acceptor](std::shared_ptr<rpc::Stream> stream) {
-      rpc::Receiver receiver = acceptor(std::make_shared<SparedStream>(std::move(stream)));
-      receiver.on_message = [this, handle = receiver.on_message](rpc::Message message) {
-        if (shortage_.messages_seen++ != shortage_.message) return handle(std::move(message));
-        fail_allocations(shortage_.successes, shortage_.failures);
-        handle(std::move(message));
-        shortage_.struck = stop_failing_allocations() != 0;
-      };
-      return receiver;
+      return Starve(acceptor(std::make_shared<SparedStream>(stream)), [stream] { return stream; });
     });
   }
 
   std::shared_ptr<rpc::Stream> Connect(const std::string& address,
                                        rpc::Receiver receiver) override {
-    return std::make_shared<SparedStream>(transport_->Connect(address, std::move(receiver)));
+    const auto stream = std::make_shared<std::weak_ptr<rpc::Stream>>();
+    const std::shared_ptr<rpc::Stream> connected = transport_->Connect(
+        address, Starve(std::move(receiver), [stream] { return stream->lock(); }));
+    *stream = connected;
+    return std::make_shared<SparedStream>(connected);
   }
 
  private:
+  // As over gRPC, a receiver that throws loses its stream.
+  rpc::Receiver Starve(rpc::Receiver receiver,
+                       const std::function<std::shared_ptr<rpc::Stream>()>& stream) {
+    receiver.on_message = [this, stream, handle = receiver.on_message](rpc::Message message) {
+      if (shortage_.messages_seen++ != shortage_.message) return handle(std::move(message));
+      fail_allocations(shortage_.successes, shortage_.failures);
+      const absl::Status handled =
+          CatchAll([&] { return handle(std::move(message)), absl::OkStatus(); });
+      shortage_.struck = stop_failing_allocations() != 0;
+      if (const auto open = stream(); open != nullptr && !handled.ok()) open->Close(handled);
+    };
+    return receiver;
+  }
+
   const std::shared_ptr<rpc::Transport> transport_;
   Shortage& shortage_;
 };

@@ -309,7 +309,7 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     if (generation_ == 0) generation_ = session().generation();  // Later, only a rewind changes it.
   }
 
-  void OnGone(const Client& client, bool /*was_coordinator*/) override
+  void OnGone(const Client& client, bool /*was_coordinator*/) noexcept override
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     workers_.Remove(&client);
   }

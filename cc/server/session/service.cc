@@ -223,7 +223,7 @@ void Service::SettleOrDisconnect() {
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the argument may be `coordinator_`.
-void Service::Drop(std::shared_ptr<Client> client) {
+void Service::Drop(std::shared_ptr<Client> client) noexcept {
   client->Close();
   if (!client->admitted()) return;
   client->set_admitted(false);

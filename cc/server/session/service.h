@@ -61,17 +61,20 @@ class Service : public std::enable_shared_from_this<Service> {
     std::unique_lock<std::mutex> lock_;
   };
 
-  // Destroys `object` once the lock is released, since that may run a user's code.
+  // Destroys `object` once the lock is released, since that may run a user's code. If this throws,
+  // `object` is as it was.
   template <typename T>
   void Discard(T& object) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    trash_.push_back(std::make_shared<T>(std::exchange(object, T())));
+    const auto held = std::make_shared<T>();
+    trash_.push_back(held);
+    held->swap(object);
   }
 
   void StartDraining() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   virtual void ForgetSession() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) = 0;
   virtual void OnCoordinator(wire::Welcome& /*welcome*/) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {}
-  virtual void OnGone(const Client& client, bool was_coordinator)
+  virtual void OnGone(const Client& client, bool was_coordinator) noexcept
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) = 0;
   virtual void Handle(const std::shared_ptr<Client>& client, remote::ToServer& message)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) = 0;
@@ -112,7 +115,7 @@ class Service : public std::enable_shared_from_this<Service> {
   void AnswerObservers() noexcept ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Value Status() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void SettleOrDisconnect() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void Drop(std::shared_ptr<Client> client) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Drop(std::shared_ptr<Client> client) noexcept ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void EndSession() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const rpc::Role role_;

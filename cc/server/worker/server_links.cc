@@ -64,28 +64,43 @@ void ServerLinks::Transmit(const wire::Hello& session, const remote::VariableId&
   server.link.FlushIfLarge();
 }
 
-void ServerLinks::Flush() {
-  for (auto& [name, server] : servers_) server.link.Flush();
+void ServerLinks::Flush() noexcept {
+  for (auto& [name, server] : servers_) {
+    try {
+      server.link.Flush();
+    } catch (...) {
+      Break(name, server, CurrentExceptionToStatus());
+    }
+  }
 }
 
-void ServerLinks::OnEvent(remote::Link::Event& event) {
+void ServerLinks::OnEvent(remote::Link::Event& event) noexcept {
   for (auto& [name, server] : servers_) {
-    if (!server.link.Accept(event)) continue;
-    if (!event.message.ok()) return Break(name, server, event.message.status());
-    remote::FromServer& message = *event.message;
-    if (message->has_refusal()) return Break(name, server, remote::FromWire(message->refusal()));
-    for (wire::Reply& reply : *message->mutable_replies()) {
-      const auto request = server.unanswered.extract(reply.id());
-      if (request.empty()) continue;
-      if (reply.refused()) {
-        Lose(*request.mapped(), name, remote::FromWire(reply.error()));
-        continue;
-      }
-      Resolve(*request.mapped(), remote::TakeReply(message, reply));
-      const wire::Task& task = request.mapped()->attempt->task;
-      if (request.mapped()->writes && !task.immediate() && task.attempt() != server.last_writer) {
-        server.writer_before = std::exchange(server.last_writer, task.attempt());
-      }
+    try {
+      if (!server.link.Accept(event)) continue;
+      if (!event.message.ok()) return Break(name, server, event.message.status());
+      OnMessage(name, server, *event.message);
+    } catch (...) {
+      Break(name, server, CurrentExceptionToStatus());
+    }
+  }
+}
+
+void ServerLinks::OnMessage(const std::string& name, Server& server, remote::FromServer& message) {
+  if (message->has_refusal()) return Break(name, server, remote::FromWire(message->refusal()));
+  for (wire::Reply& reply : *message->mutable_replies()) {
+    absl::StatusOr<remote::Packed> result = remote::TakeReply(message, reply);
+    const auto answered = server.unanswered.extract(reply.id());
+    if (answered.empty()) continue;
+    Request& request = *answered.mapped();
+    if (reply.refused()) {
+      Lose(request, name, result.status());
+      continue;
+    }
+    Resolve(request, std::move(result));
+    const wire::Task& task = request.attempt->task;
+    if (request.writes && !task.immediate() && task.attempt() != server.last_writer) {
+      server.writer_before = std::exchange(server.last_writer, task.attempt());
     }
   }
 }
@@ -98,14 +113,13 @@ void ServerLinks::CheckPulses(absl::Duration interval) {
   }
 }
 
-void ServerLinks::Close() {
-  for (auto& [name, server] : servers_) {
-    Break(name, server, absl::CancelledError("the coordinator has gone"));
-  }
+void ServerLinks::Close() noexcept {
+  const absl::Status why = CatchAll([] { return absl::CancelledError("the coordinator has gone"); });
+  for (auto& [name, server] : servers_) Break(name, server, why);
   servers_.clear();
 }
 
-void ServerLinks::Resolve(Request& request, absl::StatusOr<remote::Packed> reply) {
+void ServerLinks::Resolve(Request& request, absl::StatusOr<remote::Packed> reply) noexcept {
   unanswered_bytes_ -= request.bytes;
   if (request.writes) {
     --request.attempt->unanswered_writes;
@@ -114,15 +128,17 @@ void ServerLinks::Resolve(Request& request, absl::StatusOr<remote::Packed> reply
   request.reply = std::move(reply);
 }
 
-void ServerLinks::Lose(Request& request, const std::string& name, const absl::Status& reason) {
-  const absl::Status error = Error(absl::StatusCode::kUnavailable, "parameter server ", name,
-                                   " is unavailable: ", reason.message());
-  if (request.attempt->doom.ok()) request.attempt->done.set_lost_server(name);
+void ServerLinks::Lose(Request& request, const std::string& name, const absl::Status& reason) noexcept {
+  const absl::Status error = CatchAll([&] {
+    if (request.attempt->doom.ok()) request.attempt->done.set_lost_server(name);
+    return Error(absl::StatusCode::kUnavailable, "parameter server ", name,
+                 " is unavailable: ", reason.message());
+  });
   request.attempt->Doom(wire::Done::SERVER_LOST, error);
   Resolve(request, error);
 }
 
-void ServerLinks::Break(const std::string& name, Server& server, const absl::Status& reason) {
+void ServerLinks::Break(const std::string& name, Server& server, const absl::Status& reason) noexcept {
   server.link.Close();
   for (const auto& [id, request] : std::exchange(server.unanswered, {})) {
     // Its write may reach the server after the attempt was dropped, so nothing must wait for it.

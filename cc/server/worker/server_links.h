@@ -1,5 +1,5 @@
 // A worker's streams to the parameter servers, each opened on first use. Guarded by the worker's
-// lock.
+// lock. Whatever fails, for want of memory too, breaks a stream, so every request gets an outcome.
 
 #ifndef SHARDWISE_CC_SERVER_WORKER_SERVER_LINKS_H_
 #define SHARDWISE_CC_SERVER_WORKER_SERVER_LINKS_H_
@@ -37,14 +37,14 @@ class ServerLinks {
   // write and fails at all, the attempt is doomed.
   void Send(const wire::Hello& session, const remote::VariableId& id, remote::Packed operation,
             const std::shared_ptr<Request>& request);
-  void Flush();
+  void Flush() noexcept;
   // Of the requests that are queued, on their way, or not yet answered.
   int64_t unanswered_bytes() const { return unanswered_bytes_; }
 
-  void OnEvent(remote::Link::Event& event);
+  void OnEvent(remote::Link::Event& event) noexcept;
   void CheckPulses(absl::Duration interval);
   // Closes all, failing what is unanswered.
-  void Close();
+  void Close() noexcept;
 
  private:
   struct Server {
@@ -58,9 +58,10 @@ class ServerLinks {
 
   void Transmit(const wire::Hello& session, const remote::VariableId& id, remote::Packed operation,
                 const Attempt& attempt, Server& server);
-  void Resolve(Request& request, absl::StatusOr<remote::Packed> reply);
-  void Lose(Request& request, const std::string& name, const absl::Status& reason);
-  void Break(const std::string& name, Server& server, const absl::Status& reason);
+  void OnMessage(const std::string& name, Server& server, remote::FromServer& message);
+  void Resolve(Request& request, absl::StatusOr<remote::Packed> reply) noexcept;
+  void Lose(Request& request, const std::string& name, const absl::Status& reason) noexcept;
+  void Break(const std::string& name, Server& server, const absl::Status& reason) noexcept;
 
   const std::shared_ptr<rpc::Transport> transport_;
   const remote::Link::Sink sink_;

@@ -62,7 +62,7 @@ std::shared_ptr<Attempt> Worker::Take(absl::Duration timeout) {
   Section section(*this);
   const auto ready = [&] {
     mutex_.AssumeHeld();
-    return stopped() || (running_ == nullptr && !waiting_.empty());
+    return stopped() || (running_ == nullptr && !waiting_.empty() && !has_stale_tasks_);
   };
   if (!section.Await(timeout, ready) || stopped()) return nullptr;
   running_ = std::move(waiting_.front());
@@ -86,11 +86,15 @@ void Worker::Finish(Attempt& attempt, absl::StatusOr<remote::Packed> result, Val
   } else {
     attempt.Doom(wire::Done::FINISHED, result.status());
   }
-  if (attempt.task.keep_as() != 0) {
-    Release(attempt.task.keep_as());
-    kept_.emplace(attempt.task.keep_as(), std::move(kept));
+  try {
+    if (attempt.task.keep_as() != 0) {
+      Release(attempt.task.keep_as());
+      kept_.emplace(attempt.task.keep_as(), std::move(kept));
+    }
+    finished_.push_back(std::move(owner));
+  } catch (...) {  // No report will follow, so the coordinator must try again.
+    coordinator()->Close();
   }
-  finished_.push_back(std::move(owner));
   servers_->Flush();
 }
 
@@ -205,7 +209,7 @@ void Worker::Handle(const std::shared_ptr<Client>& client, remote::ToServer& mes
   for (const uint64_t id : message->releases()) Release(id);
 }
 
-void Worker::Enqueue(wire::Task& task, remote::Packed args) {
+void Worker::Enqueue(const wire::Task& task, remote::Packed args) {
   auto attempt = std::make_shared<Attempt>();
   attempt->worker = Weak();
   attempt->args = std::move(args);
@@ -213,7 +217,7 @@ void Worker::Enqueue(wire::Task& task, remote::Packed args) {
     attempt->function = sent->second;
   }
   attempt->done.set_attempt(task.attempt());
-  attempt->task = std::move(task);
+  attempt->task = task;
   waiting_.push_back(std::move(attempt));
 }
 
@@ -319,7 +323,7 @@ remote::FromServer& Worker::Urgent() {
 void Worker::Settle() {
   if (coordinator() == nullptr) {
     if (draining() && running_ == nullptr) FinishDraining();
-    return;
+    return DiscardStaleTasks();
   }
   if (running_ == nullptr && waiting_.empty()) ReturnLoans();
   for (; !finished_.empty() && finished_.front()->unanswered_writes == 0; finished_.pop_front()) {
@@ -354,25 +358,34 @@ void Worker::Tick() {
 }
 
 void Worker::OnCoordinator(wire::Welcome& welcome) {
+  DiscardStaleTasks();
   for (const auto& [id, value] : kept_) welcome.add_kept(id);
   for (const auto& [id, result] : results_) welcome.add_kept(id);
   welcome.set_busy(running_ != nullptr);
   if (!ticking_) Tick();
 }
 
-void Worker::OnGone(const Client& /*client*/, bool was_coordinator) {
+void Worker::OnGone(const Client& /*client*/, bool was_coordinator) noexcept {
   if (!was_coordinator) return;
   if (running_ != nullptr) {
     running_->abandoned = true;
-    running_->Doom(wire::Done::NOT_RUN, absl::CancelledError("the coordinator has gone"));
+    running_->Doom(wire::Done::NOT_RUN,
+                   CatchAll([] { return absl::CancelledError("the coordinator has gone"); }));
   }
   servers_->Close();
   loans_.clear();
   unsent_reports_ = 0;
+  has_stale_tasks_ = true;
+}
+
+// Apart from OnGone, since it allocates. If it throws, it is called again.
+void Worker::DiscardStaleTasks() {
+  if (!has_stale_tasks_) return;
   Discard(waiting_);
   Discard(finished_);
   Discard(functions_);
   Discard(readers_);
+  has_stale_tasks_ = false;
 }
 
 void Worker::ForgetSession() {

@@ -66,7 +66,7 @@ class Worker final : public Service {
 
   void ForgetSession() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void OnCoordinator(wire::Welcome& welcome) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void OnGone(const Client& client, bool was_coordinator) override
+  void OnGone(const Client& client, bool was_coordinator) noexcept override
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Handle(const std::shared_ptr<Client>& client, remote::ToServer& message) override
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -77,7 +77,7 @@ class Worker final : public Service {
   using Requests = absl::InlinedVector<std::shared_ptr<ServerLinks::Request>, 1>;
   OpResult AwaitReplies(const Requests& requests);
 
-  void Enqueue(wire::Task& task, remote::Packed args) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Enqueue(const wire::Task& task, remote::Packed args) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Cancel(absl::Span<const uint64_t> attempts) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void GiveBack(size_t count) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void ReportNotRun(const Attempt& attempt) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -85,6 +85,7 @@ class Worker final : public Service {
   absl::Status KeepResult(Attempt& attempt) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void SendResult(uint64_t id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Release(uint64_t id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void DiscardStaleTasks() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Tick() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   static absl::Status Usable(const Attempt& attempt);
   std::weak_ptr<Worker> Weak();
@@ -113,6 +114,7 @@ class Worker final : public Service {
   Loans loans_ ABSL_GUARDED_BY(mutex_);
 
   size_t unsent_reports_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool has_stale_tasks_ ABSL_GUARDED_BY(mutex_) = false;  // From a stream that has ended.
   bool urgent_ ABSL_GUARDED_BY(mutex_) = false;
   bool flush_timer_set_ ABSL_GUARDED_BY(mutex_) = false;
   bool ticking_ ABSL_GUARDED_BY(mutex_) = false;

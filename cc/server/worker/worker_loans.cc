@@ -34,7 +34,7 @@ void Worker::OnAnswer(const wire::Answer& answer) {
 }
 
 void Worker::ReturnLoans() {
-  for (auto& [key, element] : loans_) *Urgent()->add_returns() = std::move(element);
+  for (const auto& [key, element] : loans_) *Urgent()->add_returns() = element;
   loans_.clear();
 }
 
