@@ -27,7 +27,7 @@ TEST(ByteBudget, AReservationHoldsItsBytesUntilItEnds) {
 
 TEST(ByteSize, IsReadAsPeopleTypeIt) {
   const std::pair<const char*, int64_t> sizes[] = {
-      {"100", 100},         {"100B", 100},    {"64M", 64 << 20}, {" 64 mib ", 64 << 20},
+      {"100", 100},         {"100B", 100},  {"64M", 64 << 20}, {" 64 mib ", 64 << 20},
       {"64MB", 64'000'000}, {"1.5k", 1536}, {"1e3", 1000},     {"2T", int64_t{2} << 40}};
   for (const auto& [text, bytes] : sizes) EXPECT_EQ(ParseByteSize(text).value_or(0), bytes) << text;
   for (const char* text : {"", "G", "0", "-1G", "0.1", "1,5G", "5 bananas", "nan", "1e30"}) {

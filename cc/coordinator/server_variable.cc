@@ -160,7 +160,9 @@ Storage::Pending Home::StartAs(Catalog::User user, absl::Span<const Part> parts)
     first.writes() ? own.Write(std::move(packed), std::move(read_back), user, std::move(on_reply))
                    : own.Read(std::move(packed[0]), user, std::move(on_reply));
   };
-  return [reply = Request(std::move(leases), first.writes(), send)] { return remote::ToOpResult(reply()); };
+  return [reply = Request(std::move(leases), first.writes(), send)] {
+    return remote::ToOpResult(reply());
+  };
 }
 
 Home::Reply Home::Create(const remote::ShardRecipe& recipe) const {

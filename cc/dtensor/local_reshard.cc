@@ -5,11 +5,11 @@
 
 #include "cc/dtensor/local_reshard.h"
 
-#include <unordered_map>
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 

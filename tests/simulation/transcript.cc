@@ -42,7 +42,8 @@ std::string Action(const wire::Request& request) {
       if (request.drop().empty()) return "ping";
       return absl::StrCat("drop attempt ", absl::StrJoin(request.drop(), ","));
     default:
-      if (request.attempt() <= coordinator::Ids::kReader) return absl::StrCat("read shard ", request.variable());
+      if (request.attempt() <= coordinator::Ids::kReader)
+        return absl::StrCat("read shard ", request.variable());
       return absl::StrCat("attempt ", request.attempt(), " uses shard ", request.variable());
   }
 }

@@ -53,7 +53,13 @@ def _flags(file: Path) -> list[str]:
     folders = [prefix / "include", prefix / "include/python3.11", libraries.headers() / "include"]
     language = ["-std=c99"] if file.suffix == ".c" else ["-std=c++17"]
     warnings = ["-Wno-everything", "-Wthread-safety"]  # The build reports the others.
-    return [*language, *warnings, "-I.", "-Ic_api/include", *(f"-isystem{path}" for path in folders)]
+    return [
+        *language,
+        *warnings,
+        "-I.",
+        "-Ic_api/include",
+        *(f"-isystem{path}" for path in folders),
+    ]
 
 
 def _diagnostics(program: Path, file: Path) -> list[str]:

@@ -45,7 +45,8 @@ mod variable;
 pub use checkpoint::{Checkpoint, CheckpointOptions, ReshardOptions, Rules, restore, save};
 pub use cluster::{Cluster, Credentials, LocalClusterOptions, Member, Role};
 pub use coordinator::{
-    Coordinator, CoordinatorBuilder, CoordinatorOptions, PerWorkerValues, RemoteValue, Updates, fetch,
+    Coordinator, CoordinatorBuilder, CoordinatorOptions, PerWorkerValues, RemoteValue, Updates,
+    fetch,
 };
 pub use dataset::{AutoShardPolicy, Cardinality, Dataset, DatasetIterator, Elements};
 pub use dtensor::{DTensor, Distribution, Random};

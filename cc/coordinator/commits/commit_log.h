@@ -11,11 +11,11 @@
 #ifndef SHARDWISE_CC_COORDINATOR_COMMITS_COMMIT_LOG_H_
 #define SHARDWISE_CC_COORDINATOR_COMMITS_COMMIT_LOG_H_
 
-#include <set>
-#include <unordered_map>
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <set>
+#include <unordered_map>
 #include <vector>
 
 #include "absl/types/span.h"

@@ -1,7 +1,7 @@
 #include "cc/coordinator/commits/own_operations.h"
 
-#include <unordered_set>
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 #include "cc/base/status.h"

@@ -7,11 +7,11 @@
 #ifndef SHARDWISE_CC_COORDINATOR_COMMITS_OWN_OPERATIONS_H_
 #define SHARDWISE_CC_COORDINATOR_COMMITS_OWN_OPERATIONS_H_
 
-#include <unordered_map>
 #include <cstdint>
 #include <list>
 #include <memory>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "cc/coordinator/commits/catalog.h"
@@ -60,7 +60,7 @@ class OwnOperations {
 
   CommitLog& log_;
   Catalog& catalog_;
-  std::list<OperationPtr> undecided_;                  // In the order started.
+  std::list<OperationPtr> undecided_;                 // In the order started.
   std::unordered_map<uint64_t, int64_t> waiting_on_;  // How many of them, by shard.
 };
 

@@ -29,16 +29,21 @@ class CommitsFixture : public ScriptedCluster, public testing::Test {
     while (ids_.next() <= servers_.size()) ids_.New();
   }
 
-  void OnJoined(Peer& peer) override { peer.is_worker() ? lender_.OnJoined(peer) : log_.OnJoined(peer); }
+  void OnJoined(Peer& peer) override {
+    peer.is_worker() ? lender_.OnJoined(peer) : log_.OnJoined(peer);
+  }
   void OnUp(Peer& peer, const wire::Welcome& /*welcome*/, bool restarted) override {
     if (restarted) catalog_.OnRestarted(peer);
     log_.OnUp(peer, restarted);
   }
   void OnGone(Peer& peer) override { log_.GiveUp(peer, peer.Unavailable()); }
-  void OnMessage(Peer& peer, remote::FromServer& message) override { log_.OnReplies(peer, message); }
+  void OnMessage(Peer& peer, remote::FromServer& message) override {
+    log_.OnReplies(peer, message);
+  }
   void Pump() override { log_.Flush(); }
 
-  // The server answers all its requests with `outcome`. Returns them, as "commit 3 drop 4" and so on.
+  // The server answers all its requests with `outcome`. Returns them, as "commit 3 drop 4" and so
+  // on.
   Lines Serve(const std::string& name, const absl::Status& outcome = absl::OkStatus()) {
     Lines lines;
     wire::FromServer replies;
@@ -46,7 +51,8 @@ class CommitsFixture : public ScriptedCluster, public testing::Test {
     for (const wire::Request& request : received.requests()) {
       lines.push_back(Describe(request));
       replies.add_replies()->set_id(request.id());
-      if (!outcome.ok()) remote::ToWire(outcome, replies.mutable_replies()->rbegin()->mutable_error());
+      if (!outcome.ok())
+        remote::ToWire(outcome, replies.mutable_replies()->rbegin()->mutable_error());
     }
     Say(name, replies);
     return lines;
@@ -57,20 +63,23 @@ class CommitsFixture : public ScriptedCluster, public testing::Test {
     Lines words;
     const uint64_t shard = request.variable();
     if (request.kind() == wire::Request::RUN) {
-      words.push_back(absl::StrCat(request.attempt() != Ids::kReader ? "stage on " : "read ", shard));
+      words.push_back(
+          absl::StrCat(request.attempt() != Ids::kReader ? "stage on " : "read ", shard));
     }
     if (request.kind() == wire::Request::CREATE) words.push_back(absl::StrCat("create ", shard));
     if (request.kind() == wire::Request::DELETE) words.push_back(absl::StrCat("delete ", shard));
     if (request.kind() == wire::Request::REWIND) words.emplace_back("rewind");
-    for (const uint64_t attempt : request.commit()) words.push_back(absl::StrCat("commit ", attempt));
+    for (const uint64_t attempt : request.commit())
+      words.push_back(absl::StrCat("commit ", attempt));
     for (const uint64_t attempt : request.drop()) words.push_back(absl::StrCat("drop ", attempt));
     if (!request.entries().empty()) words.push_back("@" + absl::StrJoin(request.entries(), ","));
     return absl::StrJoin(words, " ");
   }
 
   Lender lender_;
-  CommitLog log_{ids_, lender_,
-                 [this](Peer& server, const absl::Status& why) { catalog_.OnDiverged(server, why); }};
+  CommitLog log_{ids_, lender_, [this](Peer& server, const absl::Status& why) {
+                   catalog_.OnDiverged(server, why);
+                 }};
   Catalog catalog_{log_};
   std::vector<Peer*> servers_;
 };

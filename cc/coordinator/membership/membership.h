@@ -8,11 +8,11 @@
 #ifndef SHARDWISE_CC_COORDINATOR_MEMBERSHIP_MEMBERSHIP_H_
 #define SHARDWISE_CC_COORDINATOR_MEMBERSHIP_MEMBERSHIP_H_
 
-#include <unordered_map>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 

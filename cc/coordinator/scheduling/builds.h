@@ -4,12 +4,12 @@
 #ifndef SHARDWISE_CC_COORDINATOR_SCHEDULING_BUILDS_H_
 #define SHARDWISE_CC_COORDINATOR_SCHEDULING_BUILDS_H_
 
-#include <unordered_set>
 #include <cstdint>
 #include <deque>
 #include <map>
 #include <memory>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "cc/coordinator/common/ids.h"

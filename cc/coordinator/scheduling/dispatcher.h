@@ -10,11 +10,11 @@
 #ifndef SHARDWISE_CC_COORDINATOR_SCHEDULING_DISPATCHER_H_
 #define SHARDWISE_CC_COORDINATOR_SCHEDULING_DISPATCHER_H_
 
-#include <set>
-#include <unordered_map>
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <set>
+#include <unordered_map>
 #include <vector>
 
 #include "absl/time/time.h"

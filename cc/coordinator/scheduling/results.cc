@@ -1,7 +1,7 @@
 #include "cc/coordinator/scheduling/results.h"
 
-#include <unordered_set>
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 namespace shardwise::coordinator {

@@ -7,13 +7,13 @@
 #ifndef SHARDWISE_CC_COORDINATOR_SCHEDULING_RESULTS_H_
 #define SHARDWISE_CC_COORDINATOR_SCHEDULING_RESULTS_H_
 
-#include <unordered_set>
-#include <unordered_map>
 #include <cstdint>
 #include <deque>
 #include <map>
 #include <memory>
 #include <optional>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "cc/base/byte_budget.h"
 #include "cc/coordinator/common/ids.h"
@@ -46,7 +46,8 @@ class Results {
 
   // Asks for a result that stayed on its worker.
   static void Fetch(Closure& closure);
-  // The same for all that the worker has, even past the budget. Returns whether any has yet to come.
+  // The same for all that the worker has, even past the budget. Returns whether any has yet to
+  // come.
   bool FetchAll(const Peer& worker);
   // Frees the result on its worker, if `id` is the attempt of one.
   void Release(uint64_t id);
@@ -73,7 +74,7 @@ class Results {
 
   ByteBudget budget_;
   Ids& ids_;
-  std::deque<Worker> workers_;                    // By index.
+  std::deque<Worker> workers_;                   // By index.
   std::unordered_map<uint64_t, Peer*> keepers_;  // By attempt.
 };
 

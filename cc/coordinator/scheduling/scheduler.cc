@@ -8,9 +8,9 @@
 
 #include "cc/coordinator/scheduling/scheduler.h"
 
-#include <unordered_set>
 #include <algorithm>
 #include <string>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 

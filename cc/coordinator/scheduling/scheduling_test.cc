@@ -59,7 +59,8 @@ class Scheduling : public CommitsFixture {
   }
   void OnDown(Peer& peer, bool unexpected) override { scheduler_.OnDown(peer, unexpected); }
   void OnMessage(Peer& peer, remote::FromServer& message) override {
-    peer.is_worker() ? scheduler_.OnMessage(peer, message) : CommitsFixture::OnMessage(peer, message);
+    peer.is_worker() ? scheduler_.OnMessage(peer, message)
+                     : CommitsFixture::OnMessage(peer, message);
   }
   void Pump() override {
     scheduler_.Dispatch();
@@ -72,8 +73,8 @@ class Scheduling : public CommitsFixture {
     return closure;
   }
 
-  // Reports that the worker's latest task has staged writes on ps:0, and has kept its result if that
-  // has `result_bytes`.
+  // Reports that the worker's latest task has staged writes on ps:0, and has kept its result if
+  // that has `result_bytes`.
   uint64_t Finish(const std::string& worker, int64_t result_bytes = 0) {
     wire::FromServer report;
     wire::Done& done = *report.add_dones();
@@ -149,7 +150,8 @@ TEST_F(Scheduling, APerWorkerValueIsBuiltFirstAndAgainAfterARestart) {
   Submit();
   Join("worker:0");
   const uint64_t id = build->keep_as;
-  EXPECT_EQ(Finish("worker:0"), scheduler_.builds().closure(*membership_.workers()[0], id)->attempt);
+  EXPECT_EQ(Finish("worker:0"),
+            scheduler_.builds().closure(*membership_.workers()[0], id)->attempt);
   Serve("ps:0");
   EXPECT_EQ(scheduler_.builds().LostOn(id), Lines());
   BreakStream("worker:0");

@@ -35,7 +35,8 @@ TEST(Executor, AStrandKeepsItsOrderWhateverThreadsRunIt) {
     std::vector<std::vector<int>> seen(strands.size());
     for (int i = 0; i < 200; ++i) {
       for (size_t s = 0; s < strands.size(); ++s) {
-        Submit(executor, strands[s], (i + s) % 7 == 0 ? kLong : 1, [&, i, s] { seen[s].push_back(i); });
+        Submit(executor, strands[s], (i + s) % 7 == 0 ? kLong : 1,
+               [&, i, s] { seen[s].push_back(i); });
       }
     }
     std::vector<int> in_order(200);

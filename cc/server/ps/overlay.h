@@ -7,9 +7,9 @@
 #ifndef SHARDWISE_CC_SERVER_PS_OVERLAY_H_
 #define SHARDWISE_CC_SERVER_PS_OVERLAY_H_
 
-#include <unordered_map>
 #include <cstdint>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "absl/status/statusor.h"

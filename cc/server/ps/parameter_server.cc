@@ -221,8 +221,7 @@ class ParameterServer final : public Service, private ShardJob::Listener {
       const absl::Status staged = CatchAll([&] {
         mutex_.AssumeHeld();
         if (worker != nullptr) workers_.Claim(worker, attempt);
-        return attempts_.Stage({attempt, shard, operation, inline_bytes,
-                                body.size() - inline_bytes,
+        return attempts_.Stage({attempt, shard, operation, inline_bytes, body.size() - inline_bytes,
                                 worker != nullptr ? session().max_staged_bytes() : 0});
       });
       if (!attempts_.is_open(attempt)) workers_.OnDecided(attempt);
@@ -340,11 +339,10 @@ class ParameterServer final : public Service, private ShardJob::Listener {
   Executor executor_;
   ShardStore shards_ ABSL_GUARDED_BY(mutex_){memory_};
   WorkerSessions workers_ ABSL_GUARDED_BY(mutex_){executor_};
-  AttemptStore attempts_ ABSL_GUARDED_BY(mutex_){
-      memory_, [this](uint64_t attempt) {
-        mutex_.AssumeHeld();
-        workers_.OnDecided(attempt);
-      }};
+  AttemptStore attempts_ ABSL_GUARDED_BY(mutex_){memory_, [this](uint64_t attempt) {
+                                                   mutex_.AssumeHeld();
+                                                   workers_.OnDecided(attempt);
+                                                 }};
   RequestLog requests_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::shared_ptr<Client>> unsent_ ABSL_GUARDED_BY(mutex_);  // Those with replies.
   uint64_t generation_ ABSL_GUARDED_BY(mutex_) = 0;

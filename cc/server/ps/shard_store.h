@@ -3,9 +3,9 @@
 #ifndef SHARDWISE_CC_SERVER_PS_SHARD_STORE_H_
 #define SHARDWISE_CC_SERVER_PS_SHARD_STORE_H_
 
-#include <unordered_map>
 #include <cstdint>
 #include <memory>
+#include <unordered_map>
 
 #include "absl/status/statusor.h"
 #include "cc/base/tensor.h"

@@ -114,7 +114,8 @@ void ServerLinks::CheckPulses(absl::Duration interval) {
 }
 
 void ServerLinks::Close() noexcept {
-  const absl::Status why = CatchAll([] { return absl::CancelledError("the coordinator has gone"); });
+  const absl::Status why =
+      CatchAll([] { return absl::CancelledError("the coordinator has gone"); });
   for (auto& [name, server] : servers_) Break(name, server, why);
   servers_.clear();
 }
@@ -128,7 +129,8 @@ void ServerLinks::Resolve(Request& request, absl::StatusOr<remote::Packed> reply
   request.reply = std::move(reply);
 }
 
-void ServerLinks::Lose(Request& request, const std::string& name, const absl::Status& reason) noexcept {
+void ServerLinks::Lose(Request& request, const std::string& name,
+                       const absl::Status& reason) noexcept {
   const absl::Status error = CatchAll([&] {
     if (request.attempt->doom.ok()) request.attempt->done.set_lost_server(name);
     return Error(absl::StatusCode::kUnavailable, "parameter server ", name,
@@ -138,7 +140,8 @@ void ServerLinks::Lose(Request& request, const std::string& name, const absl::St
   Resolve(request, error);
 }
 
-void ServerLinks::Break(const std::string& name, Server& server, const absl::Status& reason) noexcept {
+void ServerLinks::Break(const std::string& name, Server& server,
+                        const absl::Status& reason) noexcept {
   server.link.Close();
   for (const auto& [id, request] : std::exchange(server.unanswered, {})) {
     // Its write may reach the server after the attempt was dropped, so nothing must wait for it.

@@ -4,8 +4,8 @@
 
 #include "cc/server/worker/worker.h"
 
-#include <unordered_set>
 #include <algorithm>
+#include <unordered_set>
 #include <vector>
 
 #include "cc/base/status.h"

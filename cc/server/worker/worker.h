@@ -4,13 +4,13 @@
 #ifndef SHARDWISE_CC_SERVER_WORKER_WORKER_H_
 #define SHARDWISE_CC_SERVER_WORKER_WORKER_H_
 
-#include <unordered_map>
 #include <cstdint>
 #include <deque>
 #include <map>
 #include <memory>
 #include <string>
 #include <tuple>
+#include <unordered_map>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"

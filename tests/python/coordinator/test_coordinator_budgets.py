@@ -93,9 +93,10 @@ def test_a_removed_worker_starts_nothing_new():
         coordinator.wait_ready()
         staying = cluster.worker_pids[1]
         cluster.remove_member("worker:0")
-        assert coordinator.fetch([coordinator.schedule(os.getpid) for _ in range(10)]) == [
-            staying
-        ] * 10
+        assert (
+            coordinator.fetch([coordinator.schedule(os.getpid) for _ in range(10)])
+            == [staying] * 10
+        )
 
 
 def test_a_per_worker_count_that_started_over_is_named():

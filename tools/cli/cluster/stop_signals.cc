@@ -26,7 +26,7 @@ void OnSignal(int number) {
 void CatchStopSignals() {
   owner = getpid();
   sem_init(&caught, 0, 0);
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = OnSignal;
   action.sa_flags = SA_RESTART;
   for (const int number : {SIGTERM, SIGINT}) sigaction(number, &action, nullptr);
