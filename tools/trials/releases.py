@@ -100,7 +100,8 @@ def fetch_and_ask(members: Members, coordinator: sw.ClusterCoordinator) -> None:
     large = [coordinator.schedule(lambda n: np.full(1 << 17, n), (n,)) for n in range(8)]
     expect("large results", [value.fetch()[-1] for value in large], range(8))
     seen = coordinator.create_per_worker_variable(0)
-    coordinator.map(lambda _: seen.assign_add(1), sw.Dataset.range(20))
+    for _ in range(20):
+        coordinator.schedule(lambda count: count.assign_add(1), (seen,))
     coordinator.join()
     expect("a per-worker count", sum(seen.read_all()), 20)
     for member in members.cluster.members:

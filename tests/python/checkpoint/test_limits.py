@@ -57,7 +57,7 @@ CALLS = [
     ("Positions of a checkpoint", "sw.Rules(dict(x=n))"),
     ("Shards of a variable", "coordinator().create_variable(np.zeros(n), shards=n)"),
     ("Slots", "coordinator().create_per_worker_dataset(lambda _: ten, shard=True, slots=n)"),
-    ("Results", "coordinator().map(abs, sw.Dataset.range(n))"),
+    ("Results that one", "coordinator().map(abs, sw.Dataset.range(n))"),
     ("Workers", "sw.LocalCluster(workers=n)"),
 ]
 

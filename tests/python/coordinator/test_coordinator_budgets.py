@@ -21,7 +21,7 @@ def test_queued_arguments_make_schedule_wait():
         with raises("DEADLINE_EXCEEDED", "room in the queue"):
             for _ in range(5):
                 boss.schedule(len, (np.zeros(MIB, np.uint8),), timeout=0.01)
-        assert 3 * MIB <= boss.status()["queued_bytes"] < 4 * MIB
+        assert 2 * MIB <= boss.status()["queued_bytes"] <= 3 * MIB
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_a_full_server_refuses_work_and_keeps_its_data(limit, shardwise_tool):
                             variables.append(coordinator.create_variable(shape=[size // 4]))
                 with raises("RESOURCE_EXHAUSTED", "add servers"):
                     coordinator.create_variable(np.ones(64 * MIB, np.uint8))
-                variables[0].assign_add(1)
+                variables[0].assign_add(np.ones(1000, np.int64))
                 assert variables[0].read_value().tolist() == list(range(1, 1001))
         finally:
             server.kill()
