@@ -48,8 +48,10 @@ bool Core::Section::Await(absl::Duration timeout, absl::FunctionRef<bool()> read
   core_.mutex_.AssumeHeld();
   core_.Pump();
   core_.waiters_.Wake();
-  core_.waiters_.Await(*core_.clock_, lock_, timeout,
-                       [&, &ended = core_.ended_] { return ready() || !ended.ok(); });
+  core_.waiters_.Await(*core_.clock_, lock_, timeout, [&] {
+    core_.mutex_.AssumeHeld();
+    return ready() || !core_.ended_.ok();
+  });
   return ready();
 }
 
@@ -225,8 +227,10 @@ absl::Status Core::Close() {
   MutexLock lock(mutex_);
   if (ended_.ok()) Shut(FailedPrecondition("the coordinator is closed"), /*say_goodbye=*/true);
   waiters_.Wake();
-  waiters_.Await(*clock_, lock.native(), kGoodbyeTimeout,
-                 [&membership = membership_] { return !membership.any_stream_open(); });
+  waiters_.Await(*clock_, lock.native(), kGoodbyeTimeout, [this] {
+    mutex_.AssumeHeld();
+    return !membership_.any_stream_open();
+  });
   transport = membership_.Close();
   trash = std::exchange(trash_, {});
   return trace_.Close();

@@ -74,7 +74,10 @@ void Service::Stop() {
 
 bool Service::WaitUntilStopped(absl::Duration timeout) {
   Section section(*this);
-  return section.Await(timeout, [&stopped = stopped_] { return stopped; });
+  return section.Await(timeout, [this] {
+    mutex_.AssumeHeld();
+    return stopped_;
+  });
 }
 
 void Service::Receive(const std::shared_ptr<Client>& client, rpc::Message message) {
