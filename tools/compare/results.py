@@ -13,7 +13,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from tools.compare.workloads import TARGETS
+from tools.compare.workloads import PEERS
 
 Line = dict[str, Any]
 
@@ -50,10 +50,6 @@ class Row:
             return None
         return float(self.best[self.rival]["seconds"] / self.best["shardwise"]["seconds"])
 
-    @property
-    def target(self) -> float | None:
-        return TARGETS.get(self.workload)
-
     def cell(self, peer: str | None) -> str:
         if peer not in self.best:
             return ""
@@ -77,8 +73,8 @@ def duration(seconds: float) -> str:
 
 
 def rows(lines: list[Line]) -> list[Row]:
-    """Returns a row for each measured workload, those with a target first."""
-    best: dict[str, dict[str, Line]] = {name: {} for name in TARGETS}
+    """Returns a row for each measured workload, in the order that Shardwise runs them."""
+    best: dict[str, dict[str, Line]] = {name: {} for name in PEERS["shardwise"][1]}
     for line in sorted((x for x in lines if "seconds" in x), key=lambda x: x["workload"]):
         peers = best.setdefault(line["workload"], {})
         if line["seconds"] <= peers.get(line["peer"], line)["seconds"]:
@@ -87,26 +83,15 @@ def rows(lines: list[Line]) -> list[Row]:
 
 
 def _cells(row: Row) -> list[str]:
-    target = f"{row.target:.2g}x" if row.target else ""
-    if row.target and row.speedup:
-        target += ", met" if row.speedup >= row.target else ", **missed**"
     rival = f"{name_of(row.rival)} {row.cell(row.rival)}" if row.rival else ""
     speedup = f"{row.speedup:.3g}x" if row.speedup else ""
-    times = [row.cell("shardwise"), rival, speedup, target, row.cell("tf"), row.cell("numpy")]
+    times = [row.cell("shardwise"), rival, speedup, row.cell("tf"), row.cell("numpy")]
     return [f"`{row.workload}`", *times]
 
 
 def table(lines: list[Line]) -> str:
     """Returns the table, and under it the machine and the versions."""
-    head = [
-        "Workload",
-        "Shardwise",
-        "Fastest peer",
-        "Speed-up",
-        "Target",
-        "TensorFlow",
-        "Yardstick",
-    ]
+    head = ["Workload", "Shardwise", "Fastest peer", "Speed-up", "TensorFlow", "Yardstick"]
     body = [head, ["---"] * len(head), *map(_cells, rows(lines))]
     versions = {f"{name_of(x['peer'])} {x['version']}": None for x in lines if "version" in x}
     machine = next((x["machine"] for x in lines if "machine" in x), "an unknown machine")

@@ -58,24 +58,3 @@ PEERS: dict[str, tuple[str, Wanted]] = {
     "torch": ("torch", LOCAL),
     "ray": ("ray", CLUSTER),
 }
-
-# The fastest framework's time over Shardwise's. NumPy is a yardstick here, not a framework.
-TARGETS = {
-    "pack_2d": 1.3,
-    "gather_2d": 1.3,
-    "relayout": 1.3,
-    "pack_inner": 4,
-    "pack_small": 3,
-    "random_uniform": 8,
-    "scatter_add": 1.2,
-    "sparse_read": 1,
-    "assign_add_small": 1,
-    "dataset_batches": 5,
-    "schedule_throughput": 10,
-    "schedule_latency": 3,
-    "ps_step": 5,
-    "fetch_64mb": 0.5,
-    "cluster_start": 10,
-    "recover": 2,
-    "reshard_file": 2.5,
-}

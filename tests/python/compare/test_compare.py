@@ -27,8 +27,8 @@ def test_the_table_compares_with_the_fastest_frameworks_best_round(checkout, tmp
     given.write_text("\n".join(map(json.dumps, LINES)))
     command = [checkout / "tools/compare/run", "--results", given, "--out", tmp_path]
     table = subprocess.check_output(command, text=True).splitlines()
-    assert table[2] == "| `pack_2d` | 3 ms | PyTorch 6 ms | 2x | 1.3x, met | 12 ms | 1 ms |"
-    assert table[3] == "| `recover` | 1 s | Ray 1.5 s | 1.5x | 2x, **missed** |  |  |"
+    assert table[2] == "| `pack_2d` | 3 ms | PyTorch 6 ms | 2x | 12 ms | 1 ms |"
+    assert table[3] == "| `recover` | 1 s | Ray 1.5 s | 1.5x |  |  |"
     assert table[-1] == "Measured on 2 cores of an abacus, with PyTorch 2.10."
     assert "1.5x Ray" in ElementTree.parse(tmp_path / "plot.svg").getroot().itertext()
 
