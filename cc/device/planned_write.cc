@@ -1,5 +1,7 @@
 #include "cc/device/planned_write.h"
 
+#include <string_view>
+
 #include "cc/base/status.h"
 #include "cc/kernels/copy/copy.h"
 #include "cc/kernels/update/combine.h"
@@ -25,6 +27,12 @@ CopyPlan PlanSlice(const TensorSpec& spec, const PreparedOperation& prepared) {
 // The bytes of `made`, unless it is the operand itself.
 int64_t BytesIfNew(const Tensor& made, const std::optional<Tensor>& operand) {
   return made.has_value() && operand && made.data() != operand->data() ? made.num_bytes() : 0;
+}
+
+// The elements of a contiguous tensor, if there is one.
+std::string_view BytesOf(const Tensor& tensor) {
+  if (!tensor.has_value()) return {};
+  return {reinterpret_cast<const char*>(tensor.data()), static_cast<size_t>(tensor.num_bytes())};
 }
 
 }  // namespace
@@ -55,6 +63,13 @@ absl::StatusOr<PlannedWrite> PlannedWrite::Create(const TensorSpec& spec, const 
   plan.extra_bytes_ =
       BytesIfNew(plan.updates_, write.value) + BytesIfNew(prepared.row_numbers, write.indices);
   return plan;
+}
+
+bool PlannedWrite::SameAs(const PlannedWrite& other) const {
+  return prepared_.info == other.prepared_.info &&
+         prepared_.info->addressing != Addressing::kSlice && row_width_ == other.row_width_ &&
+         BytesOf(prepared_.row_numbers) == BytesOf(other.prepared_.row_numbers) &&
+         BytesOf(updates_) == BytesOf(other.updates_);
 }
 
 void PlannedWrite::ApplyTo(const Tensor& array) const noexcept {

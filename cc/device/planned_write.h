@@ -26,6 +26,9 @@ class PlannedWrite {
   // `array` has that spec, is contiguous and aligned, and shares no memory with the operands.
   void ApplyTo(const Tensor& array) const noexcept;
 
+  // Whether `other`, a write to the same array, does the same bit for bit. False for slices.
+  bool SameAs(const PlannedWrite& other) const;
+
   const PreparedOperation& prepared() const { return prepared_; }
   // How many bytes of the array it changes, counting a row each time that it is named.
   int64_t bytes_written() const { return bytes_written_; }

@@ -14,18 +14,21 @@ constexpr int64_t kBytesPerWrite = sizeof(StagedWrite) + 512;
 
 absl::Status AttemptStore::Stage(const Write& write) {
   Attempt& attempt = open_[write.attempt];
+  SW_ASSIGN_OR_RETURN(PlannedWrite plan, PlannedWrite::Create(write.shard->spec, write.operation));
+  auto on_shard = attempt.shards.find(write.shard.get());
+  if (on_shard != attempt.shards.end() && on_shard->second.writes->Repeat(plan)) {
+    return absl::OkStatus();
+  }
   if (write.limit > 0 && attempt.bytes - attempt.shard_bytes > write.limit) {
     return Error(
         absl::StatusCode::kResourceExhausted, "one function has staged ", attempt.bytes,
         " bytes of updates, and the limit is ", write.limit,
         " more than its variables' size; split the function up, or raise max_staged_bytes");
   }
-  SW_ASSIGN_OR_RETURN(PlannedWrite plan, PlannedWrite::Create(write.shard->spec, write.operation));
   const int64_t own_bytes = kBytesPerWrite + write.inline_bytes + plan.extra_bytes();
   SW_ASSIGN_OR_RETURN(Memory::Reservation room, memory_.Reserve(own_bytes, "a staged update"));
   auto staged = std::make_unique<StagedWrite>(StagedWrite{std::move(plan), std::move(room)});
 
-  auto on_shard = attempt.shards.find(write.shard.get());
   if (on_shard == attempt.shards.end()) {
     const auto writes = std::make_shared<StagedWrites>(memory_);
     OnShard first{writes, NewCommitJob(write.shard, writes)};

@@ -1,5 +1,6 @@
 #include "cc/server/ps/staged_writes.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "cc/base/status.h"
@@ -10,20 +11,33 @@ namespace {
 // What a write and a read's round trip cost besides their elements, as bytes that take as long.
 constexpr int64_t kCostOfAWrite = 1024;
 constexpr int64_t kCostOfARead = int64_t{256} << 10;
+// Larger writes are not compared, since the server's other requests wait meanwhile.
+constexpr int64_t kMaxRepeatedBytes = int64_t{16} << 20;
 
 }  // namespace
 
 void StagedWrites::Add(std::unique_ptr<StagedWrite> write) {
   const PlannedWrite& plan = write->plan;
   const MutexLock lock(mutex_);
-  writes_.push_back(std::move(write));
+  runs_.push_back({std::move(write), runs_.empty() ? 1 : runs_.back().end + 1});
   cost_ += plan.bytes_written() + kCostOfAWrite;
   only_rows_ &= plan.prepared().row_axes == 1;
 }
 
+bool StagedWrites::Repeat(const PlannedWrite& write) {
+  const MutexLock lock(mutex_);
+  if (runs_.empty() || write.bytes_written() > kMaxRepeatedBytes ||
+      !write.SameAs(runs_.back().write->plan)) {
+    return false;
+  }
+  ++runs_.back().end;
+  cost_ += write.bytes_written() + kCostOfAWrite;
+  return true;
+}
+
 size_t StagedWrites::size() const {
   const MutexLock lock(mutex_);
-  return writes_.size();
+  return runs_.empty() ? 0 : runs_.back().end;
 }
 
 int64_t StagedWrites::cost_to_apply() const {
@@ -38,7 +52,8 @@ int64_t StagedWrites::cost_to_read(const Shard& shard) const {
 
 const PlannedWrite& StagedWrites::at(size_t index) const {
   const MutexLock lock(mutex_);
-  return writes_[index]->plan;
+  const auto is_before = [&](const Run& run) { return run.end <= index; };
+  return std::partition_point(runs_.begin(), runs_.end(), is_before)->write->plan;
 }
 
 void StagedWrites::ApplyTo(Shard& shard) const noexcept {

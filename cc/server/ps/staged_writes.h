@@ -28,6 +28,10 @@ class StagedWrites {
 
   // Adds nothing if it throws.
   void Add(std::unique_ptr<StagedWrite> write) ABSL_LOCKS_EXCLUDED(mutex_);
+  // If `write` is the last one over again, counts that once more and returns true. That takes no
+  // memory, so a function may count in a loop for as long as it likes.
+  bool Repeat(const PlannedWrite& write) ABSL_LOCKS_EXCLUDED(mutex_);
+  // With the repeats.
   size_t size() const ABSL_LOCKS_EXCLUDED(mutex_);
 
   // About how many bytes these touch: applying all the writes, and the next read through them.
@@ -56,14 +60,20 @@ class StagedWrites {
     int64_t cost_of_reads = 0;
   };
 
+  // A write and its repeats.
+  struct Run {
+    std::unique_ptr<StagedWrite> write;
+    size_t end;  // The number of writes in this run and all before it.
+  };
+
   const PlannedWrite& at(size_t index) const ABSL_LOCKS_EXCLUDED(mutex_);
 
   Memory& memory_;
   mutable Mutex mutex_;
-  std::vector<std::unique_ptr<StagedWrite>> writes_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Run> runs_ ABSL_GUARDED_BY(mutex_);
   int64_t cost_ ABSL_GUARDED_BY(mutex_) = 0;
-  bool only_rows_ ABSL_GUARDED_BY(mutex_) =
-      true;                     // Whether each write names rows of the first axis.
+  // Whether each write names rows of the first axis.
+  bool only_rows_ ABSL_GUARDED_BY(mutex_) = true;
   std::unique_ptr<View> view_;  // Only the shard's jobs touch it.
 };
 

@@ -139,7 +139,8 @@ TEST_F(Staging, AnAttemptIsLimitedAndGivesItsMemoryBack) {
   const int64_t before = memory_.used();
   const Operation write{OpCode::kAssign, std::nullopt, shard_->array};
   SW_ASSERT_OK(Stage(5, write, /*limit=*/1));
-  SW_EXPECT_ERROR(Stage(5, write, /*limit=*/1), kResourceExhausted, "max_staged_bytes");
+  const Operation another{OpCode::kAssignAdd, std::nullopt, shard_->array};
+  SW_EXPECT_ERROR(Stage(5, another, /*limit=*/1), kResourceExhausted, "max_staged_bytes");
   SW_ASSERT_OK(Stage(7, write));
   attempts_.RaiseWatermark(6);
   EXPECT_TRUE(attempts_.is_past(5));
@@ -149,6 +150,26 @@ TEST_F(Staging, AnAttemptIsLimitedAndGivesItsMemoryBack) {
   EXPECT_EQ(jobs, 1);
   EXPECT_EQ(attempts_.bytes(), 0);
   EXPECT_EQ(memory_.used(), before);
+}
+
+TEST_F(Staging, ARepeatedWriteTakesNoMoreMemoryAndCountsEachTime) {
+  Make({2});
+  const Tensor first = MakeTensor<int64_t>({1}, {0});
+  const Tensor second = MakeTensor<int64_t>({1}, {1});
+  // Each differs from the one before it in one thing.
+  for (const Operation& write : {Operation{OpCode::kScatterAdd, first, Scalar(1)},
+                                 Operation{OpCode::kScatterAdd, first, Scalar(2)},
+                                 Operation{OpCode::kScatterAdd, second, Scalar(2)},
+                                 Operation{OpCode::kScatterMul, second, Scalar(2)}}) {
+    SW_ASSERT_OK(Stage(5, write));
+    const int64_t used = memory_.used();
+    for (int i = 0; i < 9; ++i) SW_ASSERT_OK(Stage(5, write, /*limit=*/1));
+    EXPECT_EQ(memory_.used(), used);
+  }
+  const Numbers expected = {30, 20 << 10};
+  EXPECT_EQ(Read(5, {}), expected);
+  Commit(5);
+  EXPECT_EQ(ValuesOf<int64_t>(shard_->array), expected);
 }
 
 TEST(RequestLog, ARepeatGetsTheSameAnswerAndNeverAFalseSuccess) {

@@ -1,5 +1,6 @@
 """Past a budget the caller waits or is refused, and real servers live, with their data."""
 
+import itertools
 import os
 import signal
 import subprocess
@@ -35,13 +36,26 @@ def test_a_function_that_never_stops_writing_is_stopped(memory, staged, way_out)
         total = coordinator.create_variable(np.ones(MIB // 8))
 
         def for_ever():
-            while True:
-                total.assign_add(np.ones(MIB // 8))
+            for step in itertools.count():
+                total.assign_add(np.full(MIB // 8, float(step)))
 
         coordinator.schedule(for_ever)
         with raises("RESOURCE_EXHAUSTED", way_out):
             coordinator.join()
         assert (total.read_value() == 1).all()
+
+
+def test_one_update_may_be_repeated_past_the_budgets_and_rounds_as_in_a_loop():
+    step, expected = np.full(MIB // 4, 0.1, "f4"), np.zeros(MIB // 4, "f4")
+    with (
+        sw.LocalCluster(workers=1, ps=1, ps_memory="128M") as cluster,
+        sw.ClusterCoordinator(cluster, max_staged_bytes="2M") as coordinator,
+    ):
+        total = coordinator.create_variable(expected)
+        coordinator.schedule(lambda: [total.assign_add(step) for _ in range(200)]).fetch()
+        for _ in range(200):
+            expected += step
+        assert (total.read_value() == expected).all()
 
 
 @pytest.mark.parametrize("limit", ["ulimit -v 900000; exec $0 $@", "exec $0 $@ --memory 200M"])

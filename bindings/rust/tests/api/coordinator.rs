@@ -198,7 +198,7 @@ fn budgets_and_a_servers_memory_are_enforced() -> Result<()> {
     let endless = Function::register("endless", |(total,): (Variable,)| -> Result<()> {
         loop {
             total.assign_add(&Tensor::scalar(1_i64)?)?;
-            total.read_value()?;
+            total.assign_add(&Tensor::scalar(2_i64)?)?;
         }
     })?;
     coordinator.schedule(&endless, (&total,))?;
