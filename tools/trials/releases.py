@@ -83,7 +83,7 @@ def count_through_kills(members: Members, coordinator: sw.ClusterCoordinator) ->
 
 def lose_servers_and_restore(members: Members, coordinator: sw.ClusterCoordinator) -> None:
     table = coordinator.create_variable(np.arange(6), shards=2)
-    table.assign_add(10)
+    table.assign_add(np.full(6, 10))
     coordinator.map(lambda n: table.scatter_add([n], n), sw.Dataset.range(6))
     coordinator.join()
     with tempfile.TemporaryDirectory() as folder:
