@@ -15,14 +15,6 @@ namespace {
 
 constexpr std::chrono::milliseconds kReportInterval(50);
 
-absl::Status Catching(absl::FunctionRef<absl::Status()> work) noexcept {
-  try {
-    return work();
-  } catch (...) {
-    return CurrentExceptionToStatus();
-  }
-}
-
 }  // namespace
 
 Progress::Progress(ProgressCallback callback, int64_t total)
@@ -54,7 +46,7 @@ absl::Status Progress::Run(int64_t count, int threads,
   size_t num_finished = 0;
   absl::Status result;
   const auto attempt = [&](absl::FunctionRef<absl::Status()> work) {
-    const absl::Status status = Catching(work);
+    const absl::Status status = CatchAll(work);
     if (status.ok()) return;
     const std::lock_guard lock(mutex);
     result.Update(status);

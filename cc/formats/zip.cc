@@ -32,11 +32,7 @@ struct ZipStream {
 
   // Runs a read or a write of `size` bytes, and returns how many were done.
   uLong Move(int64_t size, absl::FunctionRef<absl::Status()> move) noexcept {
-    try {
-      if (status.ok()) status = move();
-    } catch (...) {
-      status = CurrentExceptionToStatus();
-    }
+    if (status.ok()) status = CatchAll(move);
     if (!status.ok()) return 0;
     position += size;
     end = std::max(end, position);

@@ -106,12 +106,7 @@ absl::StatusOr<std::vector<std::string>> Exchange(
     Group& group, absl::string_view what,
     absl::FunctionRef<absl::Status(std::vector<std::string>&)> write) {
   std::vector<std::string> messages(group.size());
-  absl::Status status;
-  try {
-    status = write(messages);
-  } catch (...) {
-    status = CurrentExceptionToStatus();
-  }
+  const absl::Status status = CatchAll([&] { return write(messages); });
   return group.Exchange(what, std::vector<absl::string_view>(messages.begin(), messages.end()),
                         status);
 }

@@ -82,8 +82,8 @@ class Peer {
   bool listed_ = false;  // In the cluster's latest list of members.
   bool leaving_ = false;
   bool refuses_ = false;
-  bool doubted_ =
-      false;  // Since it was up, it has been silent or an attempt to connect has failed.
+  // Since it was up, it has been silent or an attempt to connect has failed.
+  bool doubted_ = false;
   bool asks_for_status_ = false;
   absl::Duration down_since_;
   absl::Duration backoff_;

@@ -84,7 +84,10 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     for (const uint64_t attempt : request.resumes()) {
       if (attempts_.is_open(attempt)) workers_.Claim(worker.get(), attempt);
     }
-    Work work = Try(&ParameterServer::Run, worker.get(), request, body);
+    Work work = CatchAll([&] {
+      mutex_.AssumeHeld();
+      return Run(worker.get(), request, body);
+    });
     if (!work.ok()) return Reply(worker, request.id(), work.status());
     if (*work == nullptr) return Reply(worker, request.id(), remote::Packed());
     (*work)->ReportTo(*this, {worker, incarnation(), request.id()});
@@ -112,7 +115,10 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     if (request.kind() == wire::Request::DELETE) Delete(request);
     requests_.Begin(request.id());
     for (const uint64_t entry : request.entries()) last_entry_ = std::max(last_entry_, entry);
-    Work work = Try(&ParameterServer::Perform, nullptr, request, body);
+    Work work = CatchAll([&] {
+      mutex_.AssumeHeld();
+      return Perform(request, body);
+    });
     if (!work.ok()) return EndWork(request.id(), work.status());
     if (*work == nullptr) return EndWork(request.id(), remote::Packed());
     const bool creates = request.kind() == wire::Request::CREATE;
@@ -121,7 +127,7 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     Submit(executor_, *std::move(work));
   }
 
-  Work Perform(const Client* /*worker*/, const wire::Request& request, const remote::Packed& body)
+  Work Perform(const wire::Request& request, const remote::Packed& body)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     switch (request.kind()) {
       case wire::Request::RUN:
@@ -151,7 +157,10 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     if (!outcome->ok()) return Reply(coordinator(), request.id(), *outcome);
     Work work = nullptr;
     if (request.kind() == wire::Request::RUN && !attempts_.is_open(request.attempt())) {
-      work = Try(&ParameterServer::ReadAgain, nullptr, request, body);
+      work = CatchAll([&] {
+        mutex_.AssumeHeld();
+        return ReadAgain(request, body);
+      });
     }
     if (!work.ok()) {
       return Reply(coordinator(), request.id(),
@@ -163,7 +172,7 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     Submit(executor_, *std::move(work));
   }
 
-  Work ReadAgain(const Client* /*worker*/, const wire::Request& request, const remote::Packed& body)
+  Work ReadAgain(const wire::Request& request, const remote::Packed& body)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     SW_ASSIGN_OR_RETURN(const Operation operation, UnpackOperation(body));
     if (operation.writes() && !operation.read_back) return nullptr;
@@ -235,14 +244,6 @@ class ParameterServer final : public Service, private ShardJob::Listener {
   absl::StatusOr<Operation> UnpackOperation(const remote::Packed& body) const {
     if (!body.whole()) return memory_.NoRoom("an operation's arrays");
     return remote::UnpackOperation(body);
-  }
-
-  // Runs a step of a request, which fails if it throws.
-  Work Try(Work (ParameterServer::*step)(const Client*, const wire::Request&,
-                                         const remote::Packed&),
-           const Client* worker, const wire::Request& request, const remote::Packed& body) noexcept
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    return CatchAll([&] { return (this->*step)(worker, request, body); });
   }
 
   // Replies.

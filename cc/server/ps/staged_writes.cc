@@ -14,13 +14,15 @@ constexpr int64_t kCostOfARead = int64_t{256} << 10;
 // Larger writes are not compared, since the server's other requests wait meanwhile.
 constexpr int64_t kMaxRepeatedBytes = int64_t{16} << 20;
 
+int64_t CostOf(const PlannedWrite& write) { return write.bytes_written() + kCostOfAWrite; }
+
 }  // namespace
 
 void StagedWrites::Add(std::unique_ptr<StagedWrite> write) {
   const PlannedWrite& plan = write->plan;
   const MutexLock lock(mutex_);
   runs_.push_back({std::move(write), runs_.empty() ? 1 : runs_.back().end + 1});
-  cost_ += plan.bytes_written() + kCostOfAWrite;
+  cost_ += CostOf(plan);
   only_rows_ &= plan.prepared().row_axes == 1;
 }
 
@@ -31,7 +33,7 @@ bool StagedWrites::Repeat(const PlannedWrite& write) {
     return false;
   }
   ++runs_.back().end;
-  cost_ += write.bytes_written() + kCostOfAWrite;
+  cost_ += CostOf(write);
   return true;
 }
 
@@ -72,7 +74,7 @@ absl::StatusOr<Tensor> StagedWrites::Read(const Shard& shard, size_t count,
   for (; view->writes < count; ++view->writes) {
     const PlannedWrite& write = at(view->writes);
     SW_RETURN_IF_ERROR(view->overlay.Write(shard.array, write));
-    view->cost_of_writes += write.bytes_written() + kCostOfAWrite;
+    view->cost_of_writes += CostOf(write);
   }
   SW_ASSIGN_OR_RETURN(Tensor result, view->overlay.Read(shard.array, read));
   view->cost_of_reads += bytes + kCostOfARead;

@@ -20,8 +20,6 @@ class Epochs {
   // Tells a refused coordinator who holds the server.
   void Describe(absl::Duration now, wire::Incumbent& incumbent) const;
 
-  uint64_t epoch() const { return epoch_; }
-
  private:
   uint64_t epoch_ = 0;  // 0 until there has been a coordinator.
   uint64_t session_ = 0;

@@ -102,9 +102,8 @@ class Worker final : public Service {
   std::unique_ptr<ServerLinks> servers_ ABSL_GUARDED_BY(mutex_);  // Null once stopped.
   std::deque<std::shared_ptr<Attempt>> waiting_ ABSL_GUARDED_BY(mutex_);
   std::shared_ptr<Attempt> running_ ABSL_GUARDED_BY(mutex_);
-  std::deque<std::shared_ptr<Attempt>> finished_
-      ABSL_GUARDED_BY(mutex_);  // Until their writes are acknowledged.
-
+  // Until their writes are acknowledged.
+  std::deque<std::shared_ptr<Attempt>> finished_ ABSL_GUARDED_BY(mutex_);
   std::unordered_map<uint64_t, std::shared_ptr<ReceivedFunction>> functions_
       ABSL_GUARDED_BY(mutex_);
   std::map<uint64_t, absl::StatusOr<Value>> kept_ ABSL_GUARDED_BY(mutex_);
