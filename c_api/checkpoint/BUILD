@@ -9,6 +9,7 @@ cc_library(
         "//c_api/dtensor",
         "//c_api/layout",
         "//cc/checkpoint",
+        "//cc/formats:json",
         "//cc/formats:safetensors",
         "//cc/reshard",
         "//cc/reshard:reader",

@@ -1,12 +1,15 @@
 #include "shardwise/checkpoint.h"
 
+#include <memory>
 #include <string>
 
 #include "c_api/checkpoint/handles.h"
 #include "c_api/dtensor/handles.h"
 #include "c_api/layout/handles.h"
+#include "cc/formats/json.h"
 #include "cc/formats/safetensors.h"
 #include "cc/reshard/reshard.h"
+#include "cc/reshard/rules/shipped_rules.h"
 #include "cc/reshard/verify.h"
 
 namespace shardwise::c_api {
@@ -39,7 +42,24 @@ absl::StatusOr<ReshardOptions> ReshardOptionsArg(const sw_reshard_options* given
   options.write.sync = read.no_sync == 0;
   options.write.compress = read.compress != 0;
   options.write.progress = ProgressArg(read.progress);
+  SW_RETURN_IF_ERROR(CheckReserved(read.reserved_after_strict));
+  SW_ASSIGN_OR_RETURN(options.casts, StringsArg(read.casts, nullptr, read.casts_count, "casts"));
+  SW_ASSIGN_OR_RETURN(options.renames, StringsArg(read.renames, nullptr, read.renames_count, "renames"));
+  SW_ASSIGN_OR_RETURN(const absl::string_view stages, StringArg(read.stages, read.stages_size, "stages"));
+  SW_ASSIGN_OR_RETURN(const absl::string_view experts, StringArg(read.experts, read.experts_size, "experts"));
+  options.dealing = {std::string(stages), std::string(experts)};
+  options.strict = read.strict != 0;
   return options;
+}
+
+// Gives both or neither. `out_second` may be null.
+absl::Status GiveBoth(Value first, Value second, sw_value** out, sw_value** out_second) {
+  sw_value* made = nullptr;
+  SW_RETURN_IF_ERROR(Give(std::move(first), &made));
+  std::unique_ptr<sw_value, void (*)(sw_value*)> owner(made, Release<sw_value>);
+  if (out_second != nullptr) SW_RETURN_IF_ERROR(Give(std::move(second), out_second));
+  *out = owner.release();
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -60,7 +80,15 @@ absl::StatusOr<SaveOptions> SaveOptionsArg(const sw_save_options* given) {
   options.sync = read.no_sync == 0;
   options.force = read.force != 0;
   options.progress = ProgressArg(read.progress);
+  if (read.outline != nullptr) options.outline = Unwrap(read.outline);
   return options;
+}
+
+absl::Status RestoreWithOptions(const sw_restore_options* given, Restoring restore, sw_value** out, sw_value** out_warnings) {
+  SW_ASSIGN_OR_RETURN(const sw_restore_options read, ReadOptions(given));
+  Warnings warnings;
+  SW_ASSIGN_OR_RETURN(Value restored, restore({ProgressArg(read.progress), read.strict != 0, read.big_ints_as_text != 0, &warnings}));
+  return GiveBoth(std::move(restored), TextsToValue(warnings), out, out_warnings);
 }
 
 extern "C" {
@@ -70,7 +98,7 @@ sw_error* sw_rules_create(const sw_mesh* mesh, const char* const* lines, const s
   return Guard([&]() -> absl::Status {
     SW_REQUIRE(mesh, out);
     SW_ASSIGN_OR_RETURN(const auto texts, StringsArg(lines, line_sizes, count, "lines"));
-    if (split < SW_SPLIT_EVEN || split > SW_SPLIT_REPLICATE) {
+    if (split < SW_SPLIT_EVEN || split > SW_SPLIT_GROUPED) {
       return InvalidArgument("unknown split rule ", split);
     }
     return Give(Rules::Create(Unwrap(mesh), texts, static_cast<SplitRule>(split)), out);
@@ -85,6 +113,13 @@ sw_error* sw_rules_with_file(const sw_rules* rules, const char* path, size_t pat
     Rules more = Unwrap(rules);
     SW_RETURN_IF_ERROR(more.AddFile(file));
     return Give(std::move(more), out);
+  });
+}
+
+sw_error* sw_rules_shipped(sw_value** out) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(out);
+    return Give(DescribeShippedRules(), out);
   });
 }
 
@@ -140,6 +175,14 @@ sw_error* sw_checkpoint_read_sharded(const sw_checkpoint* checkpoint, const char
   });
 }
 
+sw_error* sw_checkpoint_read_state(const sw_checkpoint* checkpoint, const sw_function* progress, sw_value** out, sw_value** out_outline) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(checkpoint, out);
+    SW_ASSIGN_OR_RETURN(LoadedState loaded, LoadState(Unwrap(checkpoint), ProgressArg(progress)));
+    return GiveBoth(std::move(loaded.state), std::move(loaded.outline), out, out_outline);
+  });
+}
+
 sw_error* sw_checkpoint_reshard(const sw_checkpoint* checkpoint, const char* path, size_t path_size,
                                 const sw_reshard_options* options, sw_value** out) {
   return Guard([&]() -> absl::Status {
@@ -175,6 +218,16 @@ sw_error* sw_restore(const sw_scope* scope, const char* path, size_t path_size,
     SW_REQUIRE(state, out);
     SW_ASSIGN_OR_RETURN(const std::string place, PathArg(path, path_size));
     return Give(Restore(ScopeArg(scope), place, Unwrap(state), {ProgressArg(progress)}), out);
+  });
+}
+
+sw_error* sw_restore_with_options(const sw_scope* scope, const char* path, size_t path_size,
+    const sw_value* state, const sw_restore_options* options, sw_value** out, sw_value** out_warnings) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(state, out);
+    SW_ASSIGN_OR_RETURN(const std::string place, PathArg(path, path_size));
+    const auto restore = [&](const RestoreOptions& how) { return Restore(ScopeArg(scope), place, Unwrap(state), how); };
+    return RestoreWithOptions(options, restore, out, out_warnings);
   });
 }
 

@@ -69,15 +69,20 @@ Value Value::List(std::vector<Value> items) {
 }
 
 Value Value::Dict(std::vector<std::pair<std::string, Value>> entries) {
-  std::map<std::string, Value> sorted;
-  for (auto& [key, item] : entries) sorted.insert_or_assign(std::move(key), std::move(item));
+  const auto by_key = [](const auto& a, const auto& b) { return a.first < b.first; };
+  if (!std::is_sorted(entries.begin(), entries.end(), by_key)) {
+    std::multimap<std::string, Value> sorted(std::move_iterator(entries.begin()),
+                                             std::move_iterator(entries.end()));
+    entries.assign(sorted.begin(), sorted.end());
+  }
   auto keys = std::make_shared<std::vector<std::string>>();
   std::vector<Value> items;
-  keys->reserve(sorted.size());
-  items.reserve(sorted.size());
-  for (auto& [key, item] : sorted) {
-    keys->push_back(key);
-    items.push_back(std::move(item));
+  keys->reserve(entries.size());
+  items.reserve(entries.size());
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (i + 1 < entries.size() && entries[i + 1].first == entries[i].first) continue;
+    keys->push_back(std::move(entries[i].first));
+    items.push_back(std::move(entries[i].second));
   }
   return MakeContainer(Kind::kDict, {std::move(items), std::move(keys)});
 }

@@ -5,8 +5,13 @@ cc_library(
     srcs = [
         "leaves.cc",
         "leaves.h",
+        "left_behind.cc",
+        "left_behind.h",
+        "load_state.cc",
         "restore.cc",
         "save.cc",
+        "state_outline.cc",
+        "state_outline.h",
     ],
     hdrs = ["checkpoint.h"],
     visibility = [
@@ -22,6 +27,7 @@ cc_library(
         "//cc/context",
         "//cc/dtensor",
         "//cc/formats:npy",
+        "//cc/formats:outline",
         "//cc/formats:saveable",
         "//cc/fs:file",
         "//cc/kernels/copy",

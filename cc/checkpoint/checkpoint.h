@@ -7,13 +7,14 @@
 // A leaf is a tensor, a DTensor, any variable, a Saveable, a number, a string, bytes or none. Its
 // name is its keys and indices joined by dots; a leaf by itself is "value".
 //
-// All three functions block. If a leaf is on a mesh over a group they are collective: all ranks
+// These functions block. If a leaf is on a mesh over a group they are collective: all ranks
 // call them with the same nest, on a file system that they share, and all fail or none does.
 
 #ifndef SHARDWISE_CC_CHECKPOINT_CHECKPOINT_H_
 #define SHARDWISE_CC_CHECKPOINT_CHECKPOINT_H_
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -32,6 +33,8 @@ struct SaveOptions {
   bool sync = true;
   bool force = false;  // Replace even a folder that Shardwise did not write.
   ProgressCallback progress;
+  // What a Value cannot say of the state: int keys, the order of keys, scalars and big ints.
+  std::optional<Value> outline;
 };
 
 // Writes a sharded folder, or one file if `path` ends in .safetensors, .npz or .npy. It replaces an
@@ -44,6 +47,10 @@ absl::Status Save(const Scope& scope, const std::string& path, const Value& stat
 
 struct RestoreOptions {
   ProgressCallback progress;  // It cannot stop a restore that has begun to change things.
+  bool strict = false;        // A saved leaf that the state does not take is INVALID_ARGUMENT.
+  bool big_ints_as_text = false;  // An int leaf takes a saved big int, and becomes its text.
+  // If set, hears of saved leaves that are left behind under a none or an empty container.
+  Warnings* warnings = nullptr;
 };
 
 // Reads a checkpoint of any format, and returns `state` with what was saved. Variables and
@@ -55,6 +62,16 @@ struct RestoreOptions {
 // half done; repeat it then.
 absl::StatusOr<Value> Restore(const Scope& scope, const std::string& path, const Value& state,
                               const RestoreOptions& options = {});
+
+struct LoadedState {
+  Value state;
+  Value outline;  // As in outline.h.
+};
+
+// The nest that was saved, with tensors for variables and bytes for Saveables. A checkpoint without
+// an outline gives a dict of its tensors.
+absl::StatusOr<LoadedState> LoadState(const Checkpoint& checkpoint,
+                                      const ProgressCallback& progress = nullptr);
 
 // One tensor, on `layout`.
 absl::StatusOr<std::shared_ptr<DTensor>> ReadDTensor(const Checkpoint& checkpoint,

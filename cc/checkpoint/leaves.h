@@ -11,11 +11,10 @@
 #include "absl/status/statusor.h"
 #include "cc/base/value.h"
 #include "cc/collective/group.h"
+#include "cc/formats/outline.h"
 #include "cc/layout/layout.h"
 
 namespace shardwise {
-
-inline constexpr char kLoneLeafName[] = "value";
 
 struct NamedLeaf {
   std::string name;
@@ -28,6 +27,19 @@ std::vector<NamedLeaf> NameLeaves(const Value& state);
 // The names under which differing components, and the states of differing ranks, are saved.
 std::string ComponentName(absl::string_view name, size_t index);
 std::string RankName(absl::string_view name, size_t rank);
+
+// Nothing for none, and for what a checkpoint cannot hold. A Saveable is saved as bytes.
+std::optional<LeafKind> KindOfLeaf(const Value& leaf);
+
+// What a leaf of this kind is saved as. Nothing for arrays, which have their own.
+std::optional<TensorSpec> SpecOfKind(LeafKind kind);
+bool Fits(const TensorSpec& saved, const TensorSpec& wanted);
+
+// The leaf that was saved as `tensor`, which fits its kind.
+absl::StatusOr<Value> LeafOfTensor(LeafKind kind, Tensor tensor);
+
+// Whether `text` is how LeafKind::kBigInt is saved.
+bool IsBigIntText(absl::string_view text);
 
 // That of a DTensor or a sharded variable, or null.
 const Layout* LayoutOfLeaf(const Value& leaf);

@@ -4,12 +4,15 @@
 
 #include <cstring>
 #include <functional>
+#include <set>
 #include <utility>
 
 #include "cc/base/interrupt.h"
 #include "cc/base/status.h"
 #include "cc/checkpoint/checkpoint.h"
 #include "cc/checkpoint/leaves.h"
+#include "cc/checkpoint/left_behind.h"
+#include "cc/checkpoint/state_outline.h"
 #include "cc/collective/mesh_group.h"
 #include "cc/device/slice.h"
 #include "cc/dtensor/dtensor.h"
@@ -54,22 +57,11 @@ absl::StatusOr<std::shared_ptr<DTensor>> ReadOnto(const NamedArray& array, const
 std::optional<TensorSpec> SpecOfLeaf(const Value& leaf) {
   if (leaf.is_tensor()) return leaf.tensor().spec();
   if (leaf.kind() == Value::Kind::kSpec) return leaf.spec();
-  if (leaf.kind() == Value::Kind::kBool) return TensorSpec{DType::kBool, {}};
-  if (leaf.kind() == Value::Kind::kInt) return TensorSpec{DType::kInt64, {}};
-  if (leaf.kind() == Value::Kind::kFloat) return TensorSpec{DType::kFloat64, {}};
   if (const auto tensor = leaf.object<DTensor>()) return tensor->spec();
   const auto variable = leaf.object<AbstractVariable>();
-  if (variable == nullptr) return std::nullopt;
-  return TensorSpec{variable->dtype(), variable->shape()};
-}
-
-bool Fits(const TensorSpec& saved, const TensorSpec& wanted) {
-  const auto fits = [](int64_t extent, int64_t want) {
-    return want == extent || want == kUnknownExtent;
-  };
-  return saved.dtype == wanted.dtype &&
-         (wanted.unknown_rank || std::equal(saved.shape.begin(), saved.shape.end(),
-                                            wanted.shape.begin(), wanted.shape.end(), fits));
+  if (variable != nullptr) return TensorSpec{variable->dtype(), variable->shape()};
+  const LeafKind kind = KindOfLeaf(leaf).value_or(LeafKind::kBytes);
+  return kind == LeafKind::kString || kind == LeafKind::kBytes ? std::nullopt : SpecOfKind(kind);
 }
 
 class Restorer {
@@ -96,6 +88,18 @@ class Restorer {
     SW_RETURN_IF_ERROR(saveable->CheckState(state));
     changes_.emplace_back([saveable, state] { return saveable->RestoreState(state); });
     return leaf;
+  }
+
+  // For an int leaf: gives its text if it was saved as a big int.
+  absl::StatusOr<Value> PrepareAnyInt(const std::string& name, const Value& leaf) {
+    const NamedArray* array = checkpoint_.Find(name);
+    if (array == nullptr || array->spec.dtype != DType::kUint8) return Prepare(name, leaf);
+    if (!big_ints_) {
+      SW_ASSIGN_OR_RETURN(big_ints_, NamesOfBigInts(checkpoint_));
+    }
+    if (big_ints_->count(name) == 0) return Prepare(name, leaf);
+    SW_ASSIGN_OR_RETURN(Tensor text, Read(*array));
+    return LeafOfTensor(LeafKind::kBigInt, std::move(text));
   }
 
   absl::Status Apply() const {
@@ -160,10 +164,7 @@ class Restorer {
       return leaf;
     }
     SW_ASSIGN_OR_RETURN(Tensor tensor, Read(array));
-    if (leaf.kind() == Value::Kind::kBool) return Value::Bool(*tensor.data() != 0);
-    if (leaf.kind() == Value::Kind::kInt) return Value::Int(*tensor.as<int64_t>());
-    if (leaf.kind() == Value::Kind::kFloat) return Value::Float(*tensor.as<double>());
-    return Value(std::move(tensor));
+    return LeafOfTensor(KindOfLeaf(leaf).value_or(LeafKind::kArray), std::move(tensor));
   }
 
   // `shards` has a variable for each local position.
@@ -213,6 +214,7 @@ class Restorer {
   const Group* const group_;
   Progress& progress_;
   std::vector<std::function<absl::Status()>> changes_;
+  std::optional<std::set<std::string>> big_ints_;
 };
 
 // The leaves themselves say what NumPy's untyped bytes are.
@@ -256,10 +258,12 @@ absl::StatusOr<Value> Restore(const Scope& scope, const std::string& path, const
   Progress progress(options.progress, BytesToRead(*checkpoint, leaves));
   Restorer restorer(scope, *checkpoint, group.get(), progress);
   std::vector<Value> restored;
-  absl::Status ready;
+  absl::Status ready = CheckLeftBehind(*checkpoint, state, leaves, options);
   for (size_t i = 0; ready.ok() && i < leaves.size(); ++i) {
-    const absl::StatusOr<Value> leaf = restorer.Prepare(leaves[i].name, leaves[i].value);
-    ready = Annotate(leaf.status(), "restoring " + QuoteName(leaves[i].name));
+    const auto& [name, model] = leaves[i];
+    const bool any_int = options.big_ints_as_text && model.kind() == Value::Kind::kInt;
+    const absl::StatusOr<Value> leaf = any_int ? restorer.PrepareAnyInt(name, model) : restorer.Prepare(name, model);
+    ready = Annotate(leaf.status(), "restoring " + QuoteName(name));
     restored.push_back(leaf.value_or(Value()));
   }
   SW_RETURN_IF_ERROR(

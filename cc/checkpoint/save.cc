@@ -9,6 +9,7 @@
 #include "cc/base/status.h"
 #include "cc/checkpoint/checkpoint.h"
 #include "cc/checkpoint/leaves.h"
+#include "cc/checkpoint/state_outline.h"
 #include "cc/collective/mesh_group.h"
 #include "cc/device/slice.h"
 #include "cc/dtensor/dtensor.h"
@@ -123,13 +124,10 @@ class Collector {
     for (const auto& [name, state] : states_) SW_RETURN_IF_ERROR(AddState(name, state));
     for (NamedArray& array : arrays_) {
       if (group_ == nullptr || group_->rank() == 0 || GroupOf(array.layout.mesh())) continue;
-      array.shard = [](int64_t /*position*/) { return SourcePtr(); };
+      array.make_shard = [](const NamedArray& /*array*/, int64_t /*position*/) { return SourcePtr(); };
     }
-    std::sort(arrays_.begin(), arrays_.end(), [](auto& a, auto& b) { return a.name < b.name; });
-    const auto same_name = [](auto& a, auto& b) { return a.name == b.name; };
-    const auto twice = std::adjacent_find(arrays_.begin(), arrays_.end(), same_name);
-    if (twice != arrays_.end()) {
-      return InvalidArgument("two leaves would be saved as ", QuoteName(twice->name));
+    if (const std::string* twice = SortByName(arrays_)) {
+      return InvalidArgument("two leaves would be saved as ", QuoteName(*twice));
     }
     return std::move(arrays_);
   }
@@ -321,17 +319,25 @@ absl::Status Save(const Scope& scope, const std::string& path, const Value& stat
   Collector collector(scope, group);
   absl::Status ready = CheckReplaceable(path, format, options.force);
   if (ready.ok()) ready = collector.AddAll(leaves);
+  const absl::StatusOr<Value> outline = OutlineOfState(state, options.outline);
+  ready.Update(outline.status());
   std::string operation = absl::StrCat("save ", collector.Summary(), " to ", BaseName(path));
   for (const auto& [key, text] : options.metadata)
     absl::StrAppend(&operation, ", ", key, "=", text);
   SW_RETURN_IF_ERROR(AgreeIfGrouped(group, operation, ready));
 
   SW_ASSIGN_OR_RETURN(const std::vector<NamedArray> arrays, collector.Finish());
-  std::vector<Layout> layouts;
-  layouts.reserve(arrays.size());
-  for (const NamedArray& array : arrays) layouts.push_back(array.layout);
-  const WriteOptions write = OptionsFor(options, group);
-  SW_ASSIGN_OR_RETURN(const auto writer, MakeWriter(format, arrays, std::move(layouts), write));
+  std::vector<Placement> placements;
+  placements.reserve(arrays.size());
+  for (const NamedArray& array : arrays) placements.push_back(array.placement());
+  WriteOptions write = OptionsFor(options, group);
+  // Other libraries expect a model's file to have only their own metadata, so its order is let go.
+  const bool is_plain = arrays.size() == leaves.size() && IsPlainOutline(*outline, /*in_any_order=*/format == Format::kSafetensors);
+  if (!is_plain) {
+    SW_ASSIGN_OR_RETURN(write.outline, FormatOutline(*outline));
+  }
+  const ArrayList list = ArrayList::Of(arrays);
+  SW_ASSIGN_OR_RETURN(const auto writer, MakeWriter(format, list, placements, write));
   return WriteAtomically(path, *writer, write, [&](const std::string& staged) {
     if (format != Format::kShardwise || !IsEarlierSave(path)) return absl::OkStatus();
     return KeepOtherFiles(path, staged);

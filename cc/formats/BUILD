@@ -27,13 +27,16 @@ cc_library(
     name = "json",
     srcs = [
         "json.cc",
+        "json_writer.cc",
     ],
     hdrs = [
         "json.h",
+        "json_writer.h",
     ],
     deps = [
         ":common",
         "//cc/base",
+        "@abseil//absl/cleanup",
         "@json",
     ],
 )
@@ -100,9 +103,11 @@ cc_library(
 cc_library(
     name = "zip",
     srcs = [
+        "crc32.cc",
         "zip.cc",
     ],
     hdrs = [
+        "crc32.h",
         "zip.h",
     ],
     deps = [
@@ -110,6 +115,7 @@ cc_library(
         ":source",
         "//cc/base",
         "@minizip",
+        "@zlib",
     ],
 )
 
@@ -131,12 +137,38 @@ cc_library(
 
 cc_library(
     name = "manifest",
-    srcs = ["manifest.cc"],
-    hdrs = ["manifest.h"],
+    srcs = ["manifest.cc", "shard_table.cc"],
+    hdrs = ["manifest.h", "shard_table.h"],
     deps = [
         ":json",
         ":shards",
         "//cc/layout:notation",
+    ],
+)
+
+# The containers of a saved state, and the kinds of its leaves.
+cc_library(
+    name = "outline",
+    srcs = ["outline.cc"],
+    hdrs = ["outline.h"],
+    deps = [":json"],
+)
+
+# PyTorch's files, with their pickles read as data.
+cc_library(
+    name = "torch",
+    srcs = [
+        "pickle.cc",
+        "torch_archive.cc",
+    ],
+    hdrs = [
+        "pickle.h",
+        "torch_archive.h",
+    ],
+    deps = [
+        ":outline",
+        ":shards",
+        ":zip",
     ],
 )
 

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,13 +20,34 @@ namespace shardwise {
 
 using Metadata = std::map<std::string, std::string>;
 
+struct NamedArray;
+
 // The shard at a position, or null where another process holds it. Thread-safe. It may be made on
 // demand, because a model can have millions.
-using ShardFunction = std::function<SourcePtr(int64_t position)>;
+using ShardFunction = std::function<SourcePtr(const NamedArray& array, int64_t position)>;
 
 inline ShardFunction ListedShards(std::vector<SourcePtr> shards) {
-  return [shards = std::move(shards)](int64_t position) { return shards[position]; };
+  return [listed = std::make_shared<const std::vector<SourcePtr>>(std::move(shards))](
+             const NamedArray& /*array*/, int64_t position) { return (*listed)[position]; };
 }
+
+// In a sharded folder, the file of each position of an array's layout, in rising order. Null means
+// that position p is in file p.
+using FileList = std::shared_ptr<const std::vector<int64_t>>;
+
+// Where an array is in a sharded folder.
+struct Placement {
+  int64_t FileOf(int64_t position) const { return files ? (*files)[position] : position; }
+  std::optional<int64_t> PositionIn(int64_t file) const {
+    if (!files) return file < layout.num_positions() ? std::optional(file) : std::nullopt;
+    const auto found = std::lower_bound(files->begin(), files->end(), file);
+    if (found == files->end() || *found != file) return std::nullopt;
+    return found - files->begin();
+  }
+
+  Layout layout;
+  FileList files = nullptr;
+};
 
 struct NamedArray {
   // An array in one piece.
@@ -33,6 +56,8 @@ struct NamedArray {
     return {std::move(name), std::move(spec), Layout::Whole(), ListedShards({std::move(source)})};
   }
 
+  SourcePtr shard(int64_t position) const { return make_shard(*this, position); }
+  Placement placement() const { return {layout, files}; }
   int64_t num_bytes() const { return NumElements(spec.shape) * DTypeSize(spec.dtype); }
 
   // The shards as one array. All must be there.
@@ -46,22 +71,55 @@ struct NamedArray {
   std::string name;
   TensorSpec spec;
   Layout layout;
-  ShardFunction shard;
+  ShardFunction make_shard;
+  FileList files = nullptr;
   // False if the layout is only what a user said. Then copies are always compared, because a
   // forgotten rule would otherwise drop all shards but one.
   bool trust_layout = true;
 };
 
-inline int64_t MostShards(absl::Span<const NamedArray> arrays) {
-  int64_t most = 1;
-  for (const NamedArray& array : arrays) most = std::max(most, array.layout.num_positions());
-  return most;
+// Arrays in order of name, each made when it is asked for. So a model's can be renamed or cast
+// without a second description of it in memory.
+struct ArrayList {
+  static ArrayList Of(absl::Span<const NamedArray> arrays) {
+    return {arrays.size(), [arrays](size_t index) { return arrays[index]; }};
+  }
+
+  int64_t MostShards() const {
+    int64_t most = 1;
+    for (size_t i = 0; i < size; ++i) most = std::max(most, at(i).layout.num_positions());
+    return most;
+  }
+
+  int64_t TotalBytes() const {
+    int64_t total = 0;
+    for (size_t i = 0; i < size; ++i) total += at(i).num_bytes();
+    return total;
+  }
+
+  size_t size;
+  std::function<NamedArray(size_t index)> at;  // Thread-safe.
+};
+
+// Sorts items by their `name`, and gives a name that two have, or null.
+template <typename Item>
+const std::string* SortByName(std::vector<Item>& items) {
+  std::sort(items.begin(), items.end(), [](auto& a, auto& b) { return a.name < b.name; });
+  const auto same_name = [](auto& a, auto& b) { return a.name == b.name; };
+  const auto twice = std::adjacent_find(items.begin(), items.end(), same_name);
+  return twice == items.end() ? nullptr : &twice->name;
 }
 
-inline int64_t TotalBytes(absl::Span<const NamedArray> arrays) {
-  int64_t total = 0;
-  for (const NamedArray& array : arrays) total += array.num_bytes();
-  return total;
+// The first of `arrays`, which are in order of name, whose name is not before `name`.
+inline const NamedArray* FirstFrom(absl::Span<const NamedArray> arrays, absl::string_view name) {
+  return std::partition_point(arrays.begin(), arrays.end(),
+                              [&](const NamedArray& array) { return array.name < name; });
+}
+
+// The one that has this name, or null.
+inline const NamedArray* FindByName(absl::Span<const NamedArray> arrays, absl::string_view name) {
+  const NamedArray* found = FirstFrom(arrays, name);
+  return found != arrays.end() && found->name == name ? found : nullptr;
 }
 
 }  // namespace shardwise

@@ -4,6 +4,7 @@
 #define SHARDWISE_CC_FORMATS_CHECKSUM_H_
 
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <string>
 
@@ -44,6 +45,19 @@ class BlockHasher {
   int64_t filled_ = 0;
   std::unique_ptr<State> state_;  // Made on first use.
   std::string checksums_;
+};
+
+// Checksum() of all that it is given.
+class StreamHasher {
+ public:
+  void Update(absl::string_view bytes) { hasher_.Update(bytes); }
+  std::string Finish() {
+    hasher_.EndBlock();
+    return hasher_.Take();
+  }
+
+ private:
+  BlockHasher hasher_{std::numeric_limits<int64_t>::max()};
 };
 
 }  // namespace shardwise

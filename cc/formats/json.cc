@@ -1,13 +1,15 @@
 #include "cc/formats/json.h"
 
+#include <istream>
 #include <limits>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "cc/base/status.h"
-#include "cc/formats/limits.h"
-#include "cc/fs/file.h"
 #include "cc/fs/messages.h"
 
 namespace shardwise {
@@ -15,69 +17,133 @@ namespace {
 
 using Json = nlohmann::json;
 
-// Builds a tree from the parser's events, within the limits. Returning false stops the parser.
-class TreeBuilder final : public nlohmann::json_sax<Json> {
+// The parser would take one for the end of the text.
+constexpr char kZeroByte[] = "the JSON text holds a zero byte; if it is UTF-16, save it as UTF-8";
+
+// Builds a Value from the parser's events, within the limits. Returning false stops the parser.
+class ValueBuilder final : public nlohmann::json_sax<Json> {
  public:
-  TreeBuilder(absl::string_view path, Json& root) : path_(path), slot_(&root) {}
+  ValueBuilder(absl::string_view path, int max_depth) : path_(path), max_depth_(max_depth) {}
 
-  const absl::Status& status() const { return status_; }
+  void PassOn(absl::string_view within, JsonVisitor visit) {
+    within_ = within;
+    visit_.emplace(visit);
+  }
 
-  bool null() override { return Add(nullptr); }
-  bool boolean(bool value) override { return Add(value); }
-  bool number_integer(int64_t value) override { return Add(value); }
+  absl::StatusOr<Value> result() const {
+    SW_RETURN_IF_ERROR(status_);
+    return root_;
+  }
+
+  bool null() override { return Add(Value()); }
+  bool boolean(bool value) override { return Add(Value::Bool(value)); }
+  bool number_integer(int64_t value) override { return Add(Value::Int(value)); }
   bool number_unsigned(uint64_t value) override {
-    return value > static_cast<uint64_t>(std::numeric_limits<int64_t>::max())
-               ? Add(static_cast<double>(value))
-               : Add(static_cast<int64_t>(value));
+    return Add(value > static_cast<uint64_t>(std::numeric_limits<int64_t>::max())
+                   ? Value::Float(static_cast<double>(value))
+                   : Value::Int(static_cast<int64_t>(value)));
   }
-  bool number_float(double value, const std::string& /*text*/) override { return Add(value); }
-  bool string(std::string& text) override { return Add(text); }
-  bool binary(Json::binary_t& /*bytes*/) override { return Add(nullptr); }  // Not in text.
-  bool start_object(size_t /*size*/) override { return Open(Json::value_t::object); }
-  bool start_array(size_t /*size*/) override { return Open(Json::value_t::array); }
+  bool number_float(double value, const std::string& /*text*/) override {
+    return Add(Value::Float(value));
+  }
+  bool string(std::string& text) override { return Add(Value::String(std::move(text))); }
+  bool binary(Json::binary_t& /*bytes*/) override { return null(); }  // Not in text.
+  bool start_object(size_t /*size*/) override { return Open(/*is_object=*/true); }
+  bool start_array(size_t /*size*/) override { return Open(/*is_object=*/false); }
   bool key(std::string& text) override {
-    const auto [entry, is_new] = open_.back()->get_ref<Json::object_t&>().try_emplace(text);
-    slot_ = &entry->second;
-    return is_new || Fail(Damaged(path_, "the key ", QuoteName(text), " appears twice"));
+    open_.back().key = text;
+    return open_.back().entries.count(text) == 0 || Check(RepeatedKey(path_, text));
   }
-  bool end_array() override { return Close(); }
-  bool end_object() override { return Close(); }
+  bool end_array() override { return Close(Value::List(std::move(open_.back().items))); }
+  bool end_object() override {
+    return Close(Value::Dict({open_.back().entries.begin(), open_.back().entries.end()}));
+  }
   bool parse_error(size_t position, const std::string& /*token*/,
-                   const Json::exception& /*error*/) override {
-    return Fail(Damaged(path_, "the JSON text is not valid at its byte ", position));
+                   const Json::exception& error) override {
+    absl::string_view place = error.what();  // "... parse error at line 1, column 2: ..."
+    place = place.substr(0, place.find(':'));
+    const size_t line = place.find("line ");
+    return Check(Damaged(path_, "the JSON text is not valid at its ",
+                         line != absl::string_view::npos ? std::string(place.substr(line))
+                                                         : absl::StrCat("byte ", position)));
   }
 
  private:
-  bool Add(Json item) {
+  struct Container {
+    bool is_object = false;
+    std::vector<Value> items;
+    std::map<std::string, Value> entries;
+    std::string key;  // That of the value being read.
+  };
+
+  bool IsPassedOn() const {
+    return visit_ && (within_.empty() ? open_.size() == 1
+                                      : open_.size() == 2 && open_.front().key == within_);
+  }
+  bool Add(Value item) {
     if (++count_ > kMaxJsonValues) return PastLimit(kMaxJsonValues, "values");
-    if (!open_.empty() && open_.back()->is_array()) slot_ = &open_.back()->emplace_back();
-    *slot_ = std::move(item);
+    if (open_.empty()) {
+      root_ = std::move(item);
+    } else if (!open_.back().is_object) {
+      open_.back().items.push_back(std::move(item));
+    } else if (IsPassedOn()) {
+      return Check((*visit_)(open_.back().key, item));
+    } else {
+      open_.back().entries.emplace(std::move(open_.back().key), std::move(item));
+    }
     return true;
   }
-  bool Open(Json::value_t type) {
-    if (open_.size() >= size_t{kMaxJsonDepth}) return PastLimit(kMaxJsonDepth, "levels");
-    if (!Add(Json(type))) return false;
-    open_.push_back(slot_);
+  bool Open(bool is_object) {
+    if (static_cast<int>(open_.size()) >= max_depth_) return PastLimit(max_depth_, "levels");
+    open_.emplace_back().is_object = is_object;
     return true;
   }
-  bool Close() {
+  bool Close(Value container) {
     open_.pop_back();
-    return true;
+    return Add(std::move(container));
   }
   bool PastLimit(int64_t limit, absl::string_view what) {
-    return Fail(Error(absl::StatusCode::kResourceExhausted, path_,
-                      ": the JSON text is past the limit of ", limit, " ", what));
+    return Check(Error(absl::StatusCode::kResourceExhausted, path_,
+                       ": the JSON text is past the limit of ", limit, " ", what));
   }
-  bool Fail(absl::Status status) {
+  bool Check(absl::Status status) {
     status_ = std::move(status);
-    return false;
+    return status_.ok();
   }
 
   const absl::string_view path_;
-  Json* slot_;               // Where the root, or the value of the last key, goes.
-  std::vector<Json*> open_;  // Only the last one grows, so none of them moves.
+  const int max_depth_;
+  absl::string_view within_;
+  std::optional<JsonVisitor> visit_;
+  Value root_;
+  std::vector<Container> open_;
   int64_t count_ = 0;
   absl::Status status_;
+};
+
+// A range of a file as a stream, which ends early if there is an error.
+class FileText final : public std::streambuf {
+ public:
+  FileText(const File& file, int64_t start, int64_t end) : file_(file), next_(start), end_(end) {}
+
+  const absl::Status& status() const { return text_.status(); }
+
+ private:
+  int_type underflow() override {
+    constexpr int64_t kBufferBytes = 64 << 10;
+    if (next_ == end_ || !text_.ok()) return traits_type::eof();
+    text_ = file_.Read(next_, std::min(kBufferBytes, end_ - next_));
+    if (text_.ok() && absl::StrContains(*text_, '\0')) text_ = Damaged(file_.path(), kZeroByte);
+    if (!text_.ok()) return traits_type::eof();
+    next_ += static_cast<int64_t>(text_->size());
+    setg(text_->data(), text_->data(), text_->data() + text_->size());
+    return traits_type::to_int_type(text_->front());
+  }
+
+  const File& file_;
+  int64_t next_;
+  const int64_t end_;
+  absl::StatusOr<std::string> text_ = std::string();
 };
 
 // In place, so that no container is ever a temporary: see Dismantle.
@@ -111,35 +177,6 @@ void ToJson(const Value& value, Json& json) {
   }
 }
 
-// Empties each container as it goes.
-Value TakeValue(Json& json) {
-  if (json.is_boolean()) return Value::Bool(json.get<bool>());
-  if (json.is_number_integer()) return Value::Int(json.get<int64_t>());
-  if (json.is_number_float()) return Value::Float(json.get<double>());
-  if (json.is_string()) return Value::String(std::move(json.get_ref<std::string&>()));
-  if (json.is_array()) {
-    std::vector<Value> items;
-    items.reserve(json.size());
-    for (Json& item : json) items.push_back(TakeValue(item));
-    json.clear();
-    return Value::List(std::move(items));
-  }
-  if (!json.is_object()) return {};
-  std::vector<std::pair<std::string, Value>> entries;
-  entries.reserve(json.size());
-  for (auto entry = json.begin(); entry != json.end(); entry = json.erase(entry)) {
-    entries.emplace_back(entry.key(), TakeValue(*entry));
-  }
-  return Value::Dict(std::move(entries));
-}
-
-int64_t CountValues(const Json& json) {
-  int64_t count = 1;
-  if (!json.is_structured()) return count;
-  for (const Json& item : json) count += CountValues(item);
-  return count;
-}
-
 // The destructor of a container that is not empty allocates, and aborts if memory has run out.
 void Dismantle(Json& json) {
   if (!json.is_structured()) return;
@@ -149,84 +186,37 @@ void Dismantle(Json& json) {
 
 }  // namespace
 
-struct JsonTree::Rep {
-  ~Rep() { Dismantle(json); }
-
-  Json json;
-};
-
-JsonTree::JsonTree(const Value& value) : rep_(std::make_unique<Rep>()) {
-  ToJson(value, rep_->json);
-}
-JsonTree::JsonTree(JsonTree&&) noexcept = default;
-JsonTree& JsonTree::operator=(JsonTree&&) noexcept = default;
-JsonTree::~JsonTree() = default;
-
-absl::StatusOr<JsonTree> JsonTree::Parse(absl::string_view text, absl::string_view path) {
-  // The parser would take a zero byte for the end of the text.
-  if (text.find('\0') != absl::string_view::npos) {
-    return Damaged(path, "the JSON text holds a zero byte");
-  }
-  JsonTree tree{Value()};
-  TreeBuilder builder(path, tree.rep_->json);
+absl::StatusOr<Value> ParseJson(absl::string_view text, absl::string_view path, int max_depth) {
+  if (absl::StrContains(text, '\0')) return Damaged(path, kZeroByte);
+  ValueBuilder builder(path, max_depth);
   Json::sax_parse(text.begin(), text.end(), &builder);
-  SW_RETURN_IF_ERROR(builder.status());
-  return tree;
+  return builder.result();
 }
 
-absl::StatusOr<std::string> JsonTree::Format(int indent) const {
-  std::string text;
+absl::StatusOr<Value> ScanJson(const File& file, int64_t start, int64_t end,
+                               absl::string_view within, JsonVisitor visit) {
+  FileText text(file, start, end);
+  std::istream stream(&text);
+  ValueBuilder builder(file.path(), kMaxJsonDepth);
+  builder.PassOn(within, visit);
+  Json::sax_parse(stream, &builder);
+  SW_RETURN_IF_ERROR(text.status());
+  return builder.result();
+}
+
+absl::Status RepeatedKey(absl::string_view path, absl::string_view key) {
+  return Damaged(path, "the key ", QuoteName(key), " appears twice");
+}
+
+absl::StatusOr<std::string> FormatJson(const Value& value) {
+  Json json;
+  const absl::Cleanup dismantle = [&] { Dismantle(json); };
+  ToJson(value, json);
   try {
-    text = rep_->json.dump(indent);
+    return json.dump();
   } catch (const Json::type_error&) {
     return InvalidArgument("names and metadata must be UTF-8 text");
   }
-  constexpr int64_t kPadding = 8;  // What a file format may add.
-  if (CountValues(rep_->json) > kMaxJsonValues ||
-      static_cast<int64_t>(text.size()) + kPadding > kMaxJsonBytes) {
-    return InvalidArgument("too many tensors or shards: their description would pass the limit of ",
-                           kMaxJsonValues, " values or ", kMaxJsonBytes, " bytes");
-  }
-  return text;
-}
-
-bool JsonTree::is_object() const { return rep_->json.is_object(); }
-
-void JsonTree::Set(const std::string& key, JsonTree item) { rep_->json[key].swap(item.rep_->json); }
-
-JsonTree JsonTree::Take(const std::string& key) {
-  JsonTree item{Value()};
-  if (const auto entry = rep_->json.find(key); entry != rep_->json.end()) {
-    item.rep_->json.swap(*entry);
-    rep_->json.erase(entry);
-  }
-  return item;
-}
-
-absl::Status JsonTree::TakeEach(
-    absl::FunctionRef<absl::Status(const std::string& key, const Value& item)> visit) {
-  if (!is_object()) return absl::OkStatus();
-  Json& json = rep_->json;
-  for (auto entry = json.begin(); entry != json.end(); entry = json.erase(entry)) {
-    SW_RETURN_IF_ERROR(visit(entry.key(), TakeValue(*entry)));
-  }
-  return absl::OkStatus();
-}
-
-Value JsonTree::TakeAll() { return TakeValue(rep_->json); }
-
-absl::StatusOr<Value> ParseJson(absl::string_view text, absl::string_view path) {
-  SW_ASSIGN_OR_RETURN(JsonTree tree, JsonTree::Parse(text, path));
-  return tree.TakeAll();
-}
-
-absl::StatusOr<Value> ReadJsonFile(const std::string& path) {
-  SW_ASSIGN_OR_RETURN(const std::string text, ReadWholeFile(path, kMaxJsonBytes));
-  return ParseJson(text, path);
-}
-
-absl::StatusOr<std::string> FormatJson(const Value& value, int indent) {
-  return JsonTree(value).Format(indent);
 }
 
 const Value& FieldOf(const Value& dict, absl::string_view key) {

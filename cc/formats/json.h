@@ -4,7 +4,6 @@
 #define SHARDWISE_CC_FORMATS_JSON_H_
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 
@@ -13,45 +12,27 @@
 #include "absl/strings/string_view.h"
 #include "cc/base/shape.h"
 #include "cc/base/value.h"
+#include "cc/formats/limits.h"
+#include "cc/fs/file.h"
 
 namespace shardwise {
 
 // Parses the text of the file `path`. Bad syntax and repeated keys are DATA_LOSS, and passing a
 // limit of limits.h is RESOURCE_EXHAUSTED. An integer past 63 bits becomes a float.
-absl::StatusOr<Value> ParseJson(absl::string_view text, absl::string_view path);
-absl::StatusOr<Value> ReadJsonFile(const std::string& path);
+absl::StatusOr<Value> ParseJson(absl::string_view text, absl::string_view path,
+                                int max_depth = kMaxJsonDepth);
 
-// For a nest of none, bool, int, float and string, with keys sorted. A negative `indent` gives one
-// line. INVALID_ARGUMENT for text that is not UTF-8, or a nest that ParseJson would refuse.
-absl::StatusOr<std::string> FormatJson(const Value& value, int indent = -1);
+// The same for the bytes `start` to `end` of a file, which has an object with an entry for each of a
+// model's tensors: its root if `within` is empty, or else that entry of its root. Those entries go
+// to `visit`, and the object is left empty. The caller is to check that none of their keys repeats.
+using JsonVisitor = absl::FunctionRef<absl::Status(const std::string& key, const Value& item)>;
+absl::StatusOr<Value> ScanJson(const File& file, int64_t start, int64_t end,
+                               absl::string_view within, JsonVisitor visit);
+absl::Status RepeatedKey(absl::string_view path, absl::string_view key);
 
-// JSON in the parser's own form. An object with an entry for each of a model's tensors is built and
-// taken apart in it an entry at a time, so that it is never in memory as a Value too.
-class JsonTree {
- public:
-  explicit JsonTree(const Value& value = Value::Dict({}));
-  JsonTree(JsonTree&&) noexcept;
-  JsonTree& operator=(JsonTree&&) noexcept;
-  ~JsonTree();
-
-  // As ParseJson and FormatJson.
-  static absl::StatusOr<JsonTree> Parse(absl::string_view text, absl::string_view path);
-  absl::StatusOr<std::string> Format(int indent = -1) const;
-
-  bool is_object() const;
-  void Set(const std::string& key, JsonTree item);  // This must be an object.
-  // Removes an entry. Null if there is no such entry, or no object.
-  JsonTree Take(const std::string& key);
-  // Removes each entry of an object, in order of key, until there is an error.
-  absl::Status TakeEach(
-      absl::FunctionRef<absl::Status(const std::string& key, const Value& item)> visit);
-  Value TakeAll();
-
- private:
-  struct Rep;
-
-  std::unique_ptr<Rep> rep_;
-};
+// For a nest of none, bool, int, float and string: one line, with keys sorted. INVALID_ARGUMENT for
+// text that is not UTF-8.
+absl::StatusOr<std::string> FormatJson(const Value& value);
 
 // A dict's entry. None if there is no such entry, or no dict.
 const Value& FieldOf(const Value& dict, absl::string_view key);

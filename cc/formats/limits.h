@@ -17,6 +17,11 @@ inline constexpr int64_t kMaxArchiveMembers = int64_t{1} << 20;
 inline constexpr int64_t kMaxInflatedBytes = int64_t{1} << 40;  // Of one member of an archive.
 inline constexpr int64_t kMaxShardFiles = int64_t{1} << 16;
 inline constexpr int64_t kMaxSavedStateBytes = int64_t{1} << 30;  // Of a string or a Saveable.
+inline constexpr int64_t kMaxPickleBytes = int64_t{1} << 30;
+// Objects that a pickle makes, and leaves and containers that it unfolds to.
+inline constexpr int64_t kMaxPickleObjects = int64_t{1} << 25;
+inline constexpr int64_t kMaxPickleLeaves = int64_t{1} << 20;
+inline constexpr int64_t kMaxPickleTextBytes = int64_t{1} << 28;  // Unfolded names and strings.
 
 }  // namespace shardwise
 

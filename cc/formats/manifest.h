@@ -12,11 +12,14 @@
 #include "absl/strings/string_view.h"
 #include "cc/formats/array.h"
 #include "cc/formats/checksum.h"
+#include "cc/formats/json_writer.h"
+#include "cc/fs/file.h"
 
 namespace shardwise {
 
 inline constexpr char kManifestName[] = "shardwise.json";
-inline constexpr int64_t kManifestVersion = 1;
+// Version 2 adds tensors that are in only some of the files, and layouts of version 2.
+inline constexpr int64_t kManifestVersion = 2;
 
 // Keys of a shard file's metadata that say which part it is: ours, then PyTorch's.
 inline constexpr char kPositionKey[] = "shardwise_position";
@@ -31,24 +34,28 @@ struct Manifest {
     int64_t size = 0;
     std::string header_checksum;
   };
-  // Position p of its layout is in file p.
+  // A model can have very many, so they are passed one at a time, in order of name.
   struct Array {
     std::string name;
     TensorSpec spec;
-    Layout layout;
+    Placement placement;
     std::vector<std::string> checksums;  // By position, those of the shard's blocks.
   };
 
   int64_t block_bytes = kChecksumBlockBytes;
   std::vector<ShardFile> files;
-  std::vector<Array> arrays;
+  size_t num_arrays = 0;
+  std::string checksum;  // Of a manifest that was read.
 };
 
-absl::StatusOr<std::string> FormatManifest(const Manifest& manifest);
+absl::Status WriteManifest(const Manifest& manifest,
+                           absl::FunctionRef<absl::StatusOr<Manifest::Array>(size_t index)> array,
+                           const TextSink& sink);
 
-// Checks all that can be checked without the other files. Errors name `path`; a newer version is
+// Checks all that can be checked without the other files. Errors name the file; a newer version is
 // UNIMPLEMENTED.
-absl::StatusOr<Manifest> ParseManifest(absl::string_view text, absl::string_view path);
+absl::StatusOr<Manifest> ReadManifest(
+    const File& file, absl::FunctionRef<absl::Status(const Manifest&, Manifest::Array)> visit);
 
 }  // namespace shardwise
 

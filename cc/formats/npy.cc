@@ -210,7 +210,7 @@ absl::StatusOr<Tensor> MapNpy(const std::string& path, std::optional<DType> unty
   if (header.big_endian) {
     const SourcePtr source =
         SourceOfBytes({header.dtype, header.shape}, BytesInFile(file, header.data_offset),
-                      {header.fortran_order, header.big_endian});
+                      header.order());
     SW_ASSIGN_OR_RETURN(const Tensor converted, ReadTensor(*source));
     return converted.AsReadOnly();
   }

@@ -16,14 +16,17 @@
 #include "cc/base/dtype.h"
 #include "cc/base/shape.h"
 #include "cc/base/tensor.h"
+#include "cc/formats/stored_array.h"
 
 namespace shardwise {
-
-class ByteReader;
 
 inline constexpr absl::string_view kNpyMagic = "\x93NUMPY";
 
 struct NpyHeader {
+  ElementOrder order() const {
+    return {fortran_order ? FortranStrides({dtype, shape}) : Shape(), big_endian};
+  }
+
   DType dtype = DType::kUint8;
   Shape shape;
   bool fortran_order = false;

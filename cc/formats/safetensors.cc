@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "cc/base/status.h"
+#include "cc/formats/checksum.h"
 #include "cc/formats/endian.h"
 #include "cc/formats/json.h"
 #include "cc/formats/limits.h"
@@ -69,7 +69,7 @@ absl::StatusOr<SafetensorsEntry> ParseEntry(const std::string& name, const Value
   }
   SW_ASSIGN_OR_RETURN(const DType dtype, DTypeOfCode(*code));
   SW_ASSIGN_OR_RETURN(const int64_t size, CheckedByteSize(*shape, DTypeSize(dtype)));
-  SafetensorsEntry entry = {name, {dtype, *shape}, range->front(), size};
+  SafetensorsEntry entry = {name, {dtype, *shape}, range->front()};
   if (range->back() - range->front() != size) {
     return Error(absl::StatusCode::kDataLoss, entry.spec.ToString(), " takes ", size,
                  " bytes, but its data_offsets are ", ShapeToString(*range));
@@ -77,35 +77,65 @@ absl::StatusOr<SafetensorsEntry> ParseEntry(const std::string& name, const Value
   return entry;
 }
 
-template <typename Less>
-std::vector<SafetensorsEntry*> InOrder(std::vector<SafetensorsEntry>& entries, Less less) {
-  std::vector<SafetensorsEntry*> order;
-  order.reserve(entries.size());
-  for (SafetensorsEntry& entry : entries) order.push_back(&entry);
-  std::stable_sort(order.begin(), order.end(), [&](auto* a, auto* b) { return less(*a, *b); });
-  return order;
-}
+int64_t SizeOf(const TensorSpec& spec) { return NumElements(spec.shape) * DTypeSize(spec.dtype); }
 
-absl::Status CheckPacking(std::vector<SafetensorsEntry>& entries, int64_t available,
+// `ranges` are the starts and sizes of the tensors.
+absl::Status CheckPacking(std::vector<std::pair<int64_t, int64_t>>& ranges, int64_t available,
                           absl::string_view path) {
+  std::sort(ranges.begin(), ranges.end());
   int64_t end = 0;
-  for (const SafetensorsEntry* entry : InOrder(entries, [](const auto& a, const auto& b) {
-         return std::pair(a.start, a.size) < std::pair(b.start, b.size);
-       })) {
-    if (entry->start != end) {
-      return Damaged(path, "the data of ", QuoteName(entry->name),
-                     entry->start < end ? " overlaps another tensor's" : " has a gap before it");
+  for (const auto& [start, size] : ranges) {
+    if (start != end) {
+      return Damaged(path, "the tensor whose data_offsets begin at ", start,
+                     start < end ? " overlaps another" : " has a gap before it");
     }
-    end += entry->size;
+    end += size;
   }
   if (end == available) return absl::OkStatus();
   return Damaged(path, end > available ? "the file is cut short" : "the file is too long",
                  ": its tensors take ", end, " bytes, and it has ", available);
 }
 
+// Writes the header's JSON, and gives the bytes of all elements. Tensors of wider dtypes come first
+// in the file, which aligns each.
+absl::StatusOr<int64_t> WriteEntries(const SafetensorsContents& contents, const TextSink& sink,
+                                     const std::function<absl::Status(size_t, int64_t)>& placed) {
+  std::map<int64_t, int64_t, std::greater<>> next;  // By the size of an element, an offset.
+  for (size_t i = 0; i < contents.count; ++i) {
+    const TensorSpec spec = contents.entry(i).spec;
+    next[DTypeSize(spec.dtype)] += SizeOf(spec);
+  }
+  int64_t total = 0;
+  for (auto& [width, offset] : next) total += std::exchange(offset, total);
+
+  JsonWriter json(sink);
+  if (!contents.metadata.empty() || contents.add_metadata) {
+    json.Open(kMetadataKey);
+    for (const auto& [key, text] : contents.metadata) json.Add(key, Value::String(text));
+    if (contents.add_metadata) contents.add_metadata(json);
+    json.Close();
+  }
+  for (size_t i = 0; i < contents.count; ++i) {
+    const SafetensorsEntry entry = contents.entry(i);
+    if (entry.name == kMetadataKey) {
+      return InvalidArgument("safetensors cannot hold a tensor named ", kMetadataKey);
+    }
+    SW_ASSIGN_OR_RETURN(std::string code, CodeOf(entry));
+    int64_t& end = next[DTypeSize(entry.spec.dtype)];
+    const int64_t start = std::exchange(end, end + SizeOf(entry.spec));
+    if (placed) SW_RETURN_IF_ERROR(placed(i, start));
+    json.Add(entry.name, Value::Dict({{"data_offsets", CountsToValue({start, end})},
+                                      {"dtype", Value::String(std::move(code))},
+                                      {"shape", CountsToValue(entry.spec.shape)}}));
+  }
+  SW_RETURN_IF_ERROR(json.Finish());
+  return total;
+}
+
 }  // namespace
 
-absl::StatusOr<SafetensorsHeader> ReadSafetensorsHeader(const File& file) {
+absl::StatusOr<SafetensorsHeader> ScanSafetensors(
+    const File& file, absl::FunctionRef<absl::Status(SafetensorsEntry)> visit) {
   const std::string& path = file.path();
   SW_ASSIGN_OR_RETURN(const std::string prefix, file.Read(0, kLengthBytes));
   const uint64_t length = FromLittleEndian(prefix);
@@ -113,63 +143,69 @@ absl::StatusOr<SafetensorsHeader> ReadSafetensorsHeader(const File& file) {
     return Damaged(path, "a safetensors header of ", length, " bytes is past the limit of ",
                    kMaxJsonBytes);
   }
-  const int64_t data_start = kLengthBytes + static_cast<int64_t>(length);
-  if (data_start > file.size()) return Damaged(path, "the file is cut short within its header");
-
   SafetensorsHeader header;
-  header.file_size = file.size();
-  SW_ASSIGN_OR_RETURN(header.bytes, file.Read(0, data_start));
-  const absl::string_view text = absl::string_view(header.bytes).substr(kLengthBytes);
-  if (!absl::StartsWith(text, "{")) return Damaged(path, "the header does not begin with '{'");
-  SW_ASSIGN_OR_RETURN(JsonTree root, JsonTree::Parse(text, path));
-  absl::StatusOr<Metadata> metadata = MetadataFromValue(root.Take(kMetadataKey).TakeAll());
-  if (!metadata.ok()) return Damaged(path, metadata.status().message());
-  header.metadata = *std::move(metadata);
-  SW_RETURN_IF_ERROR(root.TakeEach([&](const std::string& name, const Value& info) {
+  header.size = kLengthBytes + static_cast<int64_t>(length);
+  if (header.size > file.size()) return Damaged(path, "the file is cut short within its header");
+
+  bool has_metadata = false;
+  std::vector<std::pair<int64_t, int64_t>> ranges;
+  const auto read_entry = [&](const std::string& name, const Value& info) -> absl::Status {
+    if (name == kMetadataKey) {
+      if (std::exchange(has_metadata, true)) return RepeatedKey(path, name);
+      absl::StatusOr<Metadata> metadata = MetadataFromValue(info);
+      if (!metadata.ok()) return Damaged(path, metadata.status().message());
+      header.metadata = *std::move(metadata);
+      return absl::OkStatus();
+    }
     absl::StatusOr<SafetensorsEntry> entry = ParseEntry(name, info);
     if (!entry.ok()) return Annotate(entry.status(), absl::StrCat(path, ": ", QuoteName(name)));
-    header.entries.push_back(*std::move(entry));
+    ranges.emplace_back(entry->start, SizeOf(entry->spec));
+    // One that lies past the end is refused below.
+    entry->start = std::min(entry->start, file.size()) + header.size;
+    return visit(*std::move(entry));
+  };
+  SW_ASSIGN_OR_RETURN(const Value root, ScanJson(file, kLengthBytes, header.size, "", read_entry));
+  if (root.kind() != Value::Kind::kDict) return Damaged(path, "the header is not a JSON object");
+  SW_RETURN_IF_ERROR(CheckPacking(ranges, file.size() - header.size, path));
+  return header;
+}
+
+absl::StatusOr<SafetensorsPlan> PlanSafetensors(
+    const SafetensorsContents& contents, const std::function<absl::Status(size_t, int64_t)>& placed) {
+  int64_t length = 0;
+  const auto count = [&](absl::string_view text) {
+    length += static_cast<int64_t>(text.size());
     return absl::OkStatus();
+  };
+  SW_ASSIGN_OR_RETURN(const int64_t elements, WriteEntries(contents, count, placed));
+  const int64_t header_size = (length + 2 * kLengthBytes - 1) / kLengthBytes * kLengthBytes;
+  return SafetensorsPlan{header_size, header_size + elements};
+}
+
+absl::Status WriteSafetensorsHeader(const SafetensorsContents& contents, const SafetensorsPlan& plan,
+                                    const TextSink& sink) {
+  size_t left = plan.header_size - kLengthBytes;
+  SW_RETURN_IF_ERROR(sink(ToLittleEndian(left, kLengthBytes)));
+  const auto counted = [&](absl::string_view text) {
+    left -= text.size();
+    return sink(text);
+  };
+  SW_RETURN_IF_ERROR(WriteEntries(contents, counted, nullptr).status());
+  return sink(std::string(left, ' '));
+}
+
+absl::StatusOr<std::string> CreateSafetensors(const std::string& path,
+                                              const SafetensorsContents& contents,
+                                              const SafetensorsPlan& plan) {
+  SW_ASSIGN_OR_RETURN(const auto file, File::Create(path, plan.file_size));
+  FileAppender output(*file);
+  StreamHasher hasher;
+  SW_RETURN_IF_ERROR(WriteSafetensorsHeader(contents, plan, [&](absl::string_view text) {
+    hasher.Update(text);
+    return output.Append(text);
   }));
-  SW_RETURN_IF_ERROR(CheckPacking(header.entries, file.size() - data_start, path));
-  for (SafetensorsEntry& entry : header.entries) entry.start += data_start;
-  return header;
-}
-
-absl::StatusOr<SafetensorsHeader> PlanSafetensors(std::vector<SafetensorsEntry> entries,
-                                                  const Metadata& metadata) {
-  JsonTree root;
-  if (!metadata.empty()) root.Set(kMetadataKey, JsonTree(MetadataToValue(metadata)));
-  int64_t end = 0;
-  for (SafetensorsEntry* entry : InOrder(entries, [](const auto& a, const auto& b) {
-         return DTypeSize(a.spec.dtype) > DTypeSize(b.spec.dtype);
-       })) {
-    if (entry->name == kMetadataKey) {
-      return InvalidArgument("safetensors cannot hold a tensor named ", kMetadataKey);
-    }
-    SW_ASSIGN_OR_RETURN(std::string code, CodeOf(*entry));
-    entry->start = end;
-    entry->size = NumElements(entry->spec.shape) * DTypeSize(entry->spec.dtype);
-    end += entry->size;
-    root.Set(entry->name,
-             JsonTree(Value::Dict({{"dtype", Value::String(std::move(code))},
-                                   {"shape", CountsToValue(entry->spec.shape)},
-                                   {"data_offsets", CountsToValue({entry->start, end})}})));
-  }
-  SW_ASSIGN_OR_RETURN(std::string text, root.Format());
-  text.append((kLengthBytes - text.size() % kLengthBytes) % kLengthBytes, ' ');
-
-  SafetensorsHeader header = {std::move(entries), metadata,
-                              ToLittleEndian(text.size(), kLengthBytes) + text};
-  const auto data_start = static_cast<int64_t>(header.bytes.size());
-  for (SafetensorsEntry& entry : header.entries) entry.start += data_start;
-  header.file_size = data_start + end;
-  return header;
-}
-
-absl::Status CreateSafetensors(const std::string& path, const SafetensorsHeader& header) {
-  SW_ASSIGN_OR_RETURN(const auto file, File::Create(path, header.file_size));
-  return file->Write(0, header.bytes);
+  SW_RETURN_IF_ERROR(output.Flush());
+  return hasher.Finish();
 }
 
 Value MetadataToValue(const Metadata& metadata) {

@@ -12,6 +12,7 @@
 #include "cc/base/shape.h"
 #include "cc/base/value.h"
 #include "cc/formats/array.h"
+#include "cc/formats/json_writer.h"
 #include "cc/fs/file.h"
 
 namespace shardwise {
@@ -25,27 +26,45 @@ struct SafetensorsEntry {
   std::string name;
   TensorSpec spec;
   int64_t start = 0;  // In the file.
-  int64_t size = 0;   // In bytes.
 };
 
 struct SafetensorsHeader {
-  std::vector<SafetensorsEntry> entries;
   Metadata metadata;
-  std::string bytes;  // All of the file before the elements.
+  int64_t size = 0;  // All of the file before the elements.
+};
+
+// Passes on each entry, and checks at the end that they fill the rest of the file without gaps or
+// overlaps. The caller is to check that no name repeats. Errors name the file.
+absl::StatusOr<SafetensorsHeader> ScanSafetensors(
+    const File& file, absl::FunctionRef<absl::Status(SafetensorsEntry)> visit);
+
+// What a new file is to hold. A header can be large, so it is made a piece at a time.
+struct SafetensorsContents {
+  size_t count = 0;
+  std::function<SafetensorsEntry(size_t index)> entry;  // Without its `start`.
+  Metadata metadata = {};
+  std::function<void(JsonWriter&)> add_metadata = nullptr;  // Adds more entries to `metadata`.
+};
+
+struct SafetensorsPlan {
+  int64_t header_size = 0;
   int64_t file_size = 0;
 };
 
-// Gives the entries in order of name, once it has checked that they fill the rest of the file
-// without gaps or overlaps. Errors name the file.
-absl::StatusOr<SafetensorsHeader> ReadSafetensorsHeader(const File& file);
+// Tells `placed` where each tensor starts, counted from the end of the header. Each is aligned for
+// its dtype. INVALID_ARGUMENT for a name or dtype that the format cannot hold.
+absl::StatusOr<SafetensorsPlan> PlanSafetensors(
+    const SafetensorsContents& contents,
+    const std::function<absl::Status(size_t index, int64_t offset)>& placed = nullptr);
 
-// Gives each entry its `start` and `size`, and keeps their order. Every tensor is aligned for its
-// dtype. INVALID_ARGUMENT for a name or dtype that the format cannot hold.
-absl::StatusOr<SafetensorsHeader> PlanSafetensors(std::vector<SafetensorsEntry> entries,
-                                                  const Metadata& metadata);
+// Gives `sink` all of the file before the elements.
+absl::Status WriteSafetensorsHeader(const SafetensorsContents& contents, const SafetensorsPlan& plan,
+                                    const TextSink& sink);
 
-// Makes the file, with its header written and room for the elements.
-absl::Status CreateSafetensors(const std::string& path, const SafetensorsHeader& header);
+// Makes the file, with its header written and room for the elements. Gives the header's checksum.
+absl::StatusOr<std::string> CreateSafetensors(const std::string& path,
+                                              const SafetensorsContents& contents,
+                                              const SafetensorsPlan& plan);
 
 Value MetadataToValue(const Metadata& metadata);
 // None gives no metadata. INVALID_ARGUMENT for anything else but a dict of strings.

@@ -34,7 +34,25 @@ class TensorSource final : public ArraySource {
   const Tensor tensor_;
 };
 
+class OwningReader final : public ArrayReader {
+ public:
+  OwningReader(SourcePtr source, std::unique_ptr<ArrayReader> reader)
+      : source_(std::move(source)), reader_(std::move(reader)) {}
+
+  absl::Status Read(const Region& region, char* out) override { return reader_->Read(region, out); }
+  absl::Status Finish() override { return reader_->Finish(); }
+
+ private:
+  const SourcePtr source_;
+  const std::unique_ptr<ArrayReader> reader_;
+};
+
 }  // namespace
+
+absl::StatusOr<std::unique_ptr<ArrayReader>> NewOwningReader(SourcePtr source) {
+  SW_ASSIGN_OR_RETURN(auto reader, source->NewReader());
+  return std::make_unique<OwningReader>(std::move(source), std::move(reader));
+}
 
 SourcePtr SourceOfTensor(Tensor tensor) {
   return std::make_shared<TensorSource>(std::move(tensor));

@@ -60,6 +60,9 @@ using SourcePtr = std::shared_ptr<const ArraySource>;
 // Shares the tensor's memory.
 SourcePtr SourceOfTensor(Tensor tensor);
 
+// A reader that keeps its source alive.
+absl::StatusOr<std::unique_ptr<ArrayReader>> NewOwningReader(SourcePtr source);
+
 // Reads `region` in chunks that follow each other in C order, and finishes the reader.
 using ChunkVisitor = absl::FunctionRef<absl::Status(const Region& chunk, const char* data)>;
 absl::Status ReadChunks(const ArraySource& source, const Region& region, int64_t chunk_bytes,

@@ -1,12 +1,14 @@
 // Checksums are verified as the bytes go by: a reader hashes from the start of the block that it is
 // in, and completes that block before it leaves. Reading in order therefore reads nothing twice.
 //
-// C-order chunks of a Fortran-order file would each touch all of the file. So such an array is
-// first transposed, in square tiles, into a scratch file, and time stays linear in its size.
+// C-order chunks of a transposed array, such as one in Fortran order, would each touch all of its
+// bytes. So it is first copied, in square tiles, into a scratch file, and time stays linear in its
+// size.
 
 #include "cc/formats/stored_array.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "cc/base/status.h"
@@ -30,6 +32,21 @@ class FileReader final : public ByteReader {
 
  private:
   const std::shared_ptr<File> file_;
+  const int64_t start_;
+};
+
+class OffsetReader final : public ByteReader {
+ public:
+  OffsetReader(std::unique_ptr<ByteReader> all, int64_t start)
+      : all_(std::move(all)), start_(start) {}
+
+  absl::Status Read(int64_t offset, int64_t size, char* out) override {
+    return all_->Read(start_ + offset, size, out);
+  }
+  absl::Status Finish() override { return all_->Finish(); }
+
+ private:
+  const std::unique_ptr<ByteReader> all_;
   const int64_t start_;
 };
 
@@ -97,19 +114,28 @@ class CheckedReader final : public ByteReader {
   int64_t position_ = 0;  // Everything from that block's start to here is in `hasher_`.
 };
 
-// Reads a region of an array in C order. Runs that lie close together are read with their gaps,
-// since a page of waste costs less than a system call.
-absl::Status ReadRegion(ByteReader& bytes, ShapeView shape, int64_t element_size,
+// How many runs of adjacent bytes a region has, in C order.
+int64_t CountRuns(const Region& region, ShapeView strides, int64_t element_size) {
+  int64_t length = 1;
+  for (size_t axis = strides.size(); axis-- > 0;) {
+    if (region.extents[axis] > 1 && strides[axis] != length * element_size) break;
+    length *= region.extents[axis];
+  }
+  return region.size() / length;
+}
+
+// Reads a region of an array whose `strides`, in bytes, fall from axis to axis. Runs that lie close
+// together are read with their gaps, since a page of waste costs less than a system call.
+absl::Status ReadRegion(ByteReader& bytes, ShapeView strides, int64_t element_size,
                         const Region& region, char* out) {
   constexpr int64_t kWastePerRun = 4096;
-  const Shape strides = ContiguousStrides(shape, element_size);
   const int64_t first = OffsetOf(region.offset, strides);
   const int64_t wanted = region.size() * element_size;
-  const int64_t runs = region.size() / RunLength(region, shape);
+  const int64_t runs = CountRuns(region, strides, element_size);
   if (runs == 1) return bytes.Read(first, wanted, out);
 
   int64_t span = element_size;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
     span += (region.extents[axis] - 1) * strides[axis];
   }
   if (span <= kWindowBytes && span - wanted <= (runs - 1) * kWastePerRun) {
@@ -127,8 +153,8 @@ absl::Status ReadRegion(ByteReader& bytes, ShapeView shape, int64_t element_size
   low.extents[axis] /= 2;
   high.offset[axis] += low.extents[axis];
   high.extents[axis] -= low.extents[axis];
-  SW_RETURN_IF_ERROR(ReadRegion(bytes, shape, element_size, low, out));
-  return ReadRegion(bytes, shape, element_size, high, out + low.size() * element_size);
+  SW_RETURN_IF_ERROR(ReadRegion(bytes, strides, element_size, low, out));
+  return ReadRegion(bytes, strides, element_size, high, out + low.size() * element_size);
 }
 
 absl::Status WriteRegion(const File& file, ShapeView shape, int64_t element_size,
@@ -141,16 +167,39 @@ absl::Status WriteRegion(const File& file, ShapeView shape, int64_t element_size
   });
 }
 
-Shape Reversed(ShapeView numbers) { return {numbers.rbegin(), numbers.rend()}; }
+// The axes in the order that they are stored in: by falling stride.
+Shape StoredOrder(ShapeView strides) {
+  Shape axes(strides.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::sort(axes.begin(), axes.end(), [&](int64_t a, int64_t b) {
+    return std::pair(strides[b], a) < std::pair(strides[a], b);
+  });
+  return axes;
+}
 
-// A tile that is about as long in Fortran order as in C order.
-Shape SquareTile(ShapeView shape, int64_t max_elements) {
+Shape Permuted(ShapeView numbers, ShapeView axes) {
+  Shape permuted;
+  for (const int64_t axis : axes) permuted.push_back(numbers[axis]);
+  return permuted;
+}
+
+bool IsTransposed(ShapeView shape, ShapeView strides) {
+  Shape axes = StoredOrder(strides);
+  const auto is_trivial = [&](int64_t axis) { return shape[axis] <= 1; };
+  return !std::is_sorted(axes.begin(), std::remove_if(axes.begin(), axes.end(), is_trivial));
+}
+
+// A tile that is about as long in the order of `axes` as in C order.
+Shape SquareTile(ShapeView shape, ShapeView axes, int64_t max_elements) {
   Shape tile(shape.size(), 1);
-  for (bool front = true; tile != ToShape(shape) && 2 * NumElements(tile) <= max_elements;
-       front = !front) {
-    size_t axis = front ? 0 : shape.size() - 1;
-    while (tile[axis] == shape[axis]) axis = front ? axis + 1 : axis - 1;
-    tile[axis] = std::min(2 * tile[axis], shape[axis]);
+  for (bool stored = true; tile != ToShape(shape) && 2 * NumElements(tile) <= max_elements;
+       stored = !stored) {
+    for (size_t i = shape.size(); i-- > 0;) {
+      const size_t axis = stored ? axes[i] : i;
+      if (tile[axis] == shape[axis]) continue;
+      tile[axis] = std::min(2 * tile[axis], shape[axis]);
+      break;
+    }
   }
   return tile;
 }
@@ -165,22 +214,25 @@ class StoredReader final : public ArrayReader {
   StoredReader(const ArraySource& source, std::unique_ptr<ByteReader> bytes, bool seekable,
                const ElementOrder& order)
       : source_(source),
-        order_(order),
+        big_endian_(order.big_endian),
         bytes_(std::move(bytes)),
         seekable_(seekable),
-        transposed_(order.fortran && std::count_if(source.shape().begin(), source.shape().end(),
-                                                   [](int64_t extent) { return extent > 1; }) > 1) {
-  }
+        strides_(order.strides.empty() ? ContiguousStrides(source.shape(), source.element_size())
+                                       : order.strides) {}
 
   absl::Status Read(const Region& region, char* out) override {
     const int64_t size = region.size() * source_.element_size();
-    if (transposed_ && size == source_.num_bytes() && size <= kInMemoryBytes) {
+    const bool transposed = IsTransposed(source_.shape(), strides_);
+    if (!seekable_ && strides_ != ContiguousStrides(source_.shape(), source_.element_size())) {
+      SW_RETURN_IF_ERROR(MakeSeekable());
+    }
+    if (transposed && size == source_.num_bytes() && size <= kInMemoryBytes) {
       SW_RETURN_IF_ERROR(ReadTransposed(region, out));
     } else {
-      if (transposed_) SW_RETURN_IF_ERROR(TransposeIntoScratch());
-      SW_RETURN_IF_ERROR(ReadRegion(*bytes_, source_.shape(), source_.element_size(), region, out));
+      if (transposed) SW_RETURN_IF_ERROR(TransposeIntoScratch());
+      SW_RETURN_IF_ERROR(ReadRegion(*bytes_, strides_, source_.element_size(), region, out));
     }
-    if (order_.big_endian) SwapBytes(source_.spec().dtype, out, size);
+    if (big_endian_) SwapBytes(source_.spec().dtype, out, size);
     return absl::OkStatus();
   }
 
@@ -189,13 +241,13 @@ class StoredReader final : public ArrayReader {
  private:
   absl::Status ReadTransposed(const Region& region, char* out) {
     const int64_t element_size = source_.element_size();
-    const Region stored = {Reversed(region.offset), Reversed(region.extents)};
+    const Shape axes = StoredOrder(strides_);
+    const Region stored = {Permuted(region.offset, axes), Permuted(region.extents, axes)};
     ScratchBuffer buffer;
     char* data = buffer.Reserve(region.size() * element_size);
-    SW_RETURN_IF_ERROR(ReadRegion(*bytes_, Reversed(source_.shape()), element_size, stored, data));
-    CopyElements(element_size, region.extents, data,
-                 Reversed(ContiguousStrides(stored.extents, element_size)), out,
-                 ContiguousStrides(region.extents, element_size));
+    SW_RETURN_IF_ERROR(ReadRegion(*bytes_, Permuted(strides_, axes), element_size, stored, data));
+    CopyElements(element_size, stored.extents, data, ContiguousStrides(stored.extents, element_size),
+                 out, Permuted(ContiguousStrides(region.extents, element_size), axes));
     return absl::OkStatus();
   }
 
@@ -210,32 +262,39 @@ class StoredReader final : public ArrayReader {
     return absl::OkStatus();
   }
 
-  absl::Status TransposeIntoScratch() {
-    if (!seekable_) {
-      SW_RETURN_IF_ERROR(MoveToScratch([&](const File& file, char* buffer) {
-        return ForEachChunk(Region::All({source_.num_bytes()}), kTileBytes, [&](const Region& run) {
-          SW_RETURN_IF_ERROR(bytes_->Read(run.offset[0], run.size(), buffer));
-          return file.Write(run.offset[0], absl::string_view(buffer, run.size()));
-        });
-      }));
+  // A strided read may go back, and a deflated stream would start over each time.
+  absl::Status MakeSeekable() {
+    int64_t span = source_.element_size();
+    for (size_t axis = 0; axis < strides_.size(); ++axis) {
+      span += (source_.shape()[axis] - 1) * strides_[axis];
     }
+    return MoveToScratch([&](const File& file, char* buffer) {
+      return ForEachChunk(Region::All({span}), kTileBytes, [&](const Region& run) {
+        SW_RETURN_IF_ERROR(bytes_->Read(run.offset[0], run.size(), buffer));
+        return file.Write(run.offset[0], absl::string_view(buffer, run.size()));
+      });
+    });
+  }
+
+  absl::Status TransposeIntoScratch() {
     const Shape& shape = source_.shape();
-    const Shape tile = SquareTile(shape, kTileBytes / source_.element_size());
+    const Shape tile =
+        SquareTile(shape, StoredOrder(strides_), kTileBytes / source_.element_size());
     SW_RETURN_IF_ERROR(MoveToScratch([&](const File& file, char* buffer) {
       return ForEachTile(Region::All(shape), tile, [&](const Region& part) {
         SW_RETURN_IF_ERROR(ReadTransposed(part, buffer));
         return WriteRegion(file, shape, source_.element_size(), part, buffer);
       });
     }));
-    transposed_ = false;
+    strides_ = ContiguousStrides(shape, source_.element_size());
     return absl::OkStatus();
   }
 
   const ArraySource& source_;
-  const ElementOrder order_;
+  const bool big_endian_;
   std::unique_ptr<ByteReader> bytes_;
   bool seekable_;
-  bool transposed_;  // Whether `bytes_` are in Fortran order.
+  Shape strides_;  // Of `bytes_`.
 };
 
 class StoredSource final : public ArraySource {
@@ -244,7 +303,7 @@ class StoredSource final : public ArraySource {
       : ArraySource(std::move(spec), std::move(bytes.origin)),
         open_(std::move(bytes.open)),
         seekable_(bytes.seekable),
-        order_(order) {}
+        order_(std::move(order)) {}
 
   absl::StatusOr<std::unique_ptr<ArrayReader>> NewReader() const override {
     SW_ASSIGN_OR_RETURN(auto bytes, open_());
@@ -266,6 +325,20 @@ StoredBytes BytesInFile(std::shared_ptr<File> file, int64_t start) {
           }};
 }
 
+StoredBytes BytesFrom(StoredBytes bytes, int64_t start) {
+  bytes.open = [open = bytes.open, start]() -> absl::StatusOr<std::unique_ptr<ByteReader>> {
+    SW_ASSIGN_OR_RETURN(auto all, open());
+    return std::make_unique<OffsetReader>(std::move(all), start);
+  };
+  return bytes;
+}
+
+Shape FortranStrides(const TensorSpec& spec) {
+  const Shape reversed(spec.shape.rbegin(), spec.shape.rend());
+  const Shape strides = ContiguousStrides(reversed, DTypeSize(spec.dtype));
+  return {strides.rbegin(), strides.rend()};
+}
+
 StoredBytes CheckedBytesInFile(std::shared_ptr<File> file, int64_t start, int64_t size,
                                std::string name, std::string checksums, int64_t block_bytes) {
   auto range = std::make_shared<const CheckedRange>(CheckedRange{
@@ -275,7 +348,7 @@ StoredBytes CheckedBytesInFile(std::shared_ptr<File> file, int64_t start, int64_
 }
 
 SourcePtr SourceOfBytes(TensorSpec spec, StoredBytes bytes, ElementOrder order) {
-  return std::make_shared<StoredSource>(std::move(spec), std::move(bytes), order);
+  return std::make_shared<StoredSource>(std::move(spec), std::move(bytes), std::move(order));
 }
 
 }  // namespace shardwise

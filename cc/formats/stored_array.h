@@ -1,4 +1,4 @@
-// An array whose elements lie one after another in a file, or in a member of an archive.
+// An array whose elements lie in a file, or in a member of an archive.
 
 #ifndef SHARDWISE_CC_FORMATS_STORED_ARRAY_H_
 #define SHARDWISE_CC_FORMATS_STORED_ARRAY_H_
@@ -32,15 +32,20 @@ struct StoredBytes {
 // The bytes of `file` from `start` on.
 StoredBytes BytesInFile(std::shared_ptr<File> file, int64_t start);
 
+// Leaves out the first `start` bytes.
+StoredBytes BytesFrom(StoredBytes bytes, int64_t start);
+
 // The `size` bytes of the tensor `name`. Each block that a reader touches is compared with its part
 // of `checksums`, which has ChecksumLength(size, block_bytes) digits.
 StoredBytes CheckedBytesInFile(std::shared_ptr<File> file, int64_t start, int64_t size,
                                std::string name, std::string checksums, int64_t block_bytes);
 
 struct ElementOrder {
-  bool fortran = false;
+  Shape strides;  // In bytes, and not negative. Empty means C order.
   bool big_endian = false;
 };
+
+Shape FortranStrides(const TensorSpec& spec);
 
 SourcePtr SourceOfBytes(TensorSpec spec, StoredBytes bytes, ElementOrder order = {});
 

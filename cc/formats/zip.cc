@@ -7,7 +7,10 @@
 #include <limits>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "cc/base/status.h"
+#include "cc/formats/crc32.h"
+#include "cc/formats/endian.h"
 #include "cc/formats/limits.h"
 #include "cc/fs/messages.h"
 
@@ -60,8 +63,12 @@ struct ZipStream {
     table.zread_file = [](voidpf self, voidpf /*stream*/, void* out, uLong wanted) -> uLong {
       ZipStream& stream = Of(self);
       const int64_t size = std::min(static_cast<int64_t>(wanted), stream.end - stream.position);
-      if (size == 0) return 0;
-      return stream.Move(size, [&] { return stream.Read(size, static_cast<char*>(out)); });
+      if (wanted == 0) return 0;
+      return stream.Move(size, [&] {
+        // minizip would take the end of the file for zeros.
+        if (size == 0) return Damaged(stream.file->path(), "the file is cut short");
+        return stream.Read(size, static_cast<char*>(out));
+      });
     };
     table.zwrite_file = [](voidpf self, voidpf /*stream*/, const void* data, uLong size) {
       ZipStream& stream = Of(self);
@@ -89,6 +96,9 @@ namespace {
 constexpr int64_t kMostPerCall = int64_t{1} << 30;  // minizip counts in ints.
 constexpr size_t kLongestName = std::numeric_limits<uint16_t>::max();
 
+constexpr char kBadHeader[] = "the member's header is damaged";
+constexpr char kBadCrc[] = "the member does not match its CRC: the file was altered";
+
 class Archive {
  public:
   explicit Archive(std::shared_ptr<File> file) : stream_(std::move(file)) {
@@ -103,6 +113,12 @@ class Archive {
 
   unzFile get() const { return handle_; }  // minizip's functions refuse null.
 
+  absl::Status OpenMember(uint64_t directory_offset, absl::string_view origin) const {
+    return Check(unzSetOffset64(handle_, directory_offset) == UNZ_OK &&
+                     unzOpenCurrentFile(handle_) == UNZ_OK,
+                 origin, kBadHeader);
+  }
+
   absl::Status Check(bool ok, absl::string_view origin, absl::string_view problem) const {
     SW_RETURN_IF_ERROR(stream_.status);
     return ok ? absl::OkStatus() : Damaged(origin, problem);
@@ -113,17 +129,53 @@ class Archive {
   unzFile handle_;
 };
 
-class MemberReader final : public ByteReader {
+// Reads straight from the file, in any order. The CRC follows the reads that go on from the last.
+class StoredMemberReader final : public ByteReader {
  public:
-  MemberReader(std::shared_ptr<File> file, unz64_file_pos where, int64_t size, std::string origin)
+  // `checked` is null if there is no CRC.
+  StoredMemberReader(std::shared_ptr<File> bytes, uint32_t crc, std::shared_ptr<std::atomic<bool>> checked,
+                     std::string origin)
+      : bytes_(std::move(bytes)), expected_(crc), checked_(std::move(checked)), origin_(std::move(origin)) {}
+
+  absl::Status Read(int64_t offset, int64_t size, char* out) override {
+    SW_RETURN_IF_ERROR(bytes_->Read(offset, size, out));
+    if (checked_ != nullptr && offset <= covered_ && covered_ < offset + size) {
+      crc_ = UpdateCrc32(crc_, {out + (covered_ - offset), static_cast<size_t>(offset + size - covered_)});
+      covered_ = offset + size;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Finish() override {
+    if (checked_ == nullptr || (covered_ < bytes_->size() && *checked_)) return absl::OkStatus();
+    ScratchBuffer buffer;
+    while (covered_ < bytes_->size()) {
+      const int64_t size = std::min<int64_t>(bytes_->size() - covered_, 256 << 10);
+      SW_RETURN_IF_ERROR(Read(covered_, size, buffer.Reserve(size)));
+    }
+    *checked_ = crc_ == expected_;
+    return crc_ == expected_ ? absl::OkStatus() : Damaged(origin_, kBadCrc);
+  }
+
+ private:
+  const std::shared_ptr<File> bytes_;
+  const uint32_t expected_;
+  const std::shared_ptr<std::atomic<bool>> checked_;
+  const std::string origin_;
+  uint32_t crc_ = 0;
+  int64_t covered_ = 0;  // The bytes that are in `crc_`.
+};
+
+class DeflatedMemberReader final : public ByteReader {
+ public:
+  DeflatedMemberReader(std::shared_ptr<File> file, uint64_t where, int64_t size, std::string origin)
       : archive_(std::move(file)), where_(where), size_(size), origin_(std::move(origin)) {}
 
   absl::Status Read(int64_t offset, int64_t size, char* out) override {
     if (open_ && offset < position_) SW_RETURN_IF_ERROR(Finish());
     if (!open_) {
-      open_ = unzGoToFilePos64(archive_.get(), &where_) == UNZ_OK &&
-              unzOpenCurrentFile(archive_.get()) == UNZ_OK;
-      SW_RETURN_IF_ERROR(archive_.Check(open_, origin_, "the member's header is damaged"));
+      SW_RETURN_IF_ERROR(archive_.OpenMember(where_, origin_));
+      open_ = true;
       position_ = 0;
     }
     SW_RETURN_IF_ERROR(SkipTo(offset));
@@ -134,8 +186,7 @@ class MemberReader final : public ByteReader {
     if (!open_) return absl::OkStatus();
     SW_RETURN_IF_ERROR(SkipTo(size_));
     open_ = false;
-    return archive_.Check(unzCloseCurrentFile(archive_.get()) == UNZ_OK, origin_,
-                          "the member does not match its CRC: the file was altered");
+    return archive_.Check(unzCloseCurrentFile(archive_.get()) == UNZ_OK, origin_, kBadCrc);
   }
 
  private:
@@ -160,7 +211,7 @@ class MemberReader final : public ByteReader {
   }
 
   Archive archive_;
-  const unz64_file_pos where_;
+  const uint64_t where_;
   const int64_t size_;
   const std::string origin_;
   bool open_ = false;
@@ -189,47 +240,86 @@ absl::Status CheckMember(const unz_file_info64& info, absl::string_view origin) 
   return absl::OkStatus();
 }
 
+std::string OriginOf(const File& file, absl::string_view member) {
+  return absl::StrCat(file.path(), ", member ", QuoteName(member));
+}
+
 }  // namespace
 
-absl::StatusOr<std::vector<ZipMember>> ListZip(const std::shared_ptr<File>& file) {
-  // An end record alone, which minizip cannot open: zero members, then a comment and its length.
+absl::StatusOr<std::shared_ptr<ZipArchive>> ZipArchive::Open(std::shared_ptr<File> file) {
+  std::shared_ptr<ZipArchive> archive(new ZipArchive(std::move(file)));
+  SW_RETURN_IF_ERROR(archive->ReadDirectory());
+  archive->checked_ = std::vector<std::atomic<bool>>(archive->members_.size());
+  return archive;
+}
+
+absl::Status ZipArchive::ReadDirectory() {
+  // An end record alone, which minizip cannot open: zero members, then a comment's length.
   const std::string empty = "PK\5\6" + std::string(16, '\0');
-  const std::string& path = file->path();
-  SW_ASSIGN_OR_RETURN(const std::string start, file->Read(0, static_cast<int64_t>(empty.size())));
-  if (start == empty) return std::vector<ZipMember>();
-  const Archive archive(file);
+  constexpr int64_t kEndRecordBytes = 22;
+  SW_ASSIGN_OR_RETURN(const std::string start, file_->Read(0, kEndRecordBytes));
+  if (absl::StartsWith(start, empty)) {
+    const auto size = static_cast<int64_t>(FromLittleEndian(start.substr(empty.size())));
+    SW_ASSIGN_OR_RETURN(comment_, file_->Read(kEndRecordBytes, size));
+    return absl::OkStatus();
+  }
+  const Archive archive(file_);
   const auto check = [&](bool ok) {
-    return archive.Check(ok, path, "the zip directory is damaged, or the file is cut short");
+    return archive.Check(ok, path(), "the zip directory is damaged, or the file is cut short");
   };
   unz_global_info64 global = {};
   SW_RETURN_IF_ERROR(check(unzGetGlobalInfo64(archive.get(), &global) == UNZ_OK));
   if (global.number_entry > kMaxArchiveMembers) {
-    return Error(absl::StatusCode::kResourceExhausted, path, ": ", global.number_entry,
+    return Error(absl::StatusCode::kResourceExhausted, path(), ": ", global.number_entry,
                  " members is past the limit of ", kMaxArchiveMembers);
   }
-  std::vector<ZipMember> members;
+  SW_RETURN_IF_ERROR(check(global.number_entry > 0));
+  comment_.resize(global.size_comment);
+  SW_RETURN_IF_ERROR(check(unzGetGlobalComment(archive.get(), comment_.data(), comment_.size()) ==
+                           static_cast<int>(comment_.size())));
   std::string name(kLongestName, '\0');
-  uint64_t room = file->size();  // Members that overlap would inflate without bound.
+  uint64_t room = file_->size();  // Members that overlap would inflate without bound.
   for (uint64_t i = 0; i < global.number_entry; ++i) {
     unz_file_info64 info = {};
-    unz64_file_pos where = {};
     SW_RETURN_IF_ERROR(
         check((i == 0 ? unzGoToFirstFile : unzGoToNextFile)(archive.get()) == UNZ_OK &&
               unzGetCurrentFileInfo64(archive.get(), &info, name.data(), name.size(), nullptr, 0,
                                       nullptr, 0) == UNZ_OK &&
-              unzGetFilePos64(archive.get(), &where) == UNZ_OK && info.compressed_size <= room));
+              info.compressed_size <= room));
     room -= info.compressed_size;
-    ZipMember& member = members.emplace_back();
-    member.name = name.substr(0, info.size_filename);
-    const std::string origin = absl::StrCat(path, ", member ", QuoteName(member.name));
-    SW_RETURN_IF_ERROR(CheckMember(info, origin));
-    member.size = static_cast<int64_t>(info.uncompressed_size);
-    const auto open = [file, where, size = member.size, origin] {
-      return std::unique_ptr<ByteReader>(std::make_unique<MemberReader>(file, where, size, origin));
-    };
-    member.bytes = {origin, open, /*seekable=*/false};
+    members_.push_back({name.substr(0, info.size_filename),
+                        static_cast<int64_t>(info.uncompressed_size),
+                        static_cast<uint32_t>(info.crc), info.compression_method == Z_DEFLATED,
+                        unzGetOffset64(archive.get())});
+    SW_RETURN_IF_ERROR(CheckMember(info, OriginOf(*file_, members_.back().name)));
   }
-  return members;
+  // In a file that is cut short, minizip may find the directory of an archive within a member. Its
+  // offsets count from there.
+  SW_ASSIGN_OR_RETURN(const std::string entry,
+                      file_->Read(static_cast<int64_t>(members_[0].directory_offset), 4));
+  return check(entry == "PK\1\2" || !absl::StartsWith(start, "PK\3\4"));
+}
+
+StoredBytes ZipArchive::Bytes(size_t index, Crc crc) const {
+  const auto open = [self = shared_from_this(), index,
+                     crc]() -> absl::StatusOr<std::unique_ptr<ByteReader>> {
+    const Member& member = self->members_[index];
+    const std::string origin = OriginOf(*self->file_, member.name);
+    if (member.deflated) {
+      return std::make_unique<DeflatedMemberReader>(self->file_, member.directory_offset,
+                                                    member.size, origin);
+    }
+    const Archive archive(self->file_);
+    SW_RETURN_IF_ERROR(archive.OpenMember(member.directory_offset, origin));
+    const auto start = static_cast<int64_t>(unzGetCurrentFileZStreamPos64(archive.get()));
+    SW_ASSIGN_OR_RETURN(auto bytes, File::Slice(self->file_, start, member.size));
+    const bool has_crc = crc == Crc::kCheck || member.crc != 0;
+    // The pointer keeps the archive, and so the flag, alive.
+    const std::shared_ptr<std::atomic<bool>> checked(self, &self->checked_[index]);
+    return std::make_unique<StoredMemberReader>(std::move(bytes), member.crc,
+                                                has_crc ? checked : nullptr, origin);
+  };
+  return {OriginOf(*file_, members_[index].name), open, /*seekable=*/!members_[index].deflated};
 }
 
 ZipWriter::ZipWriter(std::shared_ptr<File> file)
@@ -275,6 +365,8 @@ absl::Status ZipWriter::Append(absl::string_view bytes) {
   return absl::OkStatus();
 }
 
-absl::Status ZipWriter::Finish() { return Check(zipClose(std::exchange(zip_, nullptr), nullptr)); }
+absl::Status ZipWriter::Finish(const std::string& comment) {
+  return Check(zipClose(std::exchange(zip_, nullptr), comment.c_str()));
+}
 
 }  // namespace shardwise

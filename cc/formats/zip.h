@@ -3,6 +3,7 @@
 #ifndef SHARDWISE_CC_FORMATS_ZIP_H_
 #define SHARDWISE_CC_FORMATS_ZIP_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -16,13 +17,39 @@
 
 namespace shardwise {
 
-struct ZipMember {
-  std::string name;
-  int64_t size = 0;   // Once inflated.
-  StoredBytes bytes;  // A reader's Finish reads on to the end, and checks the CRC.
+// The directory of an archive. Thread-safe.
+class ZipArchive : public std::enable_shared_from_this<ZipArchive> {
+ public:
+  struct Member {
+    std::string name;
+    int64_t size = 0;  // Once inflated.
+    uint32_t crc = 0;
+    bool deflated = false;
+    uint64_t directory_offset = 0;
+  };
+
+  static absl::StatusOr<std::shared_ptr<ZipArchive>> Open(std::shared_ptr<File> file);
+
+  const std::string& path() const { return file_->path(); }
+  const std::vector<Member>& members() const { return members_; }
+  const std::string& comment() const { return comment_; }
+
+  // A reader's Finish reads what is left of the member, and checks its CRC. If the member is not
+  // deflated, it reads the rest only until one reader has found it whole.
+  enum class Crc : uint8_t { kCheck, kCheckUnlessZero };  // PyTorch can leave them at zero.
+  StoredBytes Bytes(size_t index, Crc crc = Crc::kCheck) const;
+
+ private:
+  explicit ZipArchive(std::shared_ptr<File> file) : file_(std::move(file)) {}
+  absl::Status ReadDirectory();
+
+  const std::shared_ptr<File> file_;
+  std::vector<Member> members_;
+  std::string comment_;
+  mutable std::vector<std::atomic<bool>> checked_;  // By member.
 };
 
-absl::StatusOr<std::vector<ZipMember>> ListZip(const std::shared_ptr<File>& file);
+inline constexpr size_t kLongestZipComment = 65535;
 
 struct ZipStream;
 
@@ -36,7 +63,7 @@ class ZipWriter {
 
   absl::Status BeginMember(const std::string& name, bool deflate);
   absl::Status Append(absl::string_view bytes);
-  absl::Status Finish();
+  absl::Status Finish(const std::string& comment = "");
 
  private:
   explicit ZipWriter(std::shared_ptr<File> file);

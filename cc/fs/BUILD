@@ -24,12 +24,14 @@ cc_library(
     srcs = [
         "file.cc",
         "path.cc",
+        "spill_buffer.cc",
         "staging.cc",
     ],
     hdrs = [
         "file.h",
         "messages.h",
         "path.h",
+        "spill_buffer.h",
         "staging.h",
     ],
     deps = [

@@ -95,14 +95,27 @@ std::shared_ptr<File> File::FromMemory(std::string name, std::string bytes) {
   return file;
 }
 
+absl::StatusOr<std::shared_ptr<File>> File::Slice(std::shared_ptr<File> whole, int64_t start,
+                                                  int64_t size) {
+  if (start < 0 || start > whole->size_ || size > whole->size_ - start) {
+    return Damaged(whole->path_, "the file is cut short");
+  }
+  std::shared_ptr<File> file(new File(absl::StrCat(whole->path_, ", at byte ", start)));
+  file->size_ = size;
+  file->start_ = start;
+  file->whole_ = std::move(whole);
+  return file;
+}
+
 File::~File() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
 absl::Status File::Read(int64_t offset, int64_t size, char* out) const {
   const auto cut_short = [&] { return Damaged(path_, "the file is cut short"); };
-  if (memory_ != nullptr) {
+  if (memory_ != nullptr || whole_ != nullptr) {
     if (offset > size_ || size > size_ - offset) return cut_short();
+    if (whole_ != nullptr) return whole_->Read(start_ + offset, size, out);
     std::memcpy(out, memory_->data() + offset, size);
     return absl::OkStatus();
   }
@@ -152,18 +165,34 @@ absl::StatusOr<std::shared_ptr<const char>> File::Map() const {
       [address, size = size_](const char* /*start*/) { munmap(address, size); });
 }
 
+absl::StatusOr<std::shared_ptr<File>> OpenSmallFile(const std::string& path, int64_t limit) {
+  SW_ASSIGN_OR_RETURN(auto file, File::Open(path));
+  if (file->size() <= limit) return file;
+  return Error(absl::StatusCode::kResourceExhausted, path, ": ", file->size(),
+               " bytes is past the limit of ", limit, " for such a file");
+}
+
 absl::StatusOr<std::string> ReadWholeFile(const std::string& path, int64_t limit) {
-  SW_ASSIGN_OR_RETURN(const auto file, File::Open(path));
-  if (file->size() > limit) {
-    return Error(absl::StatusCode::kResourceExhausted, path, ": ", file->size(),
-                 " bytes is past the limit of ", limit, " for such a file");
-  }
+  SW_ASSIGN_OR_RETURN(const auto file, OpenSmallFile(path, limit));
   return file->Read(0, file->size());
 }
 
 absl::Status WriteWholeFile(const std::string& path, absl::string_view bytes) {
   SW_ASSIGN_OR_RETURN(const auto file, File::Create(path));
   return file->Write(0, bytes);
+}
+
+absl::Status FileAppender::Append(absl::string_view bytes) {
+  constexpr size_t kBufferBytes = 64 << 10;
+  buffer_.append(bytes.data(), bytes.size());
+  return buffer_.size() < kBufferBytes ? absl::OkStatus() : Flush();
+}
+
+absl::Status FileAppender::Flush() {
+  SW_RETURN_IF_ERROR(file_.Write(written_, buffer_));
+  written_ += static_cast<int64_t>(buffer_.size());
+  buffer_.clear();
+  return absl::OkStatus();
 }
 
 }  // namespace shardwise

@@ -34,6 +34,9 @@ class File {
   static absl::StatusOr<std::shared_ptr<File>> Scratch();
   // A read-only stand-in for a file called `name`.
   static std::shared_ptr<File> FromMemory(std::string name, std::string bytes);
+  // The same, for `size` bytes of `whole` from `start` on. DATA_LOSS if it has too few.
+  static absl::StatusOr<std::shared_ptr<File>> Slice(std::shared_ptr<File> whole, int64_t start,
+                                                     int64_t size);
 
   File(const File&) = delete;
   File& operator=(const File&) = delete;
@@ -64,13 +67,30 @@ class File {
   int flags_ = 0;
   uint64_t inode_ = 0;
   std::unique_ptr<const std::string> memory_;
+  std::shared_ptr<File> whole_;  // Of a slice.
+  int64_t start_ = 0;
 };
 
-// All of a small file. More than `limit` bytes is RESOURCE_EXHAUSTED.
+// Opens a small file, or reads all of it. More than `limit` bytes is RESOURCE_EXHAUSTED.
+absl::StatusOr<std::shared_ptr<File>> OpenSmallFile(const std::string& path, int64_t limit);
 absl::StatusOr<std::string> ReadWholeFile(const std::string& path, int64_t limit);
 
 // Makes a new file that holds `bytes`.
 absl::Status WriteWholeFile(const std::string& path, absl::string_view bytes);
+
+// Writes a file from its start, in many small pieces. Flush it at the end.
+class FileAppender {
+ public:
+  explicit FileAppender(const File& file) : file_(file) {}
+
+  absl::Status Append(absl::string_view bytes);
+  absl::Status Flush();
+
+ private:
+  const File& file_;
+  int64_t written_ = 0;
+  std::string buffer_;
+};
 
 }  // namespace shardwise
 

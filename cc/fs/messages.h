@@ -3,9 +3,12 @@
 #ifndef SHARDWISE_CC_FS_MESSAGES_H_
 #define SHARDWISE_CC_FS_MESSAGES_H_
 
+#include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -24,13 +27,22 @@ inline std::string QuoteName(absl::string_view name) {
                       name.size() > kLongest ? "...'" : "'");
 }
 
-// The first few of `items`, and how many more there are.
-inline std::string ListSome(const std::vector<std::string>& items) {
+inline void WarnOnce(Warnings& warnings, std::string warning) {
+  if (std::find(warnings.begin(), warnings.end(), warning) != warnings.end()) return;
+  warnings.push_back(std::move(warning));
+}
+
+// The first few of `count` items, and how many more there are.
+inline std::string ListSome(size_t count, absl::FunctionRef<std::string(size_t index)> item) {
   constexpr size_t kMost = 6;
-  std::string text = items.empty() ? "none" : items.front();
-  for (size_t i = 1; i < items.size() && i < kMost; ++i) absl::StrAppend(&text, ", ", items[i]);
-  if (items.size() > kMost) absl::StrAppend(&text, " and ", items.size() - kMost, " more");
+  std::string text = count == 0 ? "none" : item(0);
+  for (size_t i = 1; i < count && i < kMost; ++i) absl::StrAppend(&text, ", ", item(i));
+  if (count > kMost) absl::StrAppend(&text, " and ", count - kMost, " more");
   return text;
+}
+
+inline std::string ListSome(const std::vector<std::string>& items) {
+  return ListSome(items.size(), [&](size_t index) { return items[index]; });
 }
 
 // DATA_LOSS, naming the file.

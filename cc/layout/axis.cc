@@ -8,7 +8,7 @@
 namespace shardwise {
 namespace {
 
-constexpr absl::string_view kRuleNames[] = {"even", "ceil", "balanced", "replicate"};
+constexpr absl::string_view kRuleNames[] = {"even", "ceil", "balanced", "replicate", "grouped"};
 
 }  // namespace
 
@@ -22,7 +22,7 @@ absl::StatusOr<SplitRule> ParseSplitRule(absl::string_view name) {
     if (name == kRuleNames[i]) return static_cast<SplitRule>(i);
   }
   return InvalidArgument("there is no split rule ", Quote(name),
-                         "; use 'even', 'ceil', 'balanced' or 'replicate'");
+                         "; use 'even', 'ceil', 'balanced', 'replicate' or 'grouped'");
 }
 
 }  // namespace shardwise

@@ -19,6 +19,7 @@ enum class SplitRule : int32_t {
   kCeil = 1,       // 10 over 4 is 3,3,3,1. Nests per mesh dimension: 3,2,3,2 over 2x2.
   kBalanced = 2,   // 10 over 4 is 3,3,2,2.
   kReplicate = 3,  // Even, but 2 units over 4 shards go to shards 0,1 and 2,3.
+  kGrouped = 4,    // Balanced, but a segment's units are as many times larger as its ratio.
 };
 
 absl::string_view SplitRuleName(SplitRule rule);  // Such as "ceil"; empty if there is no such rule.

@@ -33,7 +33,8 @@ inline constexpr int64_t kMaxBoxesPerShard = 4096;
 inline constexpr int64_t kMaxBoxesPerLayout = int64_t{1} << 24;
 
 // Of the text and wire forms of the layouts that TensorFlow cannot express.
-inline constexpr int kExtendedLayoutVersion = 1;
+// Version 2 adds SplitRule::kGrouped.
+inline constexpr int kExtendedLayoutVersion = 2;
 absl::Status CheckExtendedLayoutVersion(int64_t version);  // A newer one is UNIMPLEMENTED.
 
 // Checks an axis that may count from the end, and counts it from the start.
@@ -89,6 +90,7 @@ class Layout {
   bool is_placeholder() const;       // Has a "match" or "any" spec, and so holds no data.
   bool is_fully_replicated() const;  // False for single-device and partial layouts.
   bool is_extended() const;          // TensorFlow cannot express it.
+  int extended_version() const;      // The oldest version of the extended forms that can.
 
   absl::StatusOr<Layout> ToParted() const;
   absl::StatusOr<Layout> Delete(absl::Span<const int64_t> axes) const;

@@ -86,6 +86,10 @@ absl::Status AxisSplitter::CheckExtent(int64_t extent) const {
     return InvalidArgument("it cannot be cut into segments in the ratio ",
                            absl::StrJoin(ratios_, ":"));
   }
+  if (rule_ == SplitRule::kGrouped) {
+    if (extent / ratio_sum_ % unit_ == 0) return absl::OkStatus();
+    return InvalidArgument("it is not a whole number of groups of ", ratio_sum_, " units of ", unit_);
+  }
   for (const int64_t ratio : ratios_) SW_RETURN_IF_ERROR(CheckSegment(extent / ratio_sum_ * ratio));
   return absl::OkStatus();
 }
@@ -148,9 +152,11 @@ AxisRanges AxisSplitter::Ranges(int64_t extent, int64_t shard) const {
   int64_t local_offset = 0;
   for (const int64_t ratio : ratios_) {
     const int64_t segment = extent / ratio_sum_ * ratio;
-    AxisRange range = Deal(segment / unit_, shard);
-    range.offset = segment_start + range.offset * unit_;
-    range.extent *= unit_;
+    if (segment == 0) break;
+    const int64_t unit = UnitOf(ratio);
+    AxisRange range = Deal(segment / unit, shard);
+    range.offset = segment_start + range.offset * unit;
+    range.extent *= unit;
     range.local_offset = local_offset;
     segment_start += segment;
     local_offset += range.extent;

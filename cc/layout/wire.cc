@@ -67,7 +67,7 @@ absl::StatusOr<Mesh> ReadMesh(const MeshProto& proto) {
 }
 
 void WriteExtended(const Layout& layout, ExtendedLayoutProto& proto) {
-  proto.set_version(kExtendedLayoutVersion);
+  proto.set_version(layout.extended_version());
   for (const AxisLayout& axis : layout.axes()) {
     ExtendedLayoutProto::Axis* out = proto.add_axes();
     AddAll(axis.dims, out->mutable_dims());

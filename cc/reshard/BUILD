@@ -2,18 +2,20 @@
 
 package(default_visibility = ["//cc/fs:users"])
 
+# Each file of rules, as {"NAME", R"(TEXT)"},
+genrule(
+    name = "shipped_rules",
+    srcs = glob(["rules/data/*.rules"]),
+    outs = ["rules/shipped_rules.inc"],
+    cmd = """for file in $(SRCS); do
+        printf '{"%s", R"rules(%s\\n)rules"},\\n' "$$(basename $$file .rules)" "$$(cat $$file)"
+    done > $@""",
+)
+
 cc_library(
     name = "rules",
-    srcs = [
-        "rules/attention.cc",
-        "rules/rules.cc",
-        "rules/shipped_rules.cc",
-    ],
-    hdrs = [
-        "rules/attention.h",
-        "rules/rules.h",
-        "rules/shipped_rules.h",
-    ],
+    srcs = glob(["rules/*.cc"]) + [":shipped_rules"],
+    hdrs = glob(["rules/*.h"]),
     deps = [
         "//cc/base",
         "//cc/formats:json",
@@ -26,18 +28,8 @@ cc_library(
 # Opens a checkpoint of any format.
 cc_library(
     name = "reader",
-    srcs = [
-        "readers/checkpoint.cc",
-        "readers/folder_reader.cc",
-        "readers/sharded_reader.cc",
-        "readers/single_file.cc",
-    ],
-    hdrs = [
-        "readers/checkpoint.h",
-        "readers/folder_reader.h",
-        "readers/sharded_reader.h",
-        "readers/single_file.h",
-    ],
+    srcs = glob(["readers/*.cc"]),
+    hdrs = glob(["readers/*.h"]),
     deps = [
         ":rules",
         "//cc/base",
@@ -46,7 +38,9 @@ cc_library(
         "//cc/formats:npy",
         "//cc/formats:safetensors",
         "//cc/formats:shards",
+        "//cc/formats:outline",
         "//cc/formats:source",
+        "//cc/formats:torch",
         "//cc/formats:zip",
         "//cc/fs:file",
         "//cc/layout:notation",
@@ -56,18 +50,8 @@ cc_library(
 # Writes a checkpoint of any format.
 cc_library(
     name = "writer",
-    srcs = [
-        "writers/companions.cc",
-        "writers/sharded_writer.cc",
-        "writers/whole_writers.cc",
-        "writers/writer.cc",
-    ],
-    hdrs = [
-        "writers/companions.h",
-        "writers/sharded_writer.h",
-        "writers/whole_writers.h",
-        "writers/writer.h",
-    ],
+    srcs = glob(["writers/*.cc"]),
+    hdrs = glob(["writers/*.h"]),
     deps = [
         ":reader",
         "//cc/base",
@@ -83,9 +67,15 @@ cc_library(
 cc_library(
     name = "reshard",
     srcs = [
+        "casts.cc",
+        "output.cc",
+        "output.h",
+        "renames.cc",
         "reshard.cc",
     ],
     hdrs = [
+        "casts.h",
+        "renames.h",
         "reshard.h",
     ],
     deps = [
@@ -96,6 +86,7 @@ cc_library(
         "//cc/formats:json",
         "//cc/formats:npy",
         "//cc/fs:file",
+        "//cc/kernels/update:cast",
         "//cc/layout:plan",
     ],
 )

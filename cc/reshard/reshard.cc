@@ -3,62 +3,22 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "cc/base/status.h"
 #include "cc/formats/json.h"
 #include "cc/formats/npy.h"
+#include "cc/formats/outline.h"
+#include "cc/formats/zip.h"
 #include "cc/fs/path.h"
 #include "cc/layout/plan/plan.h"
-#include "cc/reshard/readers/single_file.h"
+#include "cc/reshard/casts.h"
+#include "cc/reshard/output.h"
+#include "cc/reshard/renames.h"
+#include "cc/reshard/rules/layouts.h"
 #include "cc/reshard/writers/companions.h"
 
 namespace shardwise {
 namespace {
-
-absl::StatusOr<Format> ChooseFormat(const std::string& path, bool sharded) {
-  const std::optional<Format> named = FormatOfName(path);
-  if (!sharded) return named.value_or(Format::kHuggingFace);
-  if (!named) return Format::kShardwise;
-  return InvalidArgument(path, " names a file, but with a mesh the output is a folder");
-}
-
-// Refuses an output that would replace any of the input, or change what its folder holds.
-absl::Status CheckOutput(const Checkpoint& input, const std::string& path, bool replace) {
-  SW_ASSIGN_OR_RETURN(const std::string target, ResolveOutput(path));
-  const std::string folder = input.is_folder ? input.path : ParentOf(input.path);
-  SW_ASSIGN_OR_RETURN(const std::string real_folder, ResolvePath(folder));
-  bool harms = input.is_folder && IsWithin(target, real_folder) &&
-               (FormatOfName(target).has_value() || KindOfPath(target) == PathKind::kFile);
-  for (const std::string& name : input.files) {
-    const std::string file = JoinPath(real_folder, name);  // Perhaps a link, to `contents`.
-    SW_ASSIGN_OR_RETURN(const std::string contents, ResolvePath(file));
-    harms = harms || IsWithin(file, target) || IsWithin(contents, target);
-  }
-  if (harms) {
-    return InvalidArgument("writing ", path, " would change the input ", input.path,
-                           "; choose a path outside it");
-  }
-  if (!IsOccupied(target)) return absl::OkStatus();
-  if (!replace) {
-    return Error(absl::StatusCode::kAlreadyExists, path, " exists; replace it with --force");
-  }
-  const absl::StatusOr<std::string> here = ResolvePath(".");
-  if (here.ok() && IsWithin(*here, target)) {
-    return InvalidArgument(path, " holds the current folder, so it is not replaced");
-  }
-  return absl::OkStatus();
-}
-
-void WarnOfLosses(const Checkpoint& input, Format format, Warnings& warnings) {
-  if (format != Format::kNpy && format != Format::kNpz) return;
-  if (input.metadata.size() > input.metadata.count("format")) {
-    warnings.emplace_back("NumPy files have no place for the input's metadata");
-  }
-  const auto untyped = std::find_if(input.arrays.begin(), input.arrays.end(),
-                                    [](const auto& a) { return IsUntypedInNpy(a.spec.dtype); });
-  if (untyped == input.arrays.end()) return;
-  warnings.push_back(absl::StrCat("NumPy stores ", DTypeName(untyped->spec.dtype),
-                                  " as untyped bytes; state it with --dtype when reading them"));
-}
 
 absl::StatusOr<std::vector<std::string>> FindCompanions(const Checkpoint& input,
                                                         const std::string& path,
@@ -66,7 +26,7 @@ absl::StatusOr<std::vector<std::string>> FindCompanions(const Checkpoint& input,
                                                         Warnings& warnings) {
   if (!input.is_folder) {
     // The next reshard will need it too.
-    const bool used_config = options.rules && options.rules->needs_config();
+    const bool used_config = options.rules && options.rules->needs_config() && KindOfPath(input.config_path()) == PathKind::kFile;
     return std::vector<std::string>(used_config ? 1 : 0, kConfigName);
   }
   SW_ASSIGN_OR_RETURN(auto names, ListCompanions(input.path, input.files, warnings));
@@ -78,61 +38,188 @@ absl::StatusOr<std::vector<std::string>> FindCompanions(const Checkpoint& input,
   return names;
 }
 
-absl::StatusOr<Value> DescribeMoves(const Checkpoint& input, const std::vector<Layout>& layouts) {
-  std::vector<int64_t> transfers(layouts.size());
-  for (size_t i = 0; i < layouts.size(); ++i) {
-    const NamedArray& array = input.arrays[i];
-    SW_ASSIGN_OR_RETURN(const ReshardPlan plan,
-                        ReshardPlan::Create(array.spec.shape, array.layout, layouts[i]));
-    transfers[i] = plan.num_transfers();
+class Conversion {
+ public:
+  Conversion(const Checkpoint& input, const std::string& path, const ReshardOptions& options)
+      : input_(input), path_(path), options_(options), write_(options.write), warnings_(input.warnings) {}
+
+  // Checks all that can be checked without the elements.
+  absl::Status Plan() {
+    SW_ASSIGN_OR_RETURN(format_, ChooseFormat(path_, options_.rules.has_value()));
+    SW_RETURN_IF_ERROR(CheckOutput(input_, path_, write_.replace));
+    SW_ASSIGN_OR_RETURN(renames_, Renames::Parse(options_.renames));
+    SW_ASSIGN_OR_RETURN(order_, renames_.Order(input_.arrays));
+    Model model = {input_.arrays, ModelConfig::Read(input_.config_path())};
+    if (!renames_.empty()) model.rename = [this](const std::string& name) { return renames_.Apply(name); };
+    SW_RETURN_IF_ERROR(PlanCasts(model));
+    SW_RETURN_IF_ERROR(Place(model));
+    write_.metadata = input_.metadata;
+    write_.weights_name = input_.weights_name;
+    if (renames_.empty()) write_.outline = input_.outline;
+    WarnOfLosses();
+    SW_ASSIGN_OR_RETURN(writer_, MakeWriter(format_, arrays(), placements_, write_));
+    if (!writer_->files().empty()) {
+      SW_ASSIGN_OR_RETURN(companions_, FindCompanions(input_, path_, options_, warnings_));
+    }
+    const bool copies_config = std::count(companions_.begin(), companions_.end(), kConfigName) > 0;
+    if (const std::optional<DType> dtype = casts_->model_dtype(); dtype && copies_config) {
+      SW_ASSIGN_OR_RETURN(new_config_, model.config.TextWithDType(*dtype));
+    }
+    return CheckWarnings();
   }
-  return DescribeArrays(input.arrays, [&](size_t i) -> Fields {
-    const NamedArray& array = input.arrays[i];
-    const int64_t parts = array.shard(0)->num_parts();
-    return {{"from", Value::String(parts > 1 ? absl::StrCat(parts, " boxes")
-                                             : DescribeLayout(array.layout))},
-            {"to", Value::String(DescribeLayout(layouts[i]))},
-            {"transfers", Value::Int(transfers[i])}};
-  });
-}
+
+  absl::Status Write() {
+    return WriteAtomically(path_, *writer_, write_, [&](const std::string& staged) {
+      WarnOfOverflows();
+      SW_RETURN_IF_ERROR(CheckWarnings());
+      std::vector<std::string> unchanged = companions_;
+      if (new_config_) {
+        unchanged.erase(std::find(unchanged.begin(), unchanged.end(), kConfigName));
+        SW_RETURN_IF_ERROR(WriteWholeFile(JoinPath(staged, kConfigName), *new_config_));
+      }
+      const int64_t total = arrays().TotalBytes();
+      Progress progress(write_.progress, total);
+      SW_RETURN_IF_ERROR(progress.Advance(total));
+      return CopyCompanions(unchanged, ParentOf(input_.config_path()), staged, progress);
+    });
+  }
+
+  absl::StatusOr<Value> Report() {
+    std::vector<std::string> files = std::exchange(writer_, nullptr)->files();  // Frees its tables.
+    if (files.empty()) files = {BaseName(path_)};
+    int64_t replicated = 0;
+    for (size_t i = 0; i < placements_.size(); ++i) {
+      const Layout& layout = placements_[i].layout;
+      if (layout.num_positions() > 1 && layout.is_fully_replicated()) replicated += arrays().at(i).num_bytes();
+    }
+    Fields overflows;
+    for (const auto& [index, count] : casts_->overflows()) {
+      overflows.emplace_back(renames_.Apply(input_.arrays[index].name), Value::Int(count));
+    }
+    SW_ASSIGN_OR_RETURN(const Value tensors, DescribeMoves());
+    return Value::Dict({{"format", Value::String(FormatName(format_))},
+                        {"bytes", Value::Int(arrays().TotalBytes())},
+                        {"replicated_bytes", Value::Int(replicated)},
+                        {"overflows", Value::Dict(std::move(overflows))},
+                        {"files", TextsToValue(files)},
+                        {"copied", TextsToValue(companions_)},
+                        {"warnings", TextsToValue(warnings_)},
+                        {"tensors", tensors}});
+  }
+
+ private:
+  // As they are written.
+  ArrayList arrays() const {
+    return {order_.size(), [this](size_t index) {
+              NamedArray array = casts_->Apply(order_[index]);
+              if (renames_.empty()) return array;
+              // A shard is found by what the input calls it.
+              array.make_shard = [this, index](const NamedArray& /*renamed*/, int64_t position) {
+                return casts_->Apply(order_[index]).shard(position);
+              };
+              array.name = renames_.Apply(array.name);
+              return array;
+            }};
+  }
+
+  absl::Status PlanCasts(const Model& model) {
+    Value outline;
+    if (!options_.casts.empty() && !input_.outline.empty() && input_.outline != kOmittedOutline) {
+      SW_ASSIGN_OR_RETURN(outline, ParseOutline(input_.outline, input_.path));
+    }
+    SW_ASSIGN_OR_RETURN(casts_, Casts::Plan(options_.casts, model, outline, warnings_));
+    return absl::OkStatus();
+  }
+
+  absl::Status Place(const Model& model) {
+    if (!options_.rules) {
+      if (options_.dealing.stages.empty() && options_.dealing.experts.empty()) return absl::OkStatus();
+      return InvalidArgument("--stages and --experts name dimensions of a --mesh, such as pp=2,ep=4");
+    }
+    SW_ASSIGN_OR_RETURN(std::vector<Placement> by_input, ApplyRules(*options_.rules, model, options_.dealing, warnings_));
+    placements_.reserve(order_.size());
+    for (const uint32_t index : order_) placements_.push_back(std::move(by_input[index]));
+    return absl::OkStatus();
+  }
+
+  void WarnOfLosses() {
+    const bool is_numpy = format_ == Format::kNpy || format_ == Format::kNpz;
+    if (write_.outline != input_.outline) {
+      warnings_.emplace_back("once renamed, the tensors are no longer nested: load_state gives a flat dict");
+    } else if (format_ == Format::kNpz && write_.outline.size() > kLongestZipComment) {
+      warnings_.emplace_back("a .npz has no room for how so many tensors are nested, so load_state cannot read it");
+    }
+    if (!is_numpy) return;
+    if (input_.metadata.size() > input_.metadata.count("format")) {
+      warnings_.emplace_back("NumPy files have no place for the input's metadata");
+    }
+    for (size_t i = 0; i < order_.size(); ++i) {
+      const DType dtype = arrays().at(i).spec.dtype;
+      if (!IsUntypedInNpy(dtype)) continue;
+      warnings_.push_back(absl::StrCat("NumPy stores ", DTypeName(dtype),
+                                       " as untyped bytes; state it with --dtype when reading them"));
+      return;
+    }
+  }
+
+  void WarnOfOverflows() {
+    std::vector<std::string> tensors;
+    for (const auto& [index, count] : casts_->overflows()) {
+      tensors.push_back(absl::StrCat(count, " of ", QuoteName(input_.arrays[index].name)));
+    }
+    if (tensors.empty()) return;
+    warnings_.push_back(absl::StrCat("the cast overflows, so that finite values become infinite or NaN: ",
+                                     ListSome(tensors), "; keep a wider dtype with --cast 'GLOB=DTYPE'"));
+  }
+
+  absl::Status CheckWarnings() const {
+    if (!options_.strict || warnings_.empty()) return absl::OkStatus();
+    return FailedPrecondition("with --strict a warning is an error, so nothing is written: ",
+                              absl::StrJoin(warnings_, ". Also, "));
+  }
+
+  absl::StatusOr<Value> DescribeMoves() const {
+    const auto layout = [&](size_t i) { return placements_.empty() ? Layout::Whole() : placements_[i].layout; };
+    std::vector<int64_t> transfers(order_.size());
+    for (size_t i = 0; i < order_.size(); ++i) {
+      const NamedArray& array = input_.arrays[order_[i]];
+      SW_ASSIGN_OR_RETURN(const ReshardPlan plan, ReshardPlan::Create(array.spec.shape, array.layout, layout(i)));
+      transfers[i] = plan.num_transfers();
+    }
+    return DescribeArrays(arrays(), [&](size_t i) {
+      const NamedArray& array = input_.arrays[order_[i]];
+      const int64_t parts = array.shard(0)->num_parts();
+      Fields fields = {{"from", Value::String(parts > 1 ? absl::StrCat(parts, " boxes") : DescribeLayout(array.layout))},
+                       {"to", Value::String(DescribeLayout(layout(i)))},
+                       {"transfers", Value::Int(transfers[i])}};
+      if (!placements_.empty() && placements_[i].files) fields.emplace_back("files", CountsToValue(*placements_[i].files));
+      return fields;
+    });
+  }
+
+  const Checkpoint& input_;
+  const std::string& path_;
+  const ReshardOptions& options_;
+  WriteOptions write_;
+  Warnings warnings_;
+  Format format_ = Format::kHuggingFace;
+  Renames renames_;
+  std::vector<uint32_t> order_;  // By array of the output, its index in the input.
+  std::unique_ptr<Casts> casts_;
+  std::vector<Placement> placements_;  // By array of the output. Empty without rules.
+  std::unique_ptr<FormatWriter> writer_;
+  std::vector<std::string> companions_;
+  std::optional<std::string> new_config_;
+};
 
 }  // namespace
 
 absl::StatusOr<Value> ReshardCheckpoint(const Checkpoint& input, const std::string& path,
                                         const ReshardOptions& options) {
-  SW_ASSIGN_OR_RETURN(const Format format, ChooseFormat(path, options.rules.has_value()));
-  SW_RETURN_IF_ERROR(CheckOutput(input, path, options.write.replace));
-  Warnings warnings = input.warnings;
-  WarnOfLosses(input, format, warnings);
-  std::vector<Layout> layouts(input.arrays.size(), Layout::Whole());
-  if (options.rules) {
-    SW_ASSIGN_OR_RETURN(layouts, options.rules->Apply(input.arrays, input.config_path(), warnings));
-  }
-  WriteOptions write = options.write;
-  write.metadata = input.metadata;
-  SW_ASSIGN_OR_RETURN(const auto writer, MakeWriter(format, input.arrays, layouts, write));
-  std::vector<std::string> files = writer->files();
-  std::vector<std::string> companions;
-  if (files.empty()) {
-    files = {BaseName(path)};
-  } else {
-    SW_ASSIGN_OR_RETURN(companions, FindCompanions(input, path, options, warnings));
-  }
-  SW_ASSIGN_OR_RETURN(const Value tensors, DescribeMoves(input, layouts));
-
-  if (!options.dry_run) {
-    SW_RETURN_IF_ERROR(WriteAtomically(path, *writer, write, [&](const std::string& staged) {
-      Progress progress(write.progress, input.num_bytes());
-      SW_RETURN_IF_ERROR(progress.Advance(input.num_bytes()));
-      return CopyCompanions(companions, ParentOf(input.config_path()), staged, progress);
-    }));
-  }
-  return Value::Dict({{"format", Value::String(FormatName(format))},
-                      {"bytes", Value::Int(input.num_bytes())},
-                      {"files", TextsToValue(files)},
-                      {"copied", TextsToValue(companions)},
-                      {"warnings", TextsToValue(warnings)},
-                      {"tensors", tensors}});
+  Conversion conversion(input, path, options);
+  SW_RETURN_IF_ERROR(conversion.Plan());
+  if (!options.dry_run) SW_RETURN_IF_ERROR(conversion.Write());
+  return conversion.Report();
 }
 
 }  // namespace shardwise

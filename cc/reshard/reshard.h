@@ -8,11 +8,13 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "cc/base/value.h"
 #include "cc/reshard/readers/checkpoint.h"
 #include "cc/reshard/rules/rules.h"
+#include "cc/reshard/rules/sites.h"
 #include "cc/reshard/writers/writer.h"
 
 namespace shardwise {
@@ -21,8 +23,12 @@ struct ReshardOptions {
   // With rules, the output is a sharded folder. Without, it is one file if the path has a known
   // ending, and else a Hugging Face folder.
   std::optional<Rules> rules;
+  Dealing dealing;                   // It needs `rules`, for their mesh.
+  std::vector<std::string> casts;    // As in casts.h.
+  std::vector<std::string> renames;  // As in renames.h.
+  bool strict = false;               // A warning is FAILED_PRECONDITION, and nothing is written.
   bool dry_run = false;
-  WriteOptions write;  // Its metadata is taken from the input.
+  WriteOptions write;  // Its metadata, outline and file names are taken from the input.
 };
 
 // Blocks, and gives the plan that sw_checkpoint_reshard describes. INVALID_ARGUMENT if writing

@@ -80,7 +80,7 @@ absl::StatusOr<Value> VerifyCheckpoint(const Checkpoint& checkpoint, const Check
   std::vector<std::string> differences;
   if (against != nullptr) differences = CompareContents(checkpoint, *against);
   if (differences.empty()) {
-    const StreamBudget budget(kDefaultStreamMemory, MostShards(checkpoint.arrays));
+    const StreamBudget budget(kDefaultStreamMemory, ArrayList::Of(checkpoint.arrays).MostShards());
     Progress meter(progress, checkpoint.num_bytes());
     differences.resize(checkpoint.arrays.size());
     SW_RETURN_IF_ERROR(

@@ -21,9 +21,11 @@ cc_library(
     }),
     data = ["config.json"],
     deps = [
+        "//cc/checkpoint",
         "//cc/coordinator",
         "//cc/data",
         "//cc/formats:npy",
+        "//cc/formats:zip",
         "//cc/kernels/copy",
         "//cc/layout:notation",
         "//cc/layout:wire",

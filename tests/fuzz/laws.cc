@@ -1,5 +1,8 @@
 #include "tests/fuzz/laws.h"
 
+#include <unistd.h>
+
+#include <filesystem>
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -10,6 +13,7 @@
 #include "absl/strings/numbers.h"
 #include "cc/base/limits.h"
 #include "cc/kernels/copy/copy.h"
+#include "cc/checkpoint/checkpoint.h"
 #include "cc/reshard/verify.h"
 
 namespace shardwise::fuzz {
@@ -34,6 +38,10 @@ bool NamesLargeMesh(absl::string_view text) {
     if (positions > kLarge && positions <= kMaxMeshSize) return true;
   }
   return false;
+}
+
+std::string ScratchPath() {
+  return std::filesystem::temp_directory_path() / absl::StrCat("shardwise-fuzz-", getpid());
 }
 
 std::string Dump(const Value& value) {
@@ -85,6 +93,10 @@ absl::StatusOr<std::vector<Tensor>> ReadEveryWay(const Checkpoint& checkpoint) {
                        }));
     SW_LAW(chunks == whole.bytes(), array.name);
   }
+  // The outline is parsed only here, so it alone may still be refused.
+  const absl::StatusOr<LoadedState> loaded = LoadState(checkpoint);
+  SW_LAW(loaded.ok() || !checkpoint.outline.empty(), loaded.status().ToString());
+  SW_LAW(!absl::IsInternal(loaded.status()), loaded.status().ToString());
   return tensors;
 }
 

@@ -40,6 +40,16 @@ inline absl::Status TooCostly() { return absl::CancelledError("valid, perhaps, b
 // Whether the sizes in a text, as in "x=1000" or "'x': 1000", may make a large but valid mesh.
 bool NamesLargeMesh(absl::string_view text);
 
+inline auto AppendingTo(std::string& all) {
+  return [&all](absl::string_view text) {
+    all.append(text.data(), text.size());
+    return absl::OkStatus();
+  };
+}
+
+// A path in the temporary folder that is this process's alone.
+std::string ScratchPath();
+
 // Equal for two nests exactly when they have the same structure and bits.
 std::string Dump(const Value& value);
 

@@ -2,8 +2,6 @@
 // could guess. A JSON list is a foreign folder: a Hugging Face index, if an item has a weight_map,
 // and the headers of the files 0.safetensors, 1.safetensors and so on, which may be PyTorch's.
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <string>
@@ -34,18 +32,39 @@ std::string Signed(const Value& root) {
   return SW_MUST(FormatJson(Value::Dict(fields)));
 }
 
-absl::Status ReadManifest(const Value& root) {
-  SW_ASSIGN_OR_RETURN(const Manifest manifest, ParseManifest(Signed(root), kManifestName));
-  for (const Manifest::ShardFile& file : manifest.files) {
+struct Parsed {
+  Manifest manifest;
+  std::vector<Manifest::Array> arrays;
+};
+
+absl::StatusOr<Parsed> Parse(std::string text) {
+  Parsed parsed;
+  const auto keep = [&](const Manifest& /*manifest*/, Manifest::Array array) {
+    parsed.arrays.push_back(std::move(array));
+    return absl::OkStatus();
+  };
+  SW_ASSIGN_OR_RETURN(parsed.manifest, ReadManifest(*File::FromMemory(kManifestName, std::move(text)), keep));
+  return parsed;
+}
+
+std::string TextOf(const Parsed& parsed) {
+  std::string text;
+  SW_MUST(WriteManifest(parsed.manifest, [&](size_t i) { return parsed.arrays[i]; }, AppendingTo(text)));
+  return text;
+}
+
+absl::Status ReadAndRewrite(const Value& root) {
+  SW_ASSIGN_OR_RETURN(const Parsed first, Parse(Signed(root)));
+  for (const Manifest::ShardFile& file : first.manifest.files) {
     const auto place = std::filesystem::path(file.name).lexically_normal();
     SW_LAW(place.is_relative() && *place.begin() != "..", file.name);
   }
-  const std::string text = SW_MUST(FormatManifest(manifest));
-  const Manifest again = SW_MUST(ParseManifest(text, kManifestName));
-  SW_LAW(SW_MUST(FormatManifest(again)) == text, text);
-  for (size_t i = 0; i < manifest.arrays.size(); ++i) {
-    SW_LAW(again.arrays[i].spec == manifest.arrays[i].spec, text);
-    SW_LAW(again.arrays[i].layout == manifest.arrays[i].layout, text);
+  const std::string text = TextOf(first);
+  const Parsed again = SW_MUST(Parse(text));
+  SW_LAW(TextOf(again) == text, text);
+  for (size_t i = 0; i < first.arrays.size(); ++i) {
+    SW_LAW(again.arrays[i].spec == first.arrays[i].spec, text);
+    SW_LAW(again.arrays[i].placement.layout == first.arrays[i].placement.layout, text);
   }
   return absl::OkStatus();
 }
@@ -73,7 +92,7 @@ absl::Status ReadForeignFolder(const Value& items, const std::string& folder) {
   bool indexed = false;
   for (const Value& item : items.items()) {
     if (!FieldOf(item, "weight_map").is_none() && !std::exchange(indexed, true)) {
-      SW_MUST(WriteWholeFile(JoinPath(folder, kIndexName), SW_MUST(FormatJson(item))));
+      SW_MUST(WriteWholeFile(JoinPath(folder, WeightsName().Index()), SW_MUST(FormatJson(item))));
     } else {
       SW_MUST(WriteWholeFile(JoinPath(folder, absl::StrCat(files++, kSafetensorsEnding)),
                              FileWithHeader(item)));
@@ -89,9 +108,8 @@ absl::Status FuzzManifest(absl::string_view input) {
   if (NamesLargeMesh(input)) return TooCostly();
   const absl::StatusOr<Value> root = ParseJson(input, kManifestName);
   SW_RETURN_IF_ERROR(CheckRefusal(root.status(), kManifestName));
-  if (root->kind() != Value::Kind::kList) return CheckRefusal(ReadManifest(*root), kManifestName);
-  const std::string folder =
-      std::filesystem::temp_directory_path() / absl::StrCat("shardwise-fuzz-", getpid());
+  if (root->kind() != Value::Kind::kList) return CheckRefusal(ReadAndRewrite(*root), kManifestName);
+  const std::string folder = ScratchPath();
   return CheckRefusal(ReadForeignFolder(*root, folder), folder);
 }
 

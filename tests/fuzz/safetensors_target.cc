@@ -20,16 +20,24 @@ absl::Status Read(const std::string& file) {
   SW_ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpointInMemory(kName, file));
   SW_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors, ReadEveryWay(checkpoint));
   if (checkpoint.format != Format::kSafetensors) return absl::OkStatus();
-  const SafetensorsHeader header = SW_MUST(ReadSafetensorsHeader(*File::FromMemory(kName, file)));
-  SW_LAW(header.bytes.size() + checkpoint.num_bytes() == file.size(), "bytes belong to no tensor");
+  const auto ignore = [](const SafetensorsEntry& /*entry*/) { return absl::OkStatus(); };
+  const SafetensorsHeader header = SW_MUST(ScanSafetensors(*File::FromMemory(kName, file), ignore));
+  SW_LAW(header.size + checkpoint.num_bytes() == static_cast<int64_t>(file.size()), "bytes belong to no tensor");
 
-  const SafetensorsHeader plan = SW_MUST(PlanSafetensors(header.entries, header.metadata));
-  std::string written = plan.bytes;
+  const auto entry = [&](size_t i) { return SafetensorsEntry{checkpoint.arrays[i].name, tensors[i].spec()}; };
+  const SafetensorsContents contents = {tensors.size(), entry, header.metadata};
+  std::vector<int64_t> offsets(tensors.size());
+  const SafetensorsPlan plan = SW_MUST(PlanSafetensors(contents, [&](size_t i, int64_t offset) {
+    offsets[i] = offset;
+    return absl::OkStatus();
+  }));
+  std::string written;
+  SW_MUST(WriteSafetensorsHeader(contents, plan, AppendingTo(written)));
   written.resize(plan.file_size);
   for (size_t i = 0; i < tensors.size(); ++i) {
-    const SafetensorsEntry& entry = plan.entries[i];
-    SW_LAW(entry.start % tensors[i].element_size() == 0, entry.name, " is not aligned");
-    written.replace(entry.start, entry.size, tensors[i].data(), tensors[i].num_bytes());
+    const int64_t start = plan.header_size + offsets[i];
+    SW_LAW(start % tensors[i].element_size() == 0, checkpoint.arrays[i].name, " is not aligned");
+    written.replace(start, tensors[i].num_bytes(), tensors[i].bytes());
   }
   const Checkpoint again = SW_MUST(OpenCheckpointInMemory(kName, written));
   SW_LAW(again.metadata == checkpoint.metadata && again.arrays.size() == tensors.size(), written);

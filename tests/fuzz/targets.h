@@ -17,6 +17,7 @@ absl::Status FuzzManifest(absl::string_view input);
 absl::Status FuzzNpy(absl::string_view input);
 absl::Status FuzzRules(absl::string_view input);
 absl::Status FuzzSafetensors(absl::string_view input);
+absl::Status FuzzTorch(absl::string_view input);
 absl::Status FuzzWire(absl::string_view input);
 
 struct Target {
@@ -27,7 +28,7 @@ struct Target {
 inline constexpr Target kTargets[] = {
     {"dataset", FuzzDataset}, {"layout", FuzzLayout}, {"manifest", FuzzManifest},
     {"npy", FuzzNpy},         {"rules", FuzzRules},   {"safetensors", FuzzSafetensors},
-    {"wire", FuzzWire},
+    {"torch", FuzzTorch}, {"wire", FuzzWire},
 };
 
 }  // namespace shardwise::fuzz

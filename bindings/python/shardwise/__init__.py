@@ -8,7 +8,7 @@
 
 from shardwise import _moved
 from shardwise._checkpoint.files import Checkpoint, Rules, load, reshard, verify
-from shardwise._checkpoint.state import restore, save
+from shardwise._checkpoint.state import load_state, restore, save
 from shardwise._cluster.cluster import Cluster, Member, role_from_env
 from shardwise._cluster.credentials import Credentials
 from shardwise._cluster.local import LocalCluster
@@ -220,6 +220,7 @@ __all__ = [
     "load",
     "load_pjrt_plugin",
     "load_plugin",
+    "load_state",
     "make_raw_assign_fn",
     "make_raw_scatter_xxx_fn",
     "mirrored_variables",

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::ptr::{null, null_mut};
 
-use crate::ffi::{Strings, chars, path_bytes, signed};
-use crate::sys::{sw_checkpoint_options, sw_reshard_options};
+use crate::ffi::{Output, Strings, chars, path_bytes, read_text, signed};
+use crate::sys::{sw_checkpoint_options, sw_reshard_options, sw_restore_options, sw_value};
 use crate::value::RawValue;
 use crate::{DTensor, DType, FromValue, Function, Layout, Mesh, Result, Split, Tensor, Value};
 
@@ -25,6 +25,55 @@ pub fn restore<T: FromValue>(path: impl AsRef<Path>, state: impl Into<Value>) ->
     unsafe { value!(sw_restore(null(), chars(path), path.len(), state.as_ptr(), null())) }
 }
 
+/// How [`restore_with`] restores. Start from `default()`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RestoreOptions {
+    /// A saved leaf that the state does not take is an error, and nothing changes.
+    pub strict: bool,
+    /// Called with the bytes done and the bytes in all.
+    pub progress: Option<Function>,
+}
+
+impl RestoreOptions {
+    /// Calls a function such as `sw_restore_with_options` with the options and `out`. It gives the
+    /// warnings.
+    pub(crate) fn run<T: FromValue>(
+        &self,
+        restore: impl FnOnce(&sw_restore_options, &mut *mut sw_value) -> Result<Value>,
+    ) -> Result<(T, Vec<String>)> {
+        let options = sw_restore_options {
+            progress: self.progress.as_ref().map_or(null_mut(), Function::as_ptr).cast_const(),
+            strict: self.strict.into(),
+            ..Default::default()
+        };
+        let mut state = null_mut();
+        let warnings = restore(&options, &mut state)?;
+        Ok((unsafe { Value::adopt(state) }?.get()?, warnings.get()?))
+    }
+}
+
+/// As [`restore`], and also gives warnings. They name the saved leaves that are left behind because
+/// the state has a none or an empty container in their place.
+pub fn restore_with<T: FromValue>(
+    path: impl AsRef<Path>,
+    state: impl Into<Value>,
+    options: &RestoreOptions,
+) -> Result<(T, Vec<String>)> {
+    let (path, state) = (path_bytes(&path), RawValue::new(state)?);
+    options.run(|options, out| unsafe {
+        make!(sw_restore_with_options(null(), chars(path), path.len(), state.as_ptr(), options, out))
+    })
+}
+
+/// Gives the nest that [`save`] or `torch.save` was given, with no template.
+///
+/// Variables come as tensors, and iterators as bytes. Python's integer keys come as their digits,
+/// and its integers of more than 64 bits as hexadecimal text.
+pub fn load_state<T: FromValue>(path: impl AsRef<Path>) -> Result<T> {
+    Checkpoint::open(path)?.read_state()
+}
+
 handle! {
     /// A mesh, and rules that lay out tensors on it by name.
     pub struct Rules(sw_rules, sw_rules_release)
@@ -41,10 +90,16 @@ impl Rules {
         }
     }
 
-    /// These rules, then those of a file, or the shipped ones named `gpt2` or `llama`.
+    /// These rules, then those of a file, or the shipped ones of that name. `auto` stands for the
+    /// ones that a model's `config.json` calls for.
     pub fn with_file(&self, path: impl AsRef<Path>) -> Result<Self> {
         let path = path_bytes(&path);
         unsafe { make!(sw_rules_with_file(self.as_ptr(), chars(path), path.len())) }
+    }
+
+    /// The shipped rules: a dict by name of dicts of `text` and `models`.
+    pub fn shipped() -> Result<Value> {
+        unsafe { make!(sw_rules_shipped()) }
     }
 }
 
@@ -55,7 +110,7 @@ pub struct CheckpointOptions {
     pub rules: Option<Rules>,
     /// The dtype of untyped NumPy arrays.
     pub untyped_dtype: Option<DType>,
-    /// Leave out the text, records and pickles of a `.npz`, in place of refusing it.
+    /// Leave out what is no tensor, such as the objects in a pickle, in place of refusing the file.
     pub skip_unsupported: bool,
 }
 
@@ -76,6 +131,51 @@ pub struct ReshardOptions {
     pub no_sync: bool,
     /// Check and report, but write nothing.
     pub dry_run: bool,
+}
+
+/// What [`Checkpoint::convert`] changes on the way. `docs/checkpoints.md` has the syntax.
+#[derive(Clone, Debug, Default)]
+pub struct Conversion {
+    casts: Vec<(Option<String>, DType)>,
+    renames: Vec<String>,
+    stages: String,
+    experts: String,
+    strict: bool,
+}
+
+impl Conversion {
+    /// Converts the floats that no [`Self::cast_matching`] does.
+    pub fn cast(mut self, dtype: DType) -> Self {
+        self.casts.push((None, dtype));
+        self
+    }
+
+    /// Converts the floats whose names match. The first glob that matches wins.
+    pub fn cast_matching(mut self, glob: &str, dtype: DType) -> Self {
+        self.casts.push((Some(glob.into()), dtype));
+        self
+    }
+
+    /// Changes whole parts of names, or with a `*` whole names.
+    pub fn rename(mut self, old: &str, new: &str) -> Self {
+        self.renames.push(format!("{old}={new}"));
+        self
+    }
+
+    /// Deals whole layers out along this dimension of the rules' mesh.
+    pub fn stages(self, dim: &str) -> Self {
+        Self { stages: dim.into(), ..self }
+    }
+
+    /// Deals whole experts out along this dimension of the rules' mesh.
+    pub fn experts(self, dim: &str) -> Self {
+        Self { experts: dim.into(), ..self }
+    }
+
+    /// Makes every warning an error, so that nothing is written.
+    pub fn strict(self, strict: bool) -> Self {
+        Self { strict, ..self }
+    }
 }
 
 handle! {
@@ -127,9 +227,28 @@ impl Checkpoint {
         }
     }
 
+    /// As [`load_state`].
+    pub fn read_state<T: FromValue>(&self) -> Result<T> {
+        let mut state = null_mut();
+        unsafe {
+            call!(sw_checkpoint_read_state(self.as_ptr(), null(), &raw mut state, null_mut()))?;
+            Value::adopt(state)?.get()
+        }
+    }
+
     /// Streams it to `path` in bounded memory, and reports the plan.
     pub fn reshard(&self, path: impl AsRef<Path>, options: &ReshardOptions) -> Result<Value> {
+        self.convert(path, &Conversion::default(), options)
+    }
+
+    /// The same, with changes on the way.
+    pub fn convert(&self, path: impl AsRef<Path>, conversion: &Conversion, options: &ReshardOptions) -> Result<Value> {
         let path = path_bytes(&path);
+        let casts = conversion.casts.iter().map(|(glob, dtype)| {
+            let name = unsafe { read_text(get!(sw_dtype_name(*dtype as i32))) };
+            glob.as_ref().map_or(name.clone(), |glob| format!("{glob}={name}"))
+        });
+        let (casts, renames) = (Strings::new(casts)?, Strings::new(&conversion.renames)?);
         let options = sw_reshard_options {
             rules: options.rules.as_ref().map_or(null_mut(), Rules::as_ptr).cast_const(),
             progress: options.progress.as_ref().map_or(null_mut(), Function::as_ptr).cast_const(),
@@ -138,6 +257,15 @@ impl Checkpoint {
             force: options.force.into(),
             no_sync: options.no_sync.into(),
             dry_run: options.dry_run.into(),
+            casts: casts.as_ptr(),
+            casts_count: casts.len(),
+            renames: renames.as_ptr(),
+            renames_count: renames.len(),
+            stages: chars(&conversion.stages),
+            stages_size: conversion.stages.len(),
+            experts: chars(&conversion.experts),
+            experts_size: conversion.experts.len(),
+            strict: conversion.strict.into(),
             ..Default::default()
         };
         unsafe { make!(sw_checkpoint_reshard(self.as_ptr(), chars(path), path.len(), &options)) }

@@ -268,6 +268,19 @@ impl Coordinator {
         }
     }
 
+    /// The same, with the options and the warnings of [`crate::restore_with`].
+    pub fn restore_with<T: FromValue>(
+        &self,
+        path: impl AsRef<Path>,
+        state: impl Into<Value>,
+        options: &crate::RestoreOptions,
+    ) -> Result<(T, Vec<String>)> {
+        let (path, state) = (path_bytes(&path), RawValue::new(state)?);
+        options.run(|options, out| unsafe {
+            make!(sw_coordinator_restore_with_options(self.as_ptr(), null(), chars(path), path.len(), state.as_ptr(), options, out))
+        })
+    }
+
     /// A dict of counters.
     pub fn status(&self) -> Result<Value> {
         unsafe { make!(sw_coordinator_status(self.as_ptr())) }

@@ -19,6 +19,8 @@ constants! {
         Balanced = SW_SPLIT_BALANCED,
         /// Even, but where there are fewer units than shards, each is repeated.
         Replicate = SW_SPLIT_REPLICATE,
+        /// Balanced, but a segment's units are scaled by its ratio.
+        Grouped = SW_SPLIT_GROUPED,
     }
 }
 

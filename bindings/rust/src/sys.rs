@@ -100,6 +100,7 @@ pub const SW_SPLIT_EVEN: i32 = 0;
 pub const SW_SPLIT_CEIL: i32 = 1;
 pub const SW_SPLIT_BALANCED: i32 = 2;
 pub const SW_SPLIT_REPLICATE: i32 = 3;
+pub const SW_SPLIT_GROUPED: i32 = 4;
 pub const SW_REDUCTION_NONE: i32 = 0;
 pub const SW_REDUCTION_SUM: i32 = 1;
 pub const SW_REDUCTION_MIN: i32 = 2;
@@ -215,6 +216,16 @@ structure!(sw_reshard_options {
     dry_run: u8,
     compress: u8,
     reserved: [u8; 4],
+    casts: *const *const c_char,
+    casts_count: usize,
+    renames: *const *const c_char,
+    renames_count: usize,
+    stages: *const c_char,
+    stages_size: usize,
+    experts: *const c_char,
+    experts_size: usize,
+    strict: u8,
+    reserved_after_strict: [u8; 7],
 });
 
 structure!(sw_save_options {
@@ -223,6 +234,15 @@ structure!(sw_save_options {
     progress: *const sw_function,
     force: u8,
     no_sync: u8,
+    reserved: [u8; 6],
+    outline: *const sw_value,
+});
+
+structure!(sw_restore_options {
+    struct_size: usize,
+    progress: *const sw_function,
+    strict: u8,
+    big_ints_as_text: u8,
     reserved: [u8; 6],
 });
 
@@ -370,6 +390,7 @@ functions! {
     sw_parse_byte_size(text: *const c_char, text_size: usize, out: *mut i64) -> *mut sw_error;
     sw_rules_create(mesh: *const sw_mesh, lines: *const *const c_char, line_sizes: *const usize, count: usize, split: sw_split, out: *mut *mut sw_rules) -> *mut sw_error;
     sw_rules_with_file(rules: *const sw_rules, path: *const c_char, path_size: usize, out: *mut *mut sw_rules) -> *mut sw_error;
+    sw_rules_shipped(out: *mut *mut sw_value) -> *mut sw_error;
     sw_rules_release(rules: *mut sw_rules);
     sw_checkpoint_open(path: *const c_char, path_size: usize, options: *const sw_checkpoint_options, out: *mut *mut sw_checkpoint) -> *mut sw_error;
     sw_checkpoint_open_memory(data: *const c_void, data_size: usize, name: *const c_char, name_size: usize, options: *const sw_checkpoint_options, out: *mut *mut sw_checkpoint) -> *mut sw_error;
@@ -377,10 +398,12 @@ functions! {
     sw_checkpoint_describe(checkpoint: *const sw_checkpoint, out: *mut *mut sw_value) -> *mut sw_error;
     sw_checkpoint_read(checkpoint: *const sw_checkpoint, name: *const c_char, name_size: usize, progress: *const sw_function, out: *mut *mut sw_tensor) -> *mut sw_error;
     sw_checkpoint_read_sharded(checkpoint: *const sw_checkpoint, name: *const c_char, name_size: usize, layout: *const sw_layout, progress: *const sw_function, out: *mut *mut sw_dtensor) -> *mut sw_error;
+    sw_checkpoint_read_state(checkpoint: *const sw_checkpoint, progress: *const sw_function, out: *mut *mut sw_value, out_outline: *mut *mut sw_value) -> *mut sw_error;
     sw_checkpoint_reshard(checkpoint: *const sw_checkpoint, path: *const c_char, path_size: usize, options: *const sw_reshard_options, out: *mut *mut sw_value) -> *mut sw_error;
     sw_checkpoint_verify(checkpoint: *const sw_checkpoint, against: *const sw_checkpoint, progress: *const sw_function, out: *mut *mut sw_value) -> *mut sw_error;
     sw_save(scope: *const sw_scope, path: *const c_char, path_size: usize, state: *const sw_value, options: *const sw_save_options) -> *mut sw_error;
     sw_restore(scope: *const sw_scope, path: *const c_char, path_size: usize, state: *const sw_value, progress: *const sw_function, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_restore_with_options(scope: *const sw_scope, path: *const c_char, path_size: usize, state: *const sw_value, options: *const sw_restore_options, out: *mut *mut sw_value, out_warnings: *mut *mut sw_value) -> *mut sw_error;
     sw_credentials_generate(path: *const c_char, path_size: usize) -> *mut sw_error;
     sw_cluster_create(credentials: *const sw_credentials, out: *mut *mut sw_cluster) -> *mut sw_error;
     sw_cluster_from_env(credentials: *const sw_credentials, out: *mut *mut sw_cluster) -> *mut sw_error;
@@ -407,6 +430,7 @@ functions! {
     sw_coordinator_create_variable(coordinator: *mut sw_coordinator, scope: *const sw_scope, dtype: sw_dtype, shape: *const i64, rank: usize, initializer: *const sw_value, options: *const sw_placement_options, out: *mut *mut sw_variable) -> *mut sw_error;
     sw_coordinator_save(coordinator: *mut sw_coordinator, scope: *const sw_scope, path: *const c_char, path_size: usize, state: *const sw_value, options: *const sw_save_options) -> *mut sw_error;
     sw_coordinator_restore(coordinator: *mut sw_coordinator, scope: *const sw_scope, path: *const c_char, path_size: usize, state: *const sw_value, progress: *const sw_function, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_coordinator_restore_with_options(coordinator: *mut sw_coordinator, scope: *const sw_scope, path: *const c_char, path_size: usize, state: *const sw_value, options: *const sw_restore_options, out: *mut *mut sw_value, out_warnings: *mut *mut sw_value) -> *mut sw_error;
     sw_remote_value_state(value: *const sw_remote_value) -> sw_remote_state;
     sw_remote_value_wait(value: *const sw_remote_value, timeout: f64, out_ready: *mut u8) -> *mut sw_error;
     sw_remote_value_get(value: *const sw_remote_value, timeout: f64, out: *mut *mut sw_value) -> *mut sw_error;

@@ -1,8 +1,9 @@
 /* Checkpoints: reading, resharding and verifying files, and saving and restoring a program's state.
  *
- * Formats: .npy, .npz, safetensors, Hugging Face folders, PyTorch's distributed safetensors, sets
- * of per-rank files, and Shardwise's own sharded folder. Whatever is written appears whole or not
- * at all. A missing file is NOT_FOUND and a damaged one DATA_LOSS; the message names it.
+ * Formats: .npy, .npz, safetensors, Hugging Face folders, sets of per-rank files, Shardwise's own
+ * sharded folder, and, as input only, the files of torch.save and torch.distributed.checkpoint. A
+ * pickle is read as data, and never run. Whatever is written appears whole or not at all. A missing
+ * file is NOT_FOUND and a damaged one DATA_LOSS; the message names it.
  *
  * The calls that move data block. Each takes a `progress` function, which is called on the calling
  * thread, some twenty times a second, with the bytes done and the bytes in all. If it returns an
@@ -35,10 +36,15 @@ SW_API sw_error* sw_rules_create(const sw_mesh* mesh, const char* const* lines,
                                  const size_t* line_sizes, size_t count, sw_split split,
                                  sw_rules** out);
 
-/* Gives `rules` followed by those of the file `path`, or by the shipped ones if `path` is "gpt2" or
- * "llama". Errors name the line. Free `*out` with sw_rules_release. */
+/* Gives `rules` followed by those of the file `path`, or by the shipped rules of that name. "auto"
+ * stands for the ones that a model's config.json calls for. Errors name the line. Free `*out` with
+ * sw_rules_release. */
 SW_API sw_error* sw_rules_with_file(const sw_rules* rules, const char* path, size_t path_size,
                                     sw_rules** out);
+
+/* Gives the shipped rules: a dict by name of dicts of "text", which is their file, and "models",
+ * the model types for which "auto" picks them. Free `*out` with sw_value_release. Since 1.1. */
+SW_API sw_error* sw_rules_shipped(sw_value** out);
 
 /* Frees rules. */
 SW_API void sw_rules_release(sw_rules* rules);
@@ -53,8 +59,8 @@ typedef struct sw_checkpoint_options {
   const sw_rules* rules;
   /* The dtype of untyped NumPy arrays, which is how NumPy stores bfloat16 and float8. */
   sw_dtype untyped_dtype;
-  /* Opens a .npz even if some members are text, records or pickles. Each is left out with a
-   * warning, and reading it gives the reason. */
+  /* Opens a file even if it has things that are no tensors: text, records or pickles in a .npz, or
+   * objects in a PyTorch file. Each is left out with a warning, and reading it gives the reason. */
   uint8_t skip_unsupported;
   uint8_t reserved[3];
 } sw_checkpoint_options;
@@ -89,6 +95,15 @@ SW_API sw_error* sw_checkpoint_read_sharded(const sw_checkpoint* checkpoint, con
                                             size_t name_size, const sw_layout* layout,
                                             const sw_function* progress, sw_dtensor** out);
 
+/* Reads the nest that sw_save or torch.save was given, with no template. Variables come as tensors,
+ * and iterators as bytes. Any other checkpoint gives a dict of its tensors.
+ *
+ * `*out_outline` tells what a value cannot: which keys were ints (here they are digits), the order
+ * of keys, and which strings are integers of more than 64 bits. docs/formats.md specifies it.
+ * `progress` and `out_outline` may be NULL. Free both with sw_value_release. Since 1.1. */
+SW_API sw_error* sw_checkpoint_read_state(const sw_checkpoint* checkpoint, const sw_function* progress,
+                                          sw_value** out, sw_value** out_outline);
+
 /* How to write a checkpoint anew. */
 typedef struct sw_reshard_options {
   size_t struct_size;
@@ -103,12 +118,29 @@ typedef struct sw_reshard_options {
   uint8_t dry_run;       /* Check and report, but write nothing. */
   uint8_t compress;      /* Deflate a .npz. */
   uint8_t reserved[4];
+  /* Since 1.1, as are the fields below. NUL-terminated. Each is "GLOB=DTYPE", or the "DTYPE" of the
+   * other floats. They round to nearest even. */
+  const char* const* casts;
+  size_t casts_count;
+  /* Each is "OLD=NEW": whole parts of a name, or all of it if OLD has a *. NUL-terminated. */
+  const char* const* renames;
+  size_t renames_count;
+  /* The dimension of the rules' mesh along which whole layers are dealt out. */
+  const char* stages;
+  size_t stages_size;
+  /* The one along which whole experts are dealt out. */
+  const char* experts;
+  size_t experts_size;
+  uint8_t strict; /* A warning is FAILED_PRECONDITION, and nothing is written. */
+  uint8_t reserved_after_strict[7];
 } sw_reshard_options;
 
 /* Streams the checkpoint to `path`, which may not overlap it. Gives the plan: a dict of "format",
- * "bytes", "files" (names), "copied" (the folder's other files), "warnings" and "tensors", a dict
- * by name of dicts of "dtype", "shape", "bytes", "from", "to" and "transfers". Free `*out` with
- * sw_value_release. */
+ * "bytes", "replicated_bytes" (of tensors that several files have whole), "overflows" (by tensor,
+ * how many finite elements a cast made infinite or NaN), "files" (names), "copied" (the folder's
+ * other files), "warnings" and "tensors". The last is a dict by name of dicts of "dtype", "shape",
+ * "bytes", "from", "to", "transfers" and, if only some positions hold the tensor, "files" (their
+ * numbers). Free `*out` with sw_value_release. */
 SW_API sw_error* sw_checkpoint_reshard(const sw_checkpoint* checkpoint, const char* path,
                                        size_t path_size, const sw_reshard_options* options,
                                        sw_value** out);
@@ -128,6 +160,9 @@ typedef struct sw_save_options {
   uint8_t force;   /* Replace even a folder that Shardwise did not write. */
   uint8_t no_sync; /* As for sw_reshard_options. */
   uint8_t reserved[6];
+  /* For a language whose nests say more than a value: what sw_checkpoint_read_state is to give as
+   * the outline. It must fit the state. By default it follows from the state. Since 1.1. */
+  const sw_value* outline;
 } sw_save_options;
 
 /* Saves a nest of tensors, distributed tensors, variables, iterators, numbers and strings, each
@@ -143,6 +178,24 @@ SW_API sw_error* sw_save(const sw_scope* scope, const char* path, size_t path_si
  * sw_save is. `progress` may be NULL. Free `*out` with sw_value_release. */
 SW_API sw_error* sw_restore(const sw_scope* scope, const char* path, size_t path_size,
                             const sw_value* state, const sw_function* progress, sw_value** out);
+
+/* How to restore. Since 1.1. */
+typedef struct sw_restore_options {
+  size_t struct_size;
+  const sw_function* progress;
+  /* A saved leaf that the state does not take is INVALID_ARGUMENT, and nothing changes. */
+  uint8_t strict;
+  /* An int leaf also takes a saved integer of more than 64 bits, and comes back as a string: "0x" or
+   * "-0x", and hexadecimal digits. */
+  uint8_t big_ints_as_text;
+  uint8_t reserved[6];
+} sw_restore_options;
+
+/* As sw_restore. `*out_warnings` is a list of strings, which name the saved leaves that are left
+ * behind because the state has a none or an empty container in their place. `out_warnings` may be
+ * NULL. Free both with sw_value_release. Since 1.1. */
+SW_API sw_error* sw_restore_with_options(const sw_scope* scope, const char* path, size_t path_size,
+                            const sw_value* state, const sw_restore_options* options, sw_value** out, sw_value** out_warnings);
 
 #ifdef __cplusplus
 }

@@ -123,7 +123,53 @@ DType PartOf(DType complex) {
   return complex == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;
 }
 
+// Whether any element has all the bits of `exponent` set.
+template <typename Bits>
+bool AnySaturated(const char* data, int64_t count, Bits exponent) {
+  constexpr int64_t kLanes = 32;  // A fixed count lets the compiler use vectors.
+  const auto* bits = reinterpret_cast<const Bits*>(data);
+  Bits found = 0;
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    for (int64_t lane = 0; lane < kLanes; ++lane) found |= static_cast<Bits>((bits[i + lane] & exponent) == exponent);
+  }
+  for (; i < count; ++i) found |= static_cast<Bits>((bits[i] & exponent) == exponent);
+  return found != 0;
+}
+
+bool IsSurelyFinite(DType dtype, const char* data, int64_t count) {
+  if (dtype == DType::kBfloat16) return !AnySaturated<uint16_t>(data, count, 0x7F80);
+  if (dtype == DType::kFloat16) return !AnySaturated<uint16_t>(data, count, 0x7C00);
+  return dtype == DType::kFloat32 && !AnySaturated<uint32_t>(data, count, 0x7F800000);
+}
+
+// Among up to kBlock floats.
+int64_t CountNotFinite(DType dtype, const char* data, int64_t count) {
+  std::array<double, kBlock> wide;
+  CastBlock(dtype, data, count, DType::kFloat64, reinterpret_cast<char*>(wide.data()));
+  return std::count_if(wide.begin(), wide.begin() + count, [](double x) { return !std::isfinite(x); });
+}
+
 }  // namespace
+
+int64_t CastFloats(DType from, const char* in, int64_t count, DType to, char* out) {
+  int64_t overflows = 0;
+  for (int64_t i = 0; i < count; i += kBlock) {
+    const int64_t size = std::min(kBlock, count - i);
+    const char* before = in + i * DTypeSize(from);
+    char* after = out + i * DTypeSize(to);
+    if (from == DType::kFloat64 && to != from) {
+      std::array<float, kBlock> single;
+      CastBlock(from, before, size, DType::kFloat32, reinterpret_cast<char*>(single.data()));
+      CastRange(DType::kFloat32, reinterpret_cast<const char*>(single.data()), size, to, after);
+    } else {
+      CastRange(from, before, size, to, after);
+    }
+    if (IsSurelyFinite(to, after, size)) continue;
+    overflows += CountNotFinite(to, after, size) - CountNotFinite(from, before, size);
+  }
+  return overflows;
+}
 
 absl::StatusOr<Tensor> Cast(const Tensor& tensor, DType dtype) {
   DType from = tensor.dtype();

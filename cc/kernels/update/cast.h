@@ -15,6 +15,10 @@ namespace shardwise {
 // INVALID_ARGUMENT.
 absl::StatusOr<Tensor> Cast(const Tensor& tensor, DType dtype);
 
+// Casts `count` floats on this thread, as PyTorch does: to nearest even, and float64 by way of
+// float32. Gives how many were finite and no longer are.
+int64_t CastFloats(DType from, const char* in, int64_t count, DType to, char* out);
+
 }  // namespace shardwise
 
 #endif  // SHARDWISE_CC_KERNELS_UPDATE_CAST_H_

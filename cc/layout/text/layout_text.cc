@@ -6,6 +6,7 @@
 //   layout_v1:SPEC mesh:MESH
 //   parted_v1:SPEC mesh:MESH
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -77,6 +78,11 @@ absl::Status CheckExtendedLayoutVersion(int64_t version) {
   return absl::OkStatus();
 }
 
+int Layout::extended_version() const {
+  const auto is_grouped = [](const AxisLayout& axis) { return axis.split == SplitRule::kGrouped; };
+  return std::any_of(axes().begin(), axes().end(), is_grouped) ? 2 : 1;
+}
+
 absl::StatusOr<Layout> Layout::FromString(absl::string_view text) {
   absl::StatusOr<Layout> layout = ParseLayoutText(text);
   if (!layout.ok()) return Annotate(layout.status(), absl::StrCat("bad layout ", Quote(text)));
@@ -88,7 +94,7 @@ std::string Layout::ToString() const {
   if (is_single_device()) {
     text = std::string(kSingleDevice);
   } else if (is_extended()) {
-    text = absl::StrCat(is_parted() ? "parted_v" : "layout_v", kExtendedLayoutVersion, ":",
+    text = absl::StrCat(is_parted() ? "parted_v" : "layout_v", extended_version(), ":",
                         FormatSpec(*this));
   } else {
     text = is_parted() ? "parted:" : "sharding_specs:";

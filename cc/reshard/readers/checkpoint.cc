@@ -6,6 +6,7 @@
 #include "cc/base/status.h"
 #include "cc/formats/json.h"
 #include "cc/formats/manifest.h"
+#include "cc/formats/outline.h"
 #include "cc/formats/safetensors.h"
 #include "cc/fs/file.h"
 #include "cc/fs/path.h"
@@ -26,8 +27,11 @@ absl::StatusOr<Checkpoint> OpenAlone(const std::shared_ptr<File>& file,
   if (checkpoint.metadata.count(kPositionKey) + checkpoint.metadata.count(kDcpShardingKey) > 0) {
     checkpoint.warnings.push_back(absl::StrCat(
         file->path(), " is one file of a sharded folder, so its tensors may be parts"));
+    checkpoint.metadata.erase(kOutlineKey);
   }
-  DropShardMetadata(checkpoint.metadata);
+  if (const std::optional<WeightsFile> known = ParseWeightsFile(BaseName(file->path()))) {
+    checkpoint.weights_name = known->name;
+  }
   return checkpoint;
 }
 
@@ -41,16 +45,21 @@ absl::StatusOr<Checkpoint> OpenPath(const std::string& path, const OpenOptions& 
     return checkpoint;
   }
   SW_ASSIGN_OR_RETURN(const auto file, File::Open(path));
-  if (BaseName(path) == kManifestName || IsIndexName(BaseName(path))) {
-    return ReadFolder(ParentOf(path), options);
+  if (BaseName(path) == kManifestName) return ReadFolder(ParentOf(path), options);
+  if (const auto named = ParseWeightsFile(BaseName(path)); named && named->is_index) {
+    return ReadFolder(ParentOf(path), options, BaseName(path));
   }
   return OpenAlone(file, options);
 }
 
-absl::StatusOr<Checkpoint> InOrderOfName(absl::StatusOr<Checkpoint> checkpoint) {
+// Leaves in the metadata only what the user put there.
+absl::StatusOr<Checkpoint> TakeOwnMetadata(absl::StatusOr<Checkpoint> checkpoint) {
   if (!checkpoint.ok()) return checkpoint;
-  std::sort(checkpoint->arrays.begin(), checkpoint->arrays.end(),
-            [](const NamedArray& a, const NamedArray& b) { return a.name < b.name; });
+  DropShardMetadata(checkpoint->metadata);
+  if (auto outline = checkpoint->metadata.extract(kOutlineKey)) checkpoint->outline = std::move(outline.mapped());
+  if (const auto name = checkpoint->metadata.extract(kWeightsNameKey)) {
+    checkpoint->weights_name = ParseWeightsFile(name.mapped()).value_or(WeightsFile()).name;
+  }
   return checkpoint;
 }
 
@@ -58,23 +67,19 @@ absl::StatusOr<Checkpoint> InOrderOfName(absl::StatusOr<Checkpoint> checkpoint) 
 
 const char* FormatName(Format format) {
   constexpr const char* kNames[] = {"npy",     "npz",      "safetensors", "huggingface",
-                                    "pytorch", "per-rank", "shardwise"};
+                                    "pytorch", "per-rank", "shardwise", "torch"};
   return kNames[static_cast<int>(format)];
 }
 
 const NamedArray* Checkpoint::Find(absl::string_view name) const {
-  const auto found = std::partition_point(arrays.begin(), arrays.end(),
-                                          [&](const NamedArray& a) { return a.name < name; });
-  return found != arrays.end() && found->name == name ? &*found : nullptr;
+  return FindByName(arrays, name);
 }
 
 absl::StatusOr<const NamedArray*> Checkpoint::Get(absl::string_view name) const {
   if (const NamedArray* array = Find(name)) return array;
   if (const auto why = skipped.find(std::string(name)); why != skipped.end()) return why->second;
-  std::vector<std::string> names;
-  for (const NamedArray& array : arrays) names.push_back(QuoteName(array.name));
   return Error(absl::StatusCode::kNotFound, path, " has no tensor ", QuoteName(name), "; it has ",
-               ListSome(names));
+               ListSome(arrays.size(), [&](size_t index) { return QuoteName(arrays[index].name); }));
 }
 
 absl::StatusOr<Tensor> Checkpoint::Read(absl::string_view name,
@@ -90,13 +95,15 @@ std::string Checkpoint::config_path() const {
 }
 
 Value Checkpoint::Describe() const {
-  const Value tensors = DescribeArrays(arrays, [&](size_t index) -> Fields {
+  const Value tensors = DescribeArrays(ArrayList::Of(arrays), [&](size_t index) -> Fields {
     const Layout& layout = arrays[index].layout;
     const bool whole = layout.is_single_device();
-    return {{"shards",
+    Fields fields = {{"shards",
              Value::Int(whole ? arrays[index].shard(0)->num_parts() : layout.num_positions())},
             {"mesh", whole ? Value() : Value::String(FormatMeshDims(layout.mesh().dims()))},
             {"layout", whole ? Value() : Value::String(FormatSpec(layout))}};
+    if (arrays[index].files) fields.emplace_back("files", CountsToValue(*arrays[index].files));
+    return fields;
   });
   return Value::Dict({{"path", Value::String(path)},
                       {"format", Value::String(FormatName(format))},
@@ -109,29 +116,30 @@ Value Checkpoint::Describe() const {
 }
 
 absl::StatusOr<Checkpoint> OpenCheckpoint(const std::string& path, const OpenOptions& options) {
-  return InOrderOfName(OpenPath(path, options));
+  return TakeOwnMetadata(OpenPath(path, options));
 }
 
 absl::StatusOr<Checkpoint> OpenCheckpointInMemory(std::string name, std::string bytes,
                                                   const OpenOptions& options) {
-  return InOrderOfName(OpenAlone(File::FromMemory(std::move(name), std::move(bytes)), options));
+  return TakeOwnMetadata(OpenAlone(File::FromMemory(std::move(name), std::move(bytes)), options));
 }
 
-Value DescribeArrays(absl::Span<const NamedArray> arrays,
+Value DescribeArrays(const ArrayList& arrays,
                      absl::FunctionRef<Fields(size_t index)> more) {
   std::map<std::string, Value> distinct;  // By JSON text.
   Fields tensors;
-  tensors.reserve(arrays.size());
-  for (size_t i = 0; i < arrays.size(); ++i) {
+  tensors.reserve(arrays.size);
+  for (size_t i = 0; i < arrays.size; ++i) {
+    const NamedArray array = arrays.at(i);
     Fields fields = more(i);
-    fields.emplace_back("dtype", Value::String(DTypeName(arrays[i].spec.dtype)));
-    fields.emplace_back("shape", CountsToValue(arrays[i].spec.shape));
-    fields.emplace_back("bytes", Value::Int(arrays[i].num_bytes()));
+    fields.emplace_back("dtype", Value::String(DTypeName(array.spec.dtype)));
+    fields.emplace_back("shape", CountsToValue(array.spec.shape));
+    fields.emplace_back("bytes", Value::Int(array.num_bytes()));
     Value entry = Value::Dict(std::move(fields));
     if (const absl::StatusOr<std::string> text = FormatJson(entry); text.ok()) {
       entry = distinct.try_emplace(*text, entry).first->second;
     }
-    tensors.emplace_back(arrays[i].name, std::move(entry));
+    tensors.emplace_back(array.name, std::move(entry));
   }
   return Value::Dict(std::move(tensors));
 }

@@ -18,6 +18,7 @@
 #include "cc/formats/array.h"
 #include "cc/formats/progress.h"
 #include "cc/fs/messages.h"
+#include "cc/reshard/readers/weight_names.h"
 #include "cc/reshard/rules/rules.h"
 
 namespace shardwise {
@@ -27,9 +28,10 @@ enum class Format : uint8_t {
   kNpz,
   kSafetensors,
   kHuggingFace,
-  kPyTorch,
+  kPyTorch,  // torch.distributed.checkpoint.
   kPerRank,
   kShardwise,
+  kTorch,  // torch.save.
 };
 
 const char* FormatName(Format format);
@@ -39,7 +41,7 @@ struct Checkpoint {
   const NamedArray* Find(absl::string_view name) const;                 // Null if there is none.
   absl::StatusOr<const NamedArray*> Get(absl::string_view name) const;  // Or NOT_FOUND.
   absl::StatusOr<Tensor> Read(absl::string_view name, const ProgressCallback& progress = {}) const;
-  int64_t num_bytes() const { return TotalBytes(arrays); }
+  int64_t num_bytes() const { return ArrayList::Of(arrays).TotalBytes(); }
   // Where a model's config.json would be: in the folder, or beside the file.
   std::string config_path() const;
   // See sw_checkpoint_describe.
@@ -55,13 +57,16 @@ struct Checkpoint {
   std::vector<std::string> files;  // In a folder, the names of those that were read.
   std::map<std::string, absl::Status> skipped;  // Why each of these is not among `arrays`.
   Metadata metadata;
+  std::string outline;  // Of a saved state, as it is stored. Empty if it has none.
+  WeightsName weights_name;
   Warnings warnings;
 };
 
 struct OpenOptions {
   std::optional<DType> untyped;  // As in npy.h.
   std::optional<Rules> ranks;    // Makes a folder a set of per-rank files with this layout.
-  // Leaves out the members of a .npz that hold no numbers, such as text, in place of refusing it.
+  // Leaves out what is no array, such as text in a .npz or an object in a pickle, in place of refusing
+  // the file.
   bool skip_unsupported = false;
 };
 
@@ -76,7 +81,7 @@ absl::StatusOr<Checkpoint> OpenCheckpointInMemory(std::string name, std::string 
 // A report's dict of tensors: for each array its dtype, shape and bytes, and the fields that `more`
 // gives. Equal entries share their memory, since most of a large model's are.
 using Fields = std::vector<std::pair<std::string, Value>>;
-Value DescribeArrays(absl::Span<const NamedArray> arrays,
+Value DescribeArrays(const ArrayList& arrays,
                      absl::FunctionRef<Fields(size_t index)> more);
 // "SPEC on MESH", or "whole".
 std::string DescribeLayout(const Layout& layout);

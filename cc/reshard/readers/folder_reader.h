@@ -6,18 +6,13 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "absl/strings/string_view.h"
 #include "cc/reshard/readers/checkpoint.h"
 
 namespace shardwise {
 
-inline constexpr absl::string_view kIndexName = "model.safetensors.index.json";
-inline constexpr absl::string_view kModelName = "model.safetensors";
-
-bool IsIndexName(absl::string_view name);
-
-// The arrays come in no particular order.
-absl::StatusOr<Checkpoint> ReadFolder(const std::string& path, const OpenOptions& options);
+// `index`, unless empty, is the name of the index to go by.
+absl::StatusOr<Checkpoint> ReadFolder(const std::string& path, const OpenOptions& options,
+                                      const std::string& index = "");
 
 }  // namespace shardwise
 

@@ -8,6 +8,7 @@
 #include "cc/formats/limits.h"
 #include "cc/formats/manifest.h"
 #include "cc/formats/safetensors.h"
+#include "cc/formats/shard_table.h"
 #include "cc/formats/stored_array.h"
 #include "cc/fs/path.h"
 
@@ -15,65 +16,76 @@ namespace shardwise {
 namespace {
 
 // Where every shard is. A source for one is made only when it is to be read.
-class ShardTable {
- public:
-  explicit ShardTable(Manifest manifest)
-      : manifest_(std::move(manifest)), starts_(manifest_.arrays.size()) {}
-
-  const Manifest& manifest() const { return manifest_; }
-
-  // Opens the file of the next position, and gives its metadata.
-  absl::StatusOr<Metadata> AddFile(const std::string& folder) {
-    const auto position = static_cast<int64_t>(files_.size());
-    const Manifest::ShardFile& expected = manifest_.files[position];
-    const std::string path = JoinPath(folder, expected.name);
-    SW_ASSIGN_OR_RETURN(
-        auto file, File::Open(path, File::HandleFor(static_cast<int64_t>(manifest_.files.size()))));
-    SW_ASSIGN_OR_RETURN(SafetensorsHeader header, ReadSafetensorsHeader(*file));
-    if (file->size() != expected.size || Checksum(header.bytes) != expected.header_checksum) {
-      return Damaged(path, "its header does not match ", kManifestName,
-                     ": the file was altered, or swapped with another");
-    }
-    auto entry = header.entries.begin();  // Both lists are in order of name.
-    for (size_t i = 0; i < manifest_.arrays.size(); ++i) {
-      const Manifest::Array& array = manifest_.arrays[i];
-      if (position >= array.layout.num_positions()) continue;
-      SW_ASSIGN_OR_RETURN(const Shape local, array.layout.LocalShape(array.spec.shape, position));
-      const TensorSpec spec = {array.spec.dtype, local};
-      if (entry == header.entries.end() || entry->name != array.name || entry->spec != spec) {
-        return Damaged(path, "it lacks ", QuoteName(array.name), " as ", spec.ToString());
-      }
-      starts_[i].push_back(entry->start);
-      ++entry;
-    }
-    if (entry != header.entries.end()) {
-      return Damaged(path, kManifestName, " does not list its tensor ", QuoteName(entry->name));
-    }
-    files_.push_back(std::move(file));
-    return std::move(header.metadata);
+struct Shards {
+  absl::StatusOr<StoredBytes> BytesOf(const std::string& name, int64_t shard, int64_t file,
+                                      int64_t size) const {
+    SW_ASSIGN_OR_RETURN(ShardTable::Shard found, table.Get(shard));
+    return CheckedBytesInFile(files[file], found.offset, size, name, std::move(found.checksums),
+                              block_bytes);
   }
 
-  SourcePtr Shard(size_t index, int64_t position) const {
-    const Manifest::Array& array = manifest_.arrays[index];
-    // AddFile has had the same answer.
-    Shape local = array.layout.LocalShape(array.spec.shape, position).value();
-    const int64_t size = NumElements(local) * DTypeSize(array.spec.dtype);
-    return SourceOfBytes(
-        {array.spec.dtype, std::move(local)},
-        CheckedBytesInFile(files_[position], starts_[index][position], size, array.name,
-                           array.checksums[position], manifest_.block_bytes));
-  }
-
- private:
-  const Manifest manifest_;
-  std::vector<std::shared_ptr<File>> files_;  // By position.
-  std::vector<std::vector<int64_t>> starts_;  // By array and position, the byte in the file.
+  ShardTable table;
+  std::vector<std::shared_ptr<File>> files;
+  int64_t block_bytes = 0;
 };
 
-absl::StatusOr<Manifest> ReadManifest(const std::string& path, std::string& identity) {
-  SW_ASSIGN_OR_RETURN(const std::string text, ReadWholeFile(path, kMaxJsonBytes));
-  identity = absl::StrCat("the checkpoint ", Checksum(text));
-  return ParseManifest(text, path);
+// `first` is the number of the array's first shard in the table.
+ShardFunction ShardsFrom(std::shared_ptr<const Shards> shards, int64_t first) {
+  return [shards = std::move(shards), first](const NamedArray& array, int64_t position) {
+    TensorSpec spec = {array.spec.dtype, array.layout.ShapeAt(array.spec.shape, position)};
+    const int64_t file = array.placement().FileOf(position);
+    const auto open = [shards, name = array.name, shard = first + position, file,
+                       size = NumElements(spec.shape) * DTypeSize(spec.dtype)]()
+        -> absl::StatusOr<std::unique_ptr<ByteReader>> {
+      SW_ASSIGN_OR_RETURN(const StoredBytes bytes, shards->BytesOf(name, shard, file, size));
+      return bytes.open();
+    };
+    return SourceOfBytes(std::move(spec), {shards->files[file]->path(), open});
+  };
+}
+
+absl::StatusOr<std::string> ChecksumOfHeader(const File& file, int64_t size) {
+  StreamHasher hasher;
+  SW_RETURN_IF_ERROR(ForEachChunk(Region::All({size}), 64 << 10, [&](const Region& chunk) {
+    const absl::StatusOr<std::string> bytes = file.Read(chunk.offset[0], chunk.size());
+    if (bytes.ok()) hasher.Update(*bytes);
+    return bytes.status();
+  }));
+  return hasher.Finish();
+}
+
+// Checks the header of the file `number`, notes where its shards are, and gives its metadata.
+absl::StatusOr<Metadata> ScanFile(const Manifest::ShardFile& expected, int64_t number,
+                                  absl::Span<const NamedArray> arrays,
+                                  const std::vector<int64_t>& first_shards, Shards& shards) {
+  const File& file = *shards.files[number];
+  std::vector<bool> seen(arrays.size());
+  absl::Status mismatch;
+  const auto note = [&](const SafetensorsEntry& entry) {
+    const NamedArray* array = FindByName(arrays, entry.name);
+    const std::optional<int64_t> position = array != nullptr ? array->placement().PositionIn(number) : std::nullopt;
+    if (!position || seen[array - arrays.begin()] || entry.spec.dtype != array->spec.dtype ||
+        entry.spec.shape != array->layout.ShapeAt(array->spec.shape, *position)) {
+      mismatch.Update(Damaged(file.path(), kManifestName, " does not list its tensor ",
+                              QuoteName(entry.name), " as ", entry.spec.ToString()));
+      return absl::OkStatus();
+    }
+    seen[array - arrays.begin()] = true;
+    return shards.table.SetOffset(first_shards[array - arrays.begin()] + *position, entry.start);
+  };
+  SW_ASSIGN_OR_RETURN(SafetensorsHeader header, ScanSafetensors(file, note));
+  SW_ASSIGN_OR_RETURN(const std::string checksum, ChecksumOfHeader(file, header.size));
+  if (file.size() != expected.size || checksum != expected.header_checksum) {
+    return Damaged(file.path(), "its header does not match ", kManifestName,
+                   ": the file was altered, or swapped with another");
+  }
+  SW_RETURN_IF_ERROR(mismatch);
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    if (seen[i] || !arrays[i].placement().PositionIn(number)) continue;
+    return Damaged(file.path(), "it lacks ", QuoteName(arrays[i].name));
+  }
+  DropShardMetadata(header.metadata);
+  return std::move(header.metadata);
 }
 
 }  // namespace
@@ -83,22 +95,30 @@ absl::StatusOr<Checkpoint> ReadShardedFolder(const std::string& path) {
   folder.path = path;
   folder.format = Format::kShardwise;
   folder.is_folder = folder.has_checksums = true;
-  SW_ASSIGN_OR_RETURN(Manifest manifest,
-                      ReadManifest(JoinPath(path, kManifestName), folder.identity));
-  const auto table = std::make_shared<ShardTable>(std::move(manifest));
-  for (const Manifest::ShardFile& file : table->manifest().files) {
-    SW_ASSIGN_OR_RETURN(Metadata metadata, table->AddFile(path));
-    DropShardMetadata(metadata);
-    if (folder.files.empty()) folder.metadata = std::move(metadata);
-    folder.files.push_back(file.name);
+  const auto shards = std::make_shared<Shards>();
+  std::vector<int64_t> first_shards;
+  const auto add = [&](const Manifest& manifest, Manifest::Array array) {
+    folder.arrays.reserve(manifest.num_arrays);
+    first_shards.push_back(shards->table.size());
+    folder.arrays.push_back({std::move(array.name), std::move(array.spec), array.placement.layout,
+                             ShardsFrom(shards, first_shards.back()), array.placement.files});
+    for (const std::string& checksums : array.checksums) SW_RETURN_IF_ERROR(shards->table.Add(checksums));
+    return absl::OkStatus();
+  };
+  SW_ASSIGN_OR_RETURN(const auto text, OpenSmallFile(JoinPath(path, kManifestName), kMaxJsonBytes));
+  SW_ASSIGN_OR_RETURN(const Manifest manifest, ReadManifest(*text, add));
+  folder.identity = absl::StrCat("the checkpoint ", manifest.checksum);
+  shards->block_bytes = manifest.block_bytes;
+  const auto count = static_cast<int64_t>(manifest.files.size());
+  for (int64_t number = 0; number < count; ++number) {
+    const Manifest::ShardFile& expected = manifest.files[number];
+    SW_ASSIGN_OR_RETURN(shards->files.emplace_back(),
+                        File::Open(JoinPath(path, expected.name), File::HandleFor(count)));
+    SW_ASSIGN_OR_RETURN(Metadata metadata, ScanFile(expected, number, folder.arrays, first_shards, *shards));
+    if (number == 0) folder.metadata = std::move(metadata);
+    folder.files.push_back(expected.name);
   }
   folder.files.emplace_back(kManifestName);
-  const std::vector<Manifest::Array>& arrays = table->manifest().arrays;
-  folder.arrays.reserve(arrays.size());
-  for (size_t i = 0; i < arrays.size(); ++i) {
-    folder.arrays.push_back({arrays[i].name, arrays[i].spec, arrays[i].layout,
-                             [table, i](int64_t position) { return table->Shard(i, position); }});
-  }
   return folder;
 }
 

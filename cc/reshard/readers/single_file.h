@@ -1,4 +1,4 @@
-// Reads one .npy, .npz or safetensors file.
+// Reads one .npy, .npz, safetensors or PyTorch file.
 
 #ifndef SHARDWISE_CC_RESHARD_READERS_SINGLE_FILE_H_
 #define SHARDWISE_CC_RESHARD_READERS_SINGLE_FILE_H_
@@ -12,12 +12,19 @@
 
 namespace shardwise {
 
-// Every array is whole, and the metadata is as the file has it.
+// Every array is whole. The metadata is as the file has it, with any outline under kOutlineKey.
 absl::StatusOr<Checkpoint> ReadSingleFile(const std::shared_ptr<File>& file,
                                           const OpenOptions& options);
 
-// The format that a name's ending stands for.
+// The format that a name's ending stands for, among those that can be written.
 std::optional<Format> FormatOfName(absl::string_view name);
+bool HasPyTorchEnding(absl::string_view name);
+
+// Leaves out what is no array with a warning, if the options allow that. Otherwise gives `why`.
+absl::Status LeaveOut(const std::string& name, const absl::Status& why, const OpenOptions& options,
+                      Checkpoint& checkpoint);
+
+absl::Status TwoLeaves(absl::string_view path, absl::string_view name);
 
 }  // namespace shardwise
 

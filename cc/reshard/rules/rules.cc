@@ -1,13 +1,11 @@
 #include "cc/reshard/rules/rules.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
-#include <optional>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -21,10 +19,8 @@
 namespace shardwise {
 namespace {
 
-// A name matches itself, even if it has characters that mean something in a glob.
-bool Matches(const std::string& glob, const std::string& name) {
-  return glob == name || fnmatch(glob.c_str(), name.c_str(), 0) == 0;
-}
+constexpr absl::string_view kAuto = "auto";
+constexpr char kExpectedRule[] = "expected GLOB=SPEC, such as '*.weight=tp,-'";
 
 // A comment starts with a # at the start of the line or after a space.
 absl::string_view WithoutComment(absl::string_view line) {
@@ -36,17 +32,29 @@ absl::string_view WithoutComment(absl::string_view line) {
   return line;
 }
 
-// Takes "/head" or "/kv_head" out of one axis's entry.
-std::optional<HeadUnit> TakeHeadUnit(std::string& entry) {
+// Takes a unit such as "/head" or "/size(a+b)" out of one axis's entry.
+std::optional<Rule::Unit> TakeUnit(std::string& entry) {
   const size_t slash = entry.find('/');
   if (slash == std::string::npos) return std::nullopt;
   const size_t length = std::min(entry.find_first_of("@~[;", slash), entry.size()) - slash;
-  const absl::string_view unit =
+  absl::string_view text =
       absl::StripAsciiWhitespace(absl::string_view(entry).substr(slash + 1, length - 1));
-  if (unit != "head" && unit != "kv_head") return std::nullopt;
-  const HeadUnit kind = unit == "head" ? HeadUnit::kQuery : HeadUnit::kKeyValue;
+  Rule::Unit unit;
+  if (const size_t open = text.find('('); open != text.npos && absl::ConsumeSuffix(&text, ")")) {
+    unit.size = std::string(text.substr(open + 1));
+    text = absl::StripAsciiWhitespace(text.substr(0, open));
+  }
+  if (text == "head") unit.heads = HeadKind::kQuery;
+  if (text == "kv_head") unit.heads = HeadKind::kKeyValue;
+  if (text == "qkv") unit.heads = HeadKind::kFused;
+  if (!unit.heads && (text != "size" || unit.size.empty())) return std::nullopt;
   entry.erase(slash, length);
-  return kind;
+  return unit;
+}
+
+bool HasDimension(const Mesh& mesh, absl::string_view name) {
+  return std::any_of(mesh.dims().begin(), mesh.dims().end(),
+                     [&](const MeshDim& dim) { return dim.name == name; });
 }
 
 }  // namespace
@@ -63,37 +71,79 @@ absl::StatusOr<Rules> Rules::Create(const Mesh& mesh, absl::Span<const std::stri
   return rules;
 }
 
-absl::Status Rules::Parse(absl::string_view line, Rule& rule) const {
+absl::Status Rules::Add(absl::string_view line, absl::string_view origin) {
+  const std::string named = absl::StrCat(origin, " ", QuoteName(absl::StripAsciiWhitespace(line)));
+  return Annotate(absl::StrContains(line, '=')
+                      ? AddRule(line, named)
+                      : AddDirective(absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty())),
+                  named);
+}
+
+absl::Status Rules::AddRule(absl::string_view line, std::string origin) {
   const size_t equals = line.rfind('=');
   absl::string_view glob = absl::StripAsciiWhitespace(line.substr(0, equals));
-  if (equals == absl::string_view::npos || glob.empty() || absl::StrContains(glob, '\0')) {
-    return InvalidArgument("expected GLOB=SPEC, such as '*.weight=tp,-'");
-  }
+  if (glob.empty() || absl::StrContains(glob, '\0')) return InvalidArgument(kExpectedRule);
+  Rule rule;
+  rule.origin = std::move(origin);
   rule.optional =
       absl::ConsumePrefix(&glob, "optional ") || absl::ConsumePrefix(&glob, "optional\t");
   rule.glob = std::string(absl::StripAsciiWhitespace(glob));
-  std::vector<std::string> entries = absl::StrSplit(line.substr(equals + 1), ',');
+  const absl::string_view text = absl::StripAsciiWhitespace(line.substr(equals + 1));
+  rule.any_rank = text == "replicated" && !HasDimension(mesh_, text);
+  std::vector<std::string> entries = absl::StrSplit(rule.any_rank ? "" : text, ',');
   for (size_t axis = 0; axis < entries.size(); ++axis) {
-    if (const std::optional<HeadUnit> unit = TakeHeadUnit(entries[axis])) rule.heads[axis] = *unit;
+    if (std::optional<Rule::Unit> unit = TakeUnit(entries[axis])) rule.units[axis] = *std::move(unit);
   }
-  SW_ASSIGN_OR_RETURN(rule.spec, ParseSpec(absl::StrJoin(entries, ","), split_));
-  SW_ASSIGN_OR_RETURN(const Layout layout,
-                      Layout::Create(rule.spec.axes, mesh_, rule.spec.partial));
+  SW_ASSIGN_OR_RETURN(LayoutSpec spec, ParseSpec(absl::StrJoin(entries, ","), split_));
+  SW_ASSIGN_OR_RETURN(const Layout layout, Layout::Create(spec.axes, mesh_, spec.partial));
   if (layout.is_partial() || layout.is_placeholder()) {
     return InvalidArgument("a checkpoint holds neither partial values nor placeholders");
   }
-  if (!rule.heads.empty() && rule.heads.rbegin()->first >= rule.spec.axes.size()) {
+  rule.axes = layout.axes();
+  if (!rule.units.empty() && rule.units.rbegin()->first >= rule.axes.size()) {
     return InvalidArgument("a unit needs a mesh dimension before it");
   }
+  for (size_t axis = 0; axis < rule.axes.size(); ++axis) {
+    if (rule.axes[axis].dims.empty()) rule.units.erase(axis);
+  }
+  rules_.push_back(std::move(rule));
   return absl::OkStatus();
 }
 
-absl::Status Rules::Add(absl::string_view line, std::string origin) {
-  Rule rule;
-  rule.origin = absl::StrCat(origin, " ", QuoteName(absl::StripAsciiWhitespace(line)));
-  SW_RETURN_IF_ERROR(Annotate(Parse(line, rule), rule.origin));
-  rules_.push_back(std::move(rule));
+absl::Status Rules::AddDirective(const std::vector<std::string>& words) {
+  const std::string keyword = words.empty() ? "" : words[0];
+  if (keyword == "models") return absl::OkStatus();  // Only shipped rules are chosen by it.
+  if (keyword == "include" && words.size() == 2) return Include(words[1]);
+  if (keyword == "stage") {
+    constexpr absl::string_view kRoles[] = {"layer", "first", "tied", "last", "every"};
+    const auto* role = std::find(std::begin(kRoles), std::end(kRoles), words.size() > 2 ? words[1] : "");
+    if (role == std::end(kRoles)) {
+      return InvalidArgument("expected 'stage', one of ", absl::StrJoin(kRoles, ", "), ", and globs");
+    }
+    for (size_t i = 2; i < words.size(); ++i) {
+      stage_rules_.push_back({static_cast<StageRule::Role>(role - kRoles), words[i]});
+    }
+    return absl::OkStatus();
+  }
+  if (keyword != "default") return InvalidArgument(kExpectedRule);
+  int64_t size = 0;
+  if (words.size() != 4 || !absl::SimpleAtoi(words[3], &size)) {
+    return InvalidArgument("expected 'default MODEL_TYPE KEY NUMBER'");
+  }
+  default_sizes_.emplace(std::pair(words[1], words[2]), size);
   return absl::OkStatus();
+}
+
+absl::Status Rules::Include(const std::string& name) {
+  // A second copy could match nothing that the first has not.
+  if (std::count(included_.begin(), included_.end(), name) > 0) return absl::OkStatus();
+  included_.push_back(name);
+  if (name == kAuto) {
+    auto_at_ = rules_.size();
+    return absl::OkStatus();
+  }
+  SW_ASSIGN_OR_RETURN(const ShippedRules shipped, FindShippedRules(name));
+  return AddText(shipped.text, absl::StrCat("the ", name, " rules"));
 }
 
 absl::Status Rules::AddText(absl::string_view text, absl::string_view origin) {
@@ -103,95 +153,48 @@ absl::Status Rules::AddText(absl::string_view text, absl::string_view origin) {
   // Line endings, a byte order mark, and the spaces that come with text pasted from a page.
   const std::string plain = absl::StrReplaceAll(
       text, {{"\r\n", "\n"}, {"\r", "\n"}, {"\uFEFF", ""}, {"\u200B", ""}, {"\u00A0", " "}});
-  const size_t before = rules_.size();
+  bool is_empty = true;
   int number = 0;
   for (absl::string_view line : absl::StrSplit(plain, '\n')) {
     ++number;
     line = absl::StripAsciiWhitespace(WithoutComment(line));
     if (!line.empty()) SW_RETURN_IF_ERROR(Add(line, absl::StrCat(origin, ", line ", number, ":")));
+    is_empty &= line.empty();
   }
-  return rules_.size() > before ? absl::OkStatus() : InvalidArgument(origin, ": it has no rules");
+  return is_empty ? InvalidArgument(origin, ": it has no rules") : absl::OkStatus();
 }
 
 absl::Status Rules::AddFile(const std::string& path) {
-  std::vector<absl::string_view> names;
-  for (const ShippedRules& shipped : AllShippedRules()) {
-    if (shipped.name == path) return AddText(shipped.text, absl::StrCat("the ", path, " rules"));
-    names.push_back(shipped.name);
+  // These two names have always come before a file's. Newer ones must not hide a user's file.
+  const PathKind kind = path == "gpt2" || path == "llama" ? PathKind::kMissing : KindOfPath(path);
+  if (kind == PathKind::kFile || kind == PathKind::kOther) {
+    SW_ASSIGN_OR_RETURN(const std::string text, ReadWholeFile(path, kMaxRulesBytes));
+    return AddText(text, path);
   }
-  if (KindOfPath(path) == PathKind::kMissing) {
-    return Error(absl::StatusCode::kNotFound, path, ": no such file, and the shipped rules are ",
-                 absl::StrJoin(names, " and "));
+  if (path == kAuto || FindShippedRules(path).ok()) return Include(path);
+  const bool is_folder = kind == PathKind::kFolder;
+  return Error(is_folder ? absl::StatusCode::kInvalidArgument : absl::StatusCode::kNotFound, path,
+               is_folder ? ": it is a folder" : ": no such file",
+               "; --rules takes a file of rules, 'auto', or one of the shipped ", ListShippedRules());
+}
+
+absl::StatusOr<Rules> Rules::Resolve(const ModelConfig& config, bool cuts) const {
+  Rules resolved = *this;
+  if (auto_at_ && (cuts || HasDimension(mesh_, "tp"))) {
+    SW_ASSIGN_OR_RETURN(const ShippedRules shipped, ShippedRulesFor(config));
+    const auto later = static_cast<ptrdiff_t>(*auto_at_);
+    resolved.rules_.resize(later);
+    resolved.included_.clear();
+    SW_RETURN_IF_ERROR(resolved.Include(std::string(shipped.name)));
+    resolved.rules_.insert(resolved.rules_.end(), rules_.begin() + later, rules_.end());
   }
-  SW_ASSIGN_OR_RETURN(const std::string text, ReadWholeFile(path, kMaxRulesBytes));
-  return AddText(text, path);
+  SW_RETURN_IF_ERROR(resolved.Include("stages"));
+  return resolved;
 }
 
 bool Rules::needs_config() const {
-  return std::any_of(rules_.begin(), rules_.end(), [](const Rule& r) { return !r.heads.empty(); });
-}
-
-absl::StatusOr<Layout> Rules::LayoutOf(const Rule& rule, const Attention& attention,
-                                       Warnings& warnings) const {
-  SW_ASSIGN_OR_RETURN(const Layout plain, Layout::Create(rule.spec.axes, mesh_));
-  std::vector<AxisLayout> axes = rule.spec.axes;
-  for (const auto& [axis, unit] : rule.heads) {
-    attention.KeepHeadsWhole(unit, plain.num_shards(static_cast<int>(axis)), axes[axis], warnings);
-  }
-  return Layout::Create(std::move(axes), mesh_);
-}
-
-absl::StatusOr<std::vector<Layout>> Rules::Apply(absl::Span<const NamedArray> arrays,
-                                                 const std::string& config_path,
-                                                 Warnings& warnings) const {
-  for (const Rule& rule : rules_) {
-    const auto matches = [&](const NamedArray& array) { return Matches(rule.glob, array.name); };
-    if (rule.optional || std::any_of(arrays.begin(), arrays.end(), matches)) continue;
-    std::vector<std::string> names;
-    for (const NamedArray& array : arrays) names.push_back(QuoteName(array.name));
-    return InvalidArgument(rule.origin, " matches no tensor; there are ", ListSome(names));
-  }
-  Attention attention;
-  if (needs_config()) {
-    SW_ASSIGN_OR_RETURN(attention, Attention::Read(config_path));
-  }
-  std::map<std::pair<ptrdiff_t, size_t>, std::optional<Layout>> made;  // By rule and rank.
-  std::vector<Layout> layouts;
-  for (const NamedArray& array : arrays) {
-    const auto rule = std::find_if(rules_.begin(), rules_.end(),
-                                   [&](const Rule& r) { return Matches(r.glob, array.name); });
-    const size_t rank = array.spec.shape.size();
-    if (rule != rules_.end() && rule->spec.axes.size() != rank) {
-      return InvalidArgument(rule->origin, " is for ", rule->spec.axes.size(), " axes, but ",
-                             QuoteName(array.name), " is ", array.spec.ToString(),
-                             "; narrow the glob, or put a rule for that tensor first");
-    }
-    std::optional<Layout>& layout = made[{rule - rules_.begin(), rank}];
-    if (!layout) {
-      SW_ASSIGN_OR_RETURN(layout, rule != rules_.end()
-                                      ? LayoutOf(*rule, attention, warnings)
-                                      : Layout::Replicated(mesh_, static_cast<int>(rank)));
-    }
-    layouts.push_back(*layout);
-  }
-  return layouts;
-}
-
-absl::StatusOr<Shape> Rules::GlobalShape(const Layout& layout, absl::Span<const Shape> local_shapes,
-                                         const std::string& config_path) const {
-  std::vector<AxisLayout> axes = layout.axes();
-  const auto copied = std::find_if(axes.begin(), axes.end(), [](const AxisLayout& axis) {
-    return axis.split == SplitRule::kReplicate;
-  });
-  if (copied == axes.end() || !needs_config()) return layout.GlobalShape(local_shapes);
-  SW_ASSIGN_OR_RETURN(const Attention attention, Attention::Read(config_path));
-  *copied = AxisLayout();
-  SW_ASSIGN_OR_RETURN(const Layout other_axes, Layout::Create(axes, mesh_));
-  SW_ASSIGN_OR_RETURN(Shape shape, other_axes.GlobalShape(local_shapes));
-  shape[copied - axes.begin()] = attention.kv_heads * attention.head_size;
-  SW_ASSIGN_OR_RETURN(const Shape first, layout.LocalShape(shape, 0));
-  if (first == local_shapes.front()) return shape;
-  return InvalidArgument("by ", config_path, " the first would be ", ShapeToString(first));
+  return auto_at_ ||
+         std::any_of(rules_.begin(), rules_.end(), [](const Rule& r) { return !r.units.empty(); });
 }
 
 }  // namespace shardwise

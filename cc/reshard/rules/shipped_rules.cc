@@ -1,41 +1,74 @@
-// Tensor parallelism over the mesh dimension `tp`: a block's first product is split by its outputs
-// and its second by its inputs, so that one sum over the ranks completes the block.
-
 #include "cc/reshard/rules/shipped_rules.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "cc/base/status.h"
+#include "cc/formats/json.h"
+#include "cc/fs/messages.h"
 
 namespace shardwise {
 namespace {
 
-constexpr absl::string_view kGpt2 = R"(# Weights are [inputs, outputs].
-*.attn.c_attn.weight    = -, tp@1:1:1/head~balanced
-*.attn.c_attn.bias      = tp@1:1:1/head~balanced
-*.attn.c_proj.weight    = tp/head~balanced, -
-*.mlp.c_fc.weight       = -, tp~balanced
-*.mlp.c_fc.bias         = tp~balanced
-*.mlp.c_proj.weight     = tp~balanced, -
-*wte.weight             = tp~balanced, -
-optional lm_head.weight = tp~balanced, -
-)";
+// NOLINTNEXTLINE(modernize-avoid-c-arrays)
+constexpr ShippedRules kShipped[] = {
+#include "cc/reshard/rules/shipped_rules.inc"
+};
 
-constexpr absl::string_view kLlama = R"(# Weights are [outputs, inputs].
-*.self_attn.q_proj.weight            = tp/head~balanced, -
-*.self_attn.[kv]_proj.weight         = tp/kv_head~balanced, -
-*.self_attn.o_proj.weight            = -, tp/head~balanced
-*.mlp.gate_proj.weight               = tp~balanced, -
-*.mlp.up_proj.weight                 = tp~balanced, -
-*.mlp.down_proj.weight               = -, tp~balanced
-*embed_tokens.weight                 = tp~balanced, -
-optional lm_head.weight              = tp~balanced, -
-optional *.self_attn.q_proj.bias     = tp/head~balanced
-optional *.self_attn.[kv]_proj.bias  = tp/kv_head~balanced
-optional *.mlp.gate_proj.bias        = tp~balanced
-optional *.mlp.up_proj.bias          = tp~balanced
-)";
-
-constexpr ShippedRules kShipped[] = {{"gpt2", kGpt2}, {"llama", kLlama}};
+std::vector<std::string> ModelTypesOf(const ShippedRules& shipped) {
+  std::vector<std::string> types;
+  for (absl::string_view line : absl::StrSplit(shipped.text, '\n')) {
+    if (!absl::ConsumePrefix(&line, "models ")) continue;
+    for (const absl::string_view type : absl::StrSplit(line, ' ')) types.emplace_back(type);
+  }
+  return types;
+}
 
 }  // namespace
 
 absl::Span<const ShippedRules> AllShippedRules() { return kShipped; }
+
+std::string ListShippedRules() {
+  std::string list;
+  for (const ShippedRules& shipped : kShipped) {
+    absl::StrAppend(&list, list.empty() ? "" : ", ", shipped.name);
+  }
+  return list;
+}
+
+absl::StatusOr<ShippedRules> FindShippedRules(absl::string_view name) {
+  for (const ShippedRules& shipped : kShipped) {
+    if (shipped.name == name) return shipped;
+  }
+  return Error(absl::StatusCode::kNotFound, "there are no shipped rules ", QuoteName(name),
+               "; there are ", ListShippedRules());
+}
+
+absl::StatusOr<ShippedRules> ShippedRulesFor(const ModelConfig& config) {
+  constexpr char kWayOut[] =
+      "To write rules, print the nearest with `shardwise rules llama > my.rules`, change their "
+      "globs to the names that `shardwise show` lists, and pass --rules my.rules";
+  SW_RETURN_IF_ERROR(config.Require(absl::StrCat("to choose rules by its model_type. ", kWayOut)));
+  for (const Value* section : {&config.root(), &config.text()}) {
+    for (const ShippedRules& shipped : kShipped) {
+      const std::vector<std::string> types = ModelTypesOf(shipped);
+      if (std::count(types.begin(), types.end(), ModelTypeOf(*section)) > 0) return shipped;
+    }
+  }
+  return Error(absl::StatusCode::kNotFound, config.path(), ": no rules are shipped for the model_type ",
+               QuoteName(ModelTypeOf(config.root())), ". ", kWayOut);
+}
+
+Value DescribeShippedRules() {
+  std::vector<std::pair<std::string, Value>> all;
+  for (const ShippedRules& shipped : kShipped) {
+    all.emplace_back(shipped.name, Value::Dict({{"models", TextsToValue(ModelTypesOf(shipped))},
+                                                {"text", Value::String(std::string(shipped.text))}}));
+  }
+  return Value::Dict(std::move(all));
+}
 
 }  // namespace shardwise

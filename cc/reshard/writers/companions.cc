@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <initializer_list>
 #include <set>
 
 #include "absl/strings/match.h"
@@ -15,12 +16,17 @@
 namespace shardwise {
 namespace {
 
-bool HoldsWeights(const std::string& name) {
-  constexpr const char* kGlobs[] = {"*.safetensors",        "*.safetensors.index.json",
-                                    "pytorch_model*.bin*",  "tf_model*.h5*",
-                                    "flax_model*.msgpack*", "rust_model.ot"};
-  return std::any_of(std::begin(kGlobs), std::end(kGlobs),
+bool MatchesAny(const std::string& name, std::initializer_list<const char*> globs) {
+  return std::any_of(globs.begin(), globs.end(),
                      [&](const char* glob) { return fnmatch(glob, name.c_str(), 0) == 0; });
+}
+
+// Weights in a subfolder may be another part of the model, as a sentence embedder's are.
+bool HoldsWeights(const std::string& name, bool at_top) {
+  return MatchesAny(name, {"consolidated*.pth", "*.gguf", "optimizer*.pt"}) ||
+         (at_top && MatchesAny(name, {"*.safetensors", "*.safetensors.index*.json", "*model*.bin", "*.bin.index*.json",
+                                      "optimizer*.bin", "*.pt", "*.pth", "*.ckpt", "*.distcp", ".metadata", "*.onnx",
+                                      "*.onnx_data", "tf_model*.h5*", "flax_model*.msgpack*", "rust_model.ot"}));
 }
 
 absl::Status Walk(const std::string& root, const std::string& relative,
@@ -31,7 +37,7 @@ absl::Status Walk(const std::string& root, const std::string& relative,
     const std::string path = JoinPath(root, child);
     const PathKind kind = KindOfPath(path);
     if (kind == PathKind::kFile) {
-      (relative.empty() && HoldsWeights(name) ? left : kept).push_back(child);
+      (HoldsWeights(name, relative.empty()) ? left : kept).push_back(child);
     } else if (kind == PathKind::kFolder && absl::StartsWith(name, ".")) {
       continue;
     } else if (kind == PathKind::kFolder && !IsLink(path) &&

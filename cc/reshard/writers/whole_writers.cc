@@ -8,21 +8,21 @@
 #include "cc/formats/json.h"
 #include "cc/formats/limits.h"
 #include "cc/formats/npy.h"
+#include "cc/formats/outline.h"
 #include "cc/formats/safetensors.h"
 #include "cc/formats/zip.h"
 #include "cc/fs/path.h"
-#include "cc/reshard/readers/folder_reader.h"
 
 namespace shardwise {
 namespace {
 
 class WholeWriter : public FormatWriter {
  protected:
-  WholeWriter(absl::Span<const NamedArray> arrays, const WriteOptions& options)
+  WholeWriter(const ArrayList& arrays, const WriteOptions& options)
       : arrays_(arrays),
         options_(options),
-        budget_(options.memory, MostShards(arrays)),
-        progress_(options.progress, TotalBytes(arrays)) {}
+        budget_(options.memory, arrays.MostShards()),
+        progress_(options.progress, arrays.TotalBytes()) {}
 
   // Passes an array's elements to `append`, in C order.
   absl::Status Stream(const NamedArray& array,
@@ -44,15 +44,15 @@ class WholeWriter : public FormatWriter {
 
   // Runs `task` for each array's index.
   absl::Status ForEachArray(int threads, absl::FunctionRef<absl::Status(int64_t)> task) {
-    return progress_.Run(static_cast<int64_t>(arrays_.size()), threads, task);
+    return progress_.Run(static_cast<int64_t>(arrays_.size), threads, task);
   }
 
-  absl::Span<const NamedArray> arrays() const { return arrays_; }
+  const ArrayList& arrays() const { return arrays_; }
   const WriteOptions& options() const { return options_; }
   int threads() const { return budget_.threads; }
 
  private:
-  const absl::Span<const NamedArray> arrays_;
+  const ArrayList arrays_;
   const WriteOptions& options_;
   const StreamBudget budget_;
   Progress progress_;
@@ -60,35 +60,36 @@ class WholeWriter : public FormatWriter {
 
 class NpyWriter final : public WholeWriter {
  public:
-  NpyWriter(absl::Span<const NamedArray> arrays, const WriteOptions& options)
+  NpyWriter(const ArrayList& arrays, const WriteOptions& options)
       : WholeWriter(arrays, options) {}
 
   absl::Status Plan() const {
-    if (arrays().size() == 1) return absl::OkStatus();
-    return InvalidArgument("a .npy file holds one array, and there are ", arrays().size(),
+    if (arrays().size == 1) return absl::OkStatus();
+    return InvalidArgument("a .npy file holds one array, and there are ", arrays().size,
                            "; write a .npz or .safetensors file");
   }
 
   absl::Status Write(const std::string& path) override {
-    const std::string header = FormatNpyHeader(arrays()[0].spec);
+    const std::string header = FormatNpyHeader(arrays().at(0).spec);
     SW_RETURN_IF_ERROR(WriteWholeFile(path, header));
     return ForEachArray(1, [&](int64_t i) {
-      return StreamToFile(arrays()[i], path, static_cast<int64_t>(header.size()));
+      return StreamToFile(arrays().at(i), path, static_cast<int64_t>(header.size()));
     });
   }
 };
 
 class NpzWriter final : public WholeWriter {
  public:
-  NpzWriter(absl::Span<const NamedArray> arrays, const WriteOptions& options)
+  NpzWriter(const ArrayList& arrays, const WriteOptions& options)
       : WholeWriter(arrays, options) {}
 
   absl::Status Plan() const {
-    if (arrays().size() > size_t{kMaxArchiveMembers}) {
+    if (arrays().size > size_t{kMaxArchiveMembers}) {
       return InvalidArgument("a .npz holds at most ", kMaxArchiveMembers,
                              " arrays; write a folder");
     }
-    for (const NamedArray& array : arrays()) {
+    for (size_t i = 0; i < arrays().size; ++i) {
+      const NamedArray array = arrays().at(i);
       SW_RETURN_IF_ERROR(FormatJson(Value::String(array.name)).status());  // It must be UTF-8.
       if (IsSafeRelativePath(array.name + ".npy") && !absl::StrContains(array.name, '\\')) continue;
       return InvalidArgument(QuoteName(array.name), " cannot be in a .npz, since unpacking it ",
@@ -101,98 +102,122 @@ class NpzWriter final : public WholeWriter {
     SW_ASSIGN_OR_RETURN(auto file, File::Create(path));
     SW_ASSIGN_OR_RETURN(const auto zip, ZipWriter::Create(std::move(file)));
     SW_RETURN_IF_ERROR(ForEachArray(1, [&](int64_t i) {
-      const NamedArray& array = arrays()[i];
+      const NamedArray array = arrays().at(i);
       SW_RETURN_IF_ERROR(zip->BeginMember(array.name + ".npy", options().compress));
       SW_RETURN_IF_ERROR(zip->Append(FormatNpyHeader(array.spec)));
       return Stream(array, [&](absl::string_view bytes) { return zip->Append(bytes); });
     }));
-    return zip->Finish();
+    return zip->Finish(options().outline.size() <= kLongestZipComment ? options().outline : kOmittedOutline);
   }
 };
 
 // One file, or a folder of them with an index.
 class SafetensorsWriter final : public WholeWriter {
  public:
-  SafetensorsWriter(absl::Span<const NamedArray> arrays, const WriteOptions& options, bool folder)
+  SafetensorsWriter(const ArrayList& arrays, const WriteOptions& options, bool folder)
       : WholeWriter(arrays, options), folder_(folder) {}
 
   absl::Status Plan() {
-    Metadata metadata = options().metadata;
-    if (folder_) metadata.emplace("format", "pt");  // Some releases of transformers insist on it.
-    SW_ASSIGN_OR_RETURN(auto groups, GroupIntoFiles(metadata));
-    for (std::vector<SafetensorsEntry>& entries : groups) {
-      for (size_t entry = 0; entry < entries.size(); ++entry) {
-        places_.emplace_back(headers_.size(), entry);
-      }
-      SW_ASSIGN_OR_RETURN(headers_.emplace_back(), PlanSafetensors(std::move(entries), metadata));
+    SW_RETURN_IF_ERROR(GroupIntoFiles());
+    offsets_.resize(arrays().size);
+    for (size_t file = 0; file < num_files(); ++file) {
+      const auto place = [&](size_t entry, int64_t offset) {
+        offsets_[firsts_[file] + entry] = offset;
+        return absl::OkStatus();
+      };
+      SW_ASSIGN_OR_RETURN(plans_.emplace_back(), PlanSafetensors(ContentsOf(file), place));
     }
-    return absl::OkStatus();
+    // Would a reader refuse the index as too long?
+    return FormatIndex([](absl::string_view /*text*/) { return absl::OkStatus(); });
   }
 
   std::vector<std::string> files() const override {
     std::vector<std::string> names;
-    for (size_t file = 0; folder_ && file < headers_.size(); ++file) names.push_back(NameOf(file));
-    if (names.size() > 1) names.emplace_back(kIndexName);
+    for (size_t file = 0; folder_ && file < num_files(); ++file) names.push_back(NameOf(file));
+    if (names.size() > 1) names.push_back(options().weights_name.Index());
     return names;
   }
 
   absl::Status Write(const std::string& path) override {
     const auto path_of = [&](size_t file) { return folder_ ? JoinPath(path, NameOf(file)) : path; };
     if (folder_) SW_RETURN_IF_ERROR(MakeFolders(path));
-    for (size_t file = 0; file < headers_.size(); ++file) {
-      SW_RETURN_IF_ERROR(CreateSafetensors(path_of(file), headers_[file]));
+    for (size_t file = 0; file < num_files(); ++file) {
+      SW_RETURN_IF_ERROR(CreateSafetensors(path_of(file), ContentsOf(file), plans_[file]).status());
     }
     SW_RETURN_IF_ERROR(ForEachArray(threads(), [&](int64_t i) {
-      const auto [file, entry] = places_[i];
-      return StreamToFile(arrays()[i], path_of(file), headers_[file].entries[entry].start);
+      const size_t file = FileOf(i);
+      return StreamToFile(arrays().at(i), path_of(file), plans_[file].header_size + offsets_[i]);
     }));
-    return headers_.size() > 1 ? WriteIndex(JoinPath(path, kIndexName)) : absl::OkStatus();
+    if (num_files() == 1) return absl::OkStatus();
+    return WriteInPieces(JoinPath(path, options().weights_name.Index()),
+                         [&](const TextSink& sink) { return FormatIndex(sink); });
   }
 
  private:
+  size_t num_files() const { return firsts_.size() - 1; }
+  size_t FileOf(size_t array) const {
+    return std::upper_bound(firsts_.begin(), firsts_.end(), array) - firsts_.begin() - 1;
+  }
+
+  SafetensorsContents ContentsOf(size_t first, size_t end, Metadata metadata) const {
+    const auto entry = [this, first](size_t index) -> SafetensorsEntry {
+      NamedArray array = arrays().at(first + index);
+      return {std::move(array.name), std::move(array.spec)};
+    };
+    return {end - first, entry, std::move(metadata)};
+  }
+
+  Metadata MetadataOf(size_t file) const {
+    Metadata metadata = options().MetadataOfFile(static_cast<int64_t>(file));
+    if (folder_) metadata.emplace("format", "pt");  // Some releases of transformers insist on it.
+    return metadata;
+  }
+
+  SafetensorsContents ContentsOf(size_t file) const {
+    return ContentsOf(firsts_[file], firsts_[file + 1], MetadataOf(file));
+  }
+
   // Fills files in order of name. Only a file with a single tensor passes the size asked for.
-  absl::StatusOr<std::vector<std::vector<SafetensorsEntry>>> GroupIntoFiles(
-      const Metadata& metadata) const {
+  absl::Status GroupIntoFiles() {
     constexpr int64_t kOffsetDigits = 40;  // What an entry gains by coming late in a file.
-    SW_ASSIGN_OR_RETURN(const SafetensorsHeader empty, PlanSafetensors({}, metadata));
-    std::vector<std::vector<SafetensorsEntry>> groups(1);
-    int64_t size = empty.file_size;
-    for (const NamedArray& array : arrays()) {
-      const SafetensorsEntry entry = {array.name, array.spec};
-      SW_ASSIGN_OR_RETURN(const SafetensorsHeader alone, PlanSafetensors({entry}, {}));
+    int64_t size = 0;
+    const auto begin_file = [&](size_t first) {
+      SW_ASSIGN_OR_RETURN(const SafetensorsPlan empty, PlanSafetensors(ContentsOf(0, 0, MetadataOf(firsts_.size()))));
+      firsts_.push_back(first);
+      size = empty.file_size;
+      return absl::OkStatus();
+    };
+    SW_RETURN_IF_ERROR(begin_file(0));
+    for (size_t i = 0; folder_ && options().weights_name.can_have_index() && i < arrays().size; ++i) {
+      SW_ASSIGN_OR_RETURN(const SafetensorsPlan alone, PlanSafetensors(ContentsOf(i, i + 1, {})));
       const int64_t added = alone.file_size + kOffsetDigits;
-      if (folder_ && !groups.back().empty() && size + added > options().max_file_size) {
-        groups.emplace_back();
-        size = empty.file_size;
-      }
-      groups.back().push_back(entry);
+      if (i > firsts_.back() && size + added > options().max_file_size) SW_RETURN_IF_ERROR(begin_file(i));
       size += added;
     }
-    return groups;
+    firsts_.push_back(arrays().size);
+    if (num_files() <= size_t{kMaxShardFiles}) return absl::OkStatus();
+    return InvalidArgument("a folder has at most ", kMaxShardFiles, " files; raise --max-file-size");
   }
 
   std::string NameOf(size_t file) const {
-    if (headers_.size() == 1) return std::string(kModelName);
-    return SeriesFileName("model-", static_cast<int64_t>(file) + 1,
-                          static_cast<int64_t>(headers_.size()));
+    if (num_files() == 1) return options().weights_name.File();
+    return options().weights_name.File(static_cast<int64_t>(file) + 1, static_cast<int64_t>(num_files()));
   }
 
-  absl::Status WriteIndex(const std::string& path) const {
-    std::vector<std::pair<std::string, Value>> map;
-    map.reserve(places_.size());
-    for (size_t i = 0; i < places_.size(); ++i) {
-      map.emplace_back(arrays()[i].name, Value::String(NameOf(places_[i].first)));
-    }
-    const Value metadata = Value::Dict({{"total_size", Value::Int(TotalBytes(arrays()))}});
-    SW_ASSIGN_OR_RETURN(
-        const std::string text,
-        FormatJson(Value::Dict({{"metadata", metadata}, {"weight_map", Value::Dict(map)}}), 2));
-    return WriteWholeFile(path, text + "\n");
+  absl::Status FormatIndex(const TextSink& sink) const {
+    if (num_files() == 1) return absl::OkStatus();
+    JsonWriter json(sink, JsonWriter::Lines::kOnePerEntry);
+    json.Add("metadata", Value::Dict({{"total_size", Value::Int(arrays().TotalBytes())}}));
+    json.Open("weight_map");
+    for (size_t i = 0; i < arrays().size; ++i) json.Add(arrays().at(i).name, Value::String(NameOf(FileOf(i))));
+    json.Close();
+    return json.Finish();
   }
 
   const bool folder_;
-  std::vector<SafetensorsHeader> headers_;
-  std::vector<std::pair<size_t, size_t>> places_;  // By array, its file and its entry there.
+  std::vector<size_t> firsts_;          // Each file's first array, and then the end.
+  std::vector<SafetensorsPlan> plans_;  // By file.
+  std::vector<int64_t> offsets_;        // By array, from the end of its file's header.
 };
 
 template <typename Writer>
@@ -204,7 +229,7 @@ absl::StatusOr<std::unique_ptr<FormatWriter>> Planned(std::unique_ptr<Writer> wr
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<FormatWriter>> MakeWholeWriter(Format format,
-                                                              absl::Span<const NamedArray> arrays,
+                                                              const ArrayList& arrays,
                                                               const WriteOptions& options) {
   if (format == Format::kNpy) return Planned(std::make_unique<NpyWriter>(arrays, options));
   if (format == Format::kNpz) return Planned(std::make_unique<NpzWriter>(arrays, options));

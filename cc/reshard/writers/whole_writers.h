@@ -10,7 +10,7 @@
 namespace shardwise {
 
 absl::StatusOr<std::unique_ptr<FormatWriter>> MakeWholeWriter(Format format,
-                                                              absl::Span<const NamedArray> arrays,
+                                                              const ArrayList& arrays,
                                                               const WriteOptions& options);
 
 }  // namespace shardwise

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "cc/base/status.h"
+#include "cc/formats/outline.h"
 #include "cc/fs/path.h"
 #include "cc/fs/staging.h"
 #include "cc/reshard/writers/sharded_writer.h"
@@ -18,9 +19,16 @@ absl::StatusOr<std::unique_ptr<Staging>> BeginStaging(const std::string& path) {
 
 }  // namespace
 
+Metadata WriteOptions::MetadataOfFile(int64_t number) const {
+  Metadata all = metadata;
+  all.erase(kOutlineKey);
+  all.erase(kWeightsNameKey);
+  if (number == 0 && !outline.empty()) all[kOutlineKey] = outline;
+  return all;
+}
+
 absl::StatusOr<std::unique_ptr<FormatWriter>> MakeWriter(Format format,
-                                                         absl::Span<const NamedArray> arrays,
-                                                         std::vector<Layout> layouts,
+                                                         const ArrayList& arrays, absl::Span<const Placement> placements,
                                                          const WriteOptions& options) {
   if (options.memory <= 0 || options.max_file_size <= 0) {
     return InvalidArgument("the memory and the file size must be positive");
@@ -28,7 +36,7 @@ absl::StatusOr<std::unique_ptr<FormatWriter>> MakeWriter(Format format,
   if (options.compress && format != Format::kNpz) {
     return InvalidArgument("only a .npz file can be compressed");
   }
-  if (format == Format::kShardwise) return MakeShardedWriter(arrays, std::move(layouts), options);
+  if (format == Format::kShardwise) return MakeShardedWriter(arrays, placements, options);
   if (options.team.all_gather) {
     return InvalidArgument("several processes cannot write one file; save to a folder");
   }

@@ -1,6 +1,6 @@
 // Writes named arrays in any format, in bounded memory, so that they appear whole or not at all.
 //
-//   SW_ASSIGN_OR_RETURN(auto writer, MakeWriter(Format::kNpz, arrays, {}, options));
+//   SW_ASSIGN_OR_RETURN(auto writer, MakeWriter(Format::kNpz, ArrayList::Of(arrays), {}, options));
 //   SW_RETURN_IF_ERROR(WriteAtomically("weights.npz", *writer, options));
 
 #ifndef SHARDWISE_CC_RESHARD_WRITERS_WRITER_H_
@@ -37,7 +37,12 @@ struct Team {
 };
 
 struct WriteOptions {
+  // That of the safetensors file `number`. The first also holds the outline.
+  Metadata MetadataOfFile(int64_t number) const;
+
   Metadata metadata;
+  std::string outline;  // As it is stored, or empty.
+  WeightsName weights_name;
   int64_t memory = kDefaultStreamMemory;
   int64_t max_file_size = int64_t{5} << 30;  // In a Hugging Face folder.
   bool compress = false;                     // A .npz.
@@ -59,12 +64,11 @@ class FormatWriter {
   virtual absl::Status Write(const std::string& path) = 0;
 };
 
-// `arrays` and `options` must outlive the writer. `layouts` has one for each array, and is only for
+// The arguments must outlive the writer. `placements` has one for each array, and is only for
 // Format::kShardwise, the one format that a team can write. There an array that keeps its layout
 // may lack the shards that others write.
 absl::StatusOr<std::unique_ptr<FormatWriter>> MakeWriter(Format format,
-                                                         absl::Span<const NamedArray> arrays,
-                                                         std::vector<Layout> layouts,
+                                                         const ArrayList& arrays, absl::Span<const Placement> placements,
                                                          const WriteOptions& options);
 
 using Completion = std::function<absl::Status(const std::string& staged)>;

@@ -62,7 +62,7 @@ def test_version_1_still_means_the_same(case):
 def test_newer_versions_are_refused():
     layout = sw.Layout(["x"], sw.Mesh({"x": 2}), split="ceil")
     with pytest.raises(sw.UnimplementedError, match=r"version 2.*upgrade"):
-        sw.Layout.from_string(layout.to_string().replace("layout_v1", "layout_v2"))
+        sw.Layout.from_string(layout.to_string().replace("layout_v1", "layout_v3"))
     version_2 = b"\xa2\x06\x02\x08\x02"  # Field 100 again, which merges into the first.
     with pytest.raises(sw.UnimplementedError, match=r"version 2.*upgrade"):
         sw.Layout.from_proto(layout.to_proto() + version_2)

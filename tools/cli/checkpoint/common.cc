@@ -39,6 +39,13 @@ sw_split ParseSplitFlag(const std::string& name) {
   return split;
 }
 
+std::vector<const char*> CStrings(const std::vector<std::string>& texts) {
+  std::vector<const char*> pointers;
+  pointers.reserve(texts.size());
+  for (const std::string& text : texts) pointers.push_back(text.c_str());
+  return pointers;
+}
+
 OwnedRules RulesFlags::Parse(const std::string& prefix, const std::string& split) const {
   const sw_split rule = ParseSplitFlag(split);
   OwnedRules rules;
@@ -47,9 +54,7 @@ OwnedRules RulesFlags::Parse(const std::string& prefix, const std::string& split
     throw UsageError(prefix + (file.empty() ? "layout" : "rules") + " needs " + prefix +
                      "mesh, such as tp=4");
   }
-  std::vector<const char*> lines;
-  lines.reserve(layouts.size());
-  for (const std::string& layout : layouts) lines.push_back(layout.c_str());
+  const std::vector<const char*> lines = CStrings(layouts);
   CheckUsage(
       sw_rules_create(ParseMeshFlag(mesh), lines.data(), nullptr, lines.size(), rule, rules.out()));
   if (file.empty()) return rules;
@@ -63,10 +68,10 @@ void InputFlags::Declare(Flags& flags) {
   flags.Optional("--from-mesh MESH", &ranks_.mesh,
                  "Read a folder of per-rank files, without metadata, that is on this mesh");
   flags.Optional("--from-layout GLOB=SPEC", &ranks_.layouts, "How those files split a tensor");
-  flags.Optional("--from-rules FILE", &ranks_.file, "The same from a file, or gpt2 or llama");
+  flags.Optional("--from-rules FILE", &ranks_.file, "The same from a file, by name, or auto");
   flags.Optional("--dtype NAME", &dtype_, "What untyped NumPy arrays hold, such as bfloat16");
   flags.Optional("--skip-unsupported", &skip_unsupported_,
-                 "Leave out the text, records and pickles of a .npz");
+                 "Leave out what is no tensor, such as the objects in a pickle");
 }
 
 OwnedCheckpoint InputFlags::Open(const std::string& path, bool as_ranks) const {

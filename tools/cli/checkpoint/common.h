@@ -22,6 +22,9 @@ using OwnedRules = Owned<sw_rules, sw_rules_release>;
 OwnedMesh ParseMeshFlag(const std::string& text);
 sw_split ParseSplitFlag(const std::string& name);  // Empty means even.
 
+// Valid as long as `texts`.
+std::vector<const char*> CStrings(const std::vector<std::string>& texts);
+
 // --mesh, --layout and --rules, or the same after a prefix.
 struct RulesFlags {
   // Null if there is no mesh.

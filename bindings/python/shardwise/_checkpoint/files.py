@@ -20,15 +20,33 @@ if TYPE_CHECKING:
     from shardwise import _calls
 
 
+def _lines(pairs: Mapping[str, str] | Sequence[str]) -> Sequence[str]:
+    if isinstance(pairs, Mapping):
+        return [f"{left}={right}" for left, right in pairs.items()]
+    return [pairs] if isinstance(pairs, str) else pairs
+
+
+def _casts(cast: Any) -> Sequence[str]:
+    def text(dtype: Any) -> str:
+        return dtype if isinstance(dtype, str) else lib.sw_dtype_name(dtype_number(dtype))
+
+    if isinstance(cast, Mapping):
+        return _lines({glob: text(dtype) for glob, dtype in cast.items()})
+    if isinstance(cast, list | tuple):
+        return [text(line) for line in cast]
+    return [] if cast is None else [text(cast)]
+
+
 class Rules(Handle, ctype="sw_rules"):
     """A mesh, and rules that lay out tensors on it by name.
 
         Rules({"tp": 4}, {"*.weight": "tp,-"})
-        Rules({"tp": 4}, file="llama")
+        Rules({"tp": 4}, file="auto")
 
-    `layouts` maps globs to SPECs, or lists "GLOB=SPEC" lines. The rules of `file`, which is a path,
-    "gpt2" or "llama", come after them. The first glob that matches wins, other tensors are
-    replicated, and a glob that matches nothing is an error. `split` is for axes that state no rule.
+    `layouts` maps globs to SPECs, or lists "GLOB=SPEC" lines. The rules of `file` come after them:
+    it is a path, a name in `Rules.shipped()`, or "auto" for those that the model's config.json calls
+    for. The first glob that matches wins, other tensors are replicated, and a glob that matches
+    nothing is an error. `split` is for axes that state no rule.
     """
 
     def __init__(
@@ -39,11 +57,14 @@ class Rules(Handle, ctype="sw_rules"):
         file: Path | None = None,
         split: str = "even",
     ) -> None:
-        if isinstance(layouts, Mapping):
-            layouts = [f"{glob}={spec}" for glob, spec in layouts.items()]
         mesh = mesh if isinstance(mesh, Mesh) else Mesh(mesh)
-        rules = lib.sw_rules_create(mesh, layouts, lib.sw_split_from_name(split))
+        rules = lib.sw_rules_create(mesh, _lines(layouts), lib.sw_split_from_name(split))
         self._take(rules if file is None else lib.sw_rules_with_file(rules, file))
+
+    @staticmethod
+    def shipped() -> dict[str, dict[str, Any]]:
+        """Returns the shipped rules by name: their "text", and the "models" that they are for."""
+        return dict(lib.sw_rules_shipped())
 
 
 class Checkpoint(Handle, ctype="sw_checkpoint"):
@@ -53,8 +74,8 @@ class Checkpoint(Handle, ctype="sw_checkpoint"):
             table = checkpoint["wte.weight"]
 
     `rules` give the layout of a folder of per-rank files that has no metadata. `dtype` is that of
-    untyped NumPy arrays, such as "bfloat16". With `skip_unsupported`, the text, records and
-    pickles of a .npz are left out with a warning, and do not make it an error.
+    untyped NumPy arrays, such as "bfloat16". With `skip_unsupported`, what is no tensor is left
+    out with a warning, and is no error: text in a .npz, or an object in a PyTorch file.
     """
 
     def __init__(
@@ -168,6 +189,11 @@ def reshard(
     path: Path,
     rules: Rules | None = None,
     *,
+    cast: Any = None,
+    rename: Mapping[str, str] | Sequence[str] = (),
+    stages: str | None = None,
+    experts: str | None = None,
+    strict: bool = False,
     memory: int | None = None,
     max_file_size: int | None = None,
     compress: bool = False,
@@ -182,6 +208,11 @@ def reshard(
     in one file if `path` ends in .safetensors, .npz or .npy, and else in a Hugging Face folder with
     files of `max_file_size` bytes (5 GiB). It appears whole or not at all, and replaces nothing
     without `force`. `progress` hears the bytes done and in all, and stops the work if it raises.
+
+    `cast` is a dtype for the floats, a mapping from globs to dtypes, or a list of "GLOB=DTYPE" and
+    "DTYPE". `rename` maps old parts of names to new ones, or lists "OLD=NEW". `stages` and `experts`
+    name the mesh dimensions along which whole layers and whole experts are dealt out. With `strict`,
+    a warning is an error, and nothing is written.
     """
     checkpoint = _opened(source)
     options: _calls.sw_reshard_options = {
@@ -193,6 +224,11 @@ def reshard(
         "no_sync": not sync,
         "dry_run": dry_run,
         "compress": compress,
+        "casts": _casts(cast),
+        "renames": _lines(rename),
+        "stages": stages,
+        "experts": experts,
+        "strict": strict,
     }
     plan = dict(lib.sw_checkpoint_reshard(checkpoint, path, options))
     _warn([text for text in plan["warnings"] if text not in checkpoint._facts["warnings"]])

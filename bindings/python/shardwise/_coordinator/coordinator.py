@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from shardwise._checkpoint.progress import Path, Progress, watching
-from shardwise._checkpoint.state import keep_identities, plain_state, save_options
+from shardwise._checkpoint.state import restore_arguments, restored_state, save_arguments
 from shardwise._cluster.cluster import Cluster
 from shardwise._coordinator.items import check_items, over_range
 from shardwise._coordinator.kept import call_and_keep
@@ -386,19 +386,18 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         progress: Progress | None = None,
     ) -> None:
         """Saves as `shardwise.save` does, but as one cut: no function commits meanwhile."""
-        options = save_options(metadata, force, sync, progress)
-        lib.sw_coordinator_save(self, None, path, plain_state(state), options)
+        arguments = save_arguments(state, metadata, force, sync, progress)
+        lib.sw_coordinator_save(self, None, path, *arguments)
 
-    def restore(self, path: Path, state: Any, *, progress: Progress | None = None) -> Any:
+    def restore(self, path: Path, state: Any, *, strict: bool = False, progress: Progress | None = None) -> Any:
         """Cancels all work, and restores as `shardwise.restore` does.
 
         The checkpoint may come from another number of servers or workers. This also puts a
         restarted server back in service.
         """
-        restored = lib.sw_coordinator_restore(
-            self, None, path, plain_state(state), watching(progress)
-        )
-        return keep_identities(state, restored)
+        arguments = restore_arguments(state, strict, progress)
+        results = lib.sw_coordinator_restore_with_options(self, None, path, *arguments)
+        return restored_state(state, *results)
 
     def status(self) -> dict[str, Any]:
         """Returns the counters that `shardwise status` shows, with "workers" and "servers"."""

@@ -103,7 +103,8 @@ class Layout(Handle, ctype="sw_layout"):
             "unsharded".
         mesh: the devices.
         split: what to do if an axis does not divide evenly, for all axes or by axis: "even"
-            (refuse), "ceil", "balanced", or "replicate" (repeat units over spare shards).
+            (refuse), "ceil", "balanced", "replicate" (repeat units over spare shards), or "grouped"
+            (balanced, with each segment's units scaled by its ratio).
         sizes: by axis, the extent of each shard.
         segments: by axis, the ratios of fused blocks, each of which is split by itself.
         units: by axis, the size of blocks that must stay whole, such as attention heads.

@@ -1,0 +1,1 @@
+"""What `shardwise.torch` exports."""

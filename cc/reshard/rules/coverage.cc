@@ -1,0 +1,58 @@
+#include "cc/reshard/rules/coverage.h"
+
+#include <utility>
+
+#include "absl/strings/match.h"
+
+namespace shardwise {
+namespace {
+
+constexpr int64_t kLargeBytes = int64_t{1} << 20;
+
+const Attention* BlockOf(const Coverage& coverage, absl::string_view name) {
+  for (absl::string_view prefix = ParentPrefix(name); !prefix.empty();
+       prefix = ParentPrefix(prefix.substr(0, prefix.size() - 1))) {
+    const auto block = coverage.cut_by_head.find(std::string(prefix));
+    if (block != coverage.cut_by_head.end()) return &block->second;
+  }
+  return nullptr;
+}
+
+// The end of a warning about it, or null.
+const char* ProblemOf(const Model& model, const Coverage& coverage, const NamedArray& array) {
+  const int64_t count = NumElements(array.spec.shape);
+  const Attention* block = BlockOf(coverage, array.name);
+  if (block != nullptr && count != block->head_size && count > 1 &&
+      (count > block->head_size || count == block->heads)) {
+    return absl::StrContains(array.name, "norm")
+               ? "a norm over all heads, which stays whole on every rank while the heads are cut. "
+                 "As transformers and vLLM do, gather the heads, apply it, and cut them again"
+               : "whole on every rank, though the rest of its attention block is cut by head";
+  }
+  if (LastPart(array.name) == "bias" && !model.config.exists()) {
+    const NamedArray* weight = FindByName(model.arrays, absl::StrCat(ParentPrefix(array.name), "weight"));
+    if (weight != nullptr && coverage.covered[weight - model.arrays.begin()]) {
+      return "whole on every rank. Without a config.json it is not known which axis of its weight a "
+             "bias follows, so give it a rule";
+    }
+  }
+  return array.num_bytes() >= kLargeBytes ? "large, and whole on every rank" : nullptr;
+}
+
+}  // namespace
+
+void WarnOfUncovered(const Model& model, const Coverage& coverage, Warnings& warnings) {
+  // One warning names a tensor and its twins in other layers.
+  std::map<std::pair<std::string, std::string>, std::vector<size_t>> groups;
+  for (size_t i = 0; i < model.arrays.size(); ++i) {
+    const char* problem = coverage.covered[i] ? nullptr : ProblemOf(model, coverage, model.arrays[i]);
+    if (problem != nullptr) groups[{WithoutNumbers(model.arrays[i].name), problem}].push_back(i);
+  }
+  for (const auto& [kind, indices] : groups) {
+    const auto name = [&, &indices = indices](size_t i) { return QuoteName(model.arrays[indices[i]].name); };
+    warnings.push_back(absl::StrCat("no rule matches ", ListSome(indices.size(), name), ": ", kind.second,
+                                    ". To accept that, add the rule ", QuoteName(kind.first + "=replicated")));
+  }
+}
+
+}  // namespace shardwise
