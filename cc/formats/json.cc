@@ -9,6 +9,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "cc/base/status.h"
 #include "cc/fs/messages.h"
 
@@ -62,6 +63,7 @@ class ValueBuilder final : public nlohmann::json_sax<Json> {
                    const Json::exception& error) override {
     absl::string_view place = error.what();  // "... parse error at line 1, column 2: ..."
     place = place.substr(0, place.find(':'));
+    absl::ConsumeSuffix(&place, ", column 0");  // It loses count after a number that ends a line.
     const size_t line = place.find("line ");
     return Check(Damaged(path_, "the JSON text is not valid at its ",
                          line != absl::string_view::npos ? std::string(place.substr(line))

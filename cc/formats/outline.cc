@@ -14,6 +14,7 @@ namespace shardwise {
 namespace {
 
 constexpr int64_t kOutlineVersion = 1;
+constexpr char kCounterName[] = "counter";
 constexpr const char* kLeafNames[] = {"array",  "scalar", "bool",   "int",
                                       "bigint", "float",  "string", "bytes"};
 
@@ -41,7 +42,8 @@ absl::StatusOr<Value> Fill(const Value& outline, const std::string& name, bool i
     }
     return IsText(parts[0], "list") ? Value::List(std::move(items)) : Value::Tuple(std::move(items));
   }
-  if (!IsText(parts[0], "dict") || parts.size() % 2 == 0) return NotAnOutline(name);
+  const bool is_dict = IsText(parts[0], "dict") || IsText(parts[0], kCounterName);
+  if (!is_dict || parts.size() % 2 == 0) return NotAnOutline(name);
   std::vector<std::pair<std::string, Value>> entries;
   for (size_t i = 1; i < parts.size(); i += 2) {
     const bool is_int = parts[i].kind() == Value::Kind::kInt;
@@ -67,6 +69,13 @@ Value OutlineOfContainer(Value::Kind kind, std::vector<Value> items) {
   const char* name = kind == Value::Kind::kDict ? "dict" : kind == Value::Kind::kList ? "list" : "tuple";
   items.insert(items.begin(), Value::String(name));
   return Value::List(std::move(items));
+}
+
+Value AsOutlineOfCounter(const Value& dict) {
+  std::vector<Value> parts(dict.items().begin(), dict.items().end());
+  if (parts.empty()) return dict;
+  parts[0] = Value::String(kCounterName);
+  return Value::List(std::move(parts));
 }
 
 absl::StatusOr<Value> FillOutline(const Value& outline, LeafMaker leaf) {

@@ -40,6 +40,9 @@ Value OutlineOfLeaf(LeafKind kind);
 // `items` are outlines. A dict's have a string or an int before each.
 Value OutlineOfContainer(Value::Kind kind, std::vector<Value> items);
 
+// A dict's outline as that of Python's Counter, which PyTorch's schedulers need back as one.
+Value AsOutlineOfCounter(const Value& dict);
+
 // Gives the nest, with what `leaf` makes in the place of each leaf but none. A leaf's name is its
 // keys and indices joined by dots. An int key becomes its digits. INVALID_ARGUMENT if `outline` is
 // not one.

@@ -229,6 +229,10 @@ class Unfolder {
     if (callee == "collections.OrderedDict" && arguments.size() == 0 && call.size() % 2 == 0) {
       return UnfoldItems(Value::Kind::kDict, call, name, depth);
     }
+    if (callee == "collections.Counter" && arguments[0].kind() == Kind::kDict) {
+      SW_ASSIGN_OR_RETURN(const Value dict, UnfoldItems(Value::Kind::kDict, arguments[0], name, depth));
+      return AsOutlineOfCounter(dict);
+    }
     if (callee == "torch.Size") return UnfoldItems(Value::Kind::kTuple, arguments[0], name, depth);
     if (callee == "__builtin__.bytes" && arguments.size() == 0) {
       return AddText(name, LeafKind::kBytes, "");

@@ -30,7 +30,7 @@ struct TorchContents {
 bool IsTorchArchive(const ZipArchive& archive);
 
 // `name` stands for the pickle's root. Errors name the file. The classes that it knows are those of
-// dense tensors and parameters, OrderedDict, torch.Size and bytes.
+// dense tensors and parameters, OrderedDict, Counter, torch.Size and bytes.
 absl::StatusOr<TorchContents> ReadTorchArchive(std::shared_ptr<const ZipArchive> archive,
                                                const std::optional<std::string>& name = {});
 

@@ -23,7 +23,7 @@ constexpr absl::string_view kZipMagic = "PK\3\4";
 constexpr absl::string_view kEmptyZipMagic = "PK\5\6";
 
 absl::Status RefusePickle(absl::string_view path) {
-  return InvalidArgument(path, ": it is a pickle, but not in the zip format that torch.save has ",
+  return InvalidArgument(path, ": a bare pickle is never loaded, only the zip format that torch.save has ",
                          "written since PyTorch 1.6; load it where you trust it, and save it again");
 }
 

@@ -56,10 +56,9 @@ class Matches {
         if (first == nullptr) first = &rule;
       }
       rule_of_.push_back(first);
-      for (const size_t companion : CompanionsOf(model_.arrays, i)) {
-        const bool is_bias = LastPart(model_.arrays[companion].name) == "bias";
-        is_companion_[companion] = Cuts(first) && (!is_bias || model_.config.exists());
-      }
+    }
+    for (size_t i = 0; i < model_.arrays.size(); ++i) {
+      if (Cuts(rule_of_[i])) ClaimCompanions(i);
     }
     for (size_t r = 0; r < rules_.size(); ++r) {
       if (used[r] || rules_[r].optional) continue;
@@ -86,6 +85,16 @@ class Matches {
   }
 
  private:
+  void ClaimCompanions(size_t weight) {
+    for (const size_t companion : CompanionsOf(model_.arrays, weight)) {
+      if (LastPart(model_.arrays[companion].name) == "bias" && !model_.config.exists()) continue;
+      is_companion_[companion] = true;
+      // A later "replicated" is for the rest of the model.
+      const Rule*& own = rule_of_[companion];
+      if (own != nullptr && own->any_rank && own > rule_of_[weight]) own = nullptr;
+    }
+  }
+
   absl::Status CheckRanks() const {
     for (size_t i = 0; i < model_.arrays.size(); ++i) {
       const Rule* rule = rule_of_[i];
@@ -222,7 +231,7 @@ class Planner {
     if (own_rule != nullptr) {
       SW_ASSIGN_OR_RETURN(const auto axes, CutFeatures(*own_rule, member.index, shape));
       SW_ASSIGN_OR_RETURN(placed, LayoutAt(member.index, axes));
-      if (!member.is_quantization || !member.axes) return absl::OkStatus();
+      if (!member.axes) return absl::OkStatus();
     }
     if (!member.axes) {
       return InvalidArgument("it is not known how to cut ", ShapeToString(shape), " along with ",
@@ -236,11 +245,17 @@ class Planner {
                                                  weight.shape[map.axis], map, shape[axis]));
     }
     SW_ASSIGN_OR_RETURN(const Layout following, LayoutAt(member.index, axes));
-    if (own_rule != nullptr && !CutAlike(placed, following, shape)) {
-      return InvalidArgument(own_rule->origin, " does not cut it as its weight is cut, which is ",
-                             FormatSpec(following), "; leave that rule out");
+    if (own_rule == nullptr || CutAlike(placed, following, shape)) {
+      placed = following;
+      return absl::OkStatus();
     }
-    placed = following;
+    const std::string problem = absl::StrCat(own_rule->origin, " does not cut it as its weight is cut, which is ",
+                             FormatSpec(following), "; leave that rule out");
+    if (member.is_quantization) return InvalidArgument(problem);
+    // An engine may add a bias after it has gathered the outputs.
+    if (!following.is_fully_replicated()) {
+      WarnOnce(warnings_, absl::StrCat(QuoteName(WithoutNumbers(model_.arrays[member.index].name)), ": ", problem));
+    }
     return absl::OkStatus();
   }
 

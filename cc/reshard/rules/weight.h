@@ -30,7 +30,7 @@ struct Weight {
     size_t index;  // Among the model's arrays.
     // Empty if it is not known how the tensor follows the weight.
     std::optional<std::vector<AxisMap>> axes;
-    bool is_quantization;  // If not, a rule of its own may lay it out in any way.
+    bool is_quantization;  // If not, a rule of its own may lay it out otherwise.
   };
 
   Shape shape;

@@ -141,10 +141,9 @@ def check_forward_pass(model, run, whole, shards):
         hook.remove()
     parts = [_run_rank(model, run, by_rank, rank, kinds, results) for rank in range(len(shards))]
     for name, kind in kinds.items():
-        assert results[name], f"{name} was not run"
         for call, (given, expected) in enumerate(results[name]):
             pieces = [own[name][call] for own in parts]
             joined = torch.cat(pieces, -1) if kind in ("gather", "norm") else sum(pieces)
             wanted = given if kind == "norm" else expected
             torch.testing.assert_close(joined, wanted, atol=2e-4, rtol=1e-4, msg=name)
-    return kinds
+    return [name for name in kinds if results[name]]

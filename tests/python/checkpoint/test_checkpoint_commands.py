@@ -141,7 +141,7 @@ def test_progress_is_reported_and_can_stop_the_work(source, tmp_path):
         ("--memory lots", 2, "64M"),
         ("--max-file-size 0", 2, "5G"),
         ("--dtype int3", 2, "int3"),
-        ("--mesh tp=2 --rules bert", 1, "gpt2 and llama"),
+        ("--mesh tp=2 --rules mamba", 1, "bert, deepseek"),
         ("--mesh tp=2 --layout *.wieght=tp,-", 1, "matches no tensor"),
         ("--mesh tp=2 --layout a.*=tp,-", 1, "'a.bias' is float32[10]"),
         ("--mesh tp=4 --layout a.bias=tp", 1, "ceil"),

@@ -70,8 +70,8 @@ def test_the_manifest_is_needed_checked_and_versioned(tmp_path):
     run("verify", folder)
     edit_manifest(folder, block_bytes=4096)
     assert "shardwise.json: the manifest is damaged" in run("verify", folder, status=1).stderr
-    edit_manifest(folder, version=2)
-    assert "version 2 is newer" in run("verify", folder, status=1).stderr
+    edit_manifest(folder, version=3)
+    assert "version 3 is newer" in run("verify", folder, status=1).stderr
     (folder / "shardwise.json").unlink()
     assert "shardwise.json: the file is missing" in run("verify", folder, status=1).stderr
 
@@ -114,7 +114,7 @@ HOSTILE = {
     "pointer.safetensors": (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
     "header.safetensors": (struct.pack("<Q", 2**63) + b"{}", "past the limit"),
     "deep.safetensors": (raw_safetensors(b'{"w":' + b"[" * 100_000), "32 levels"),
-    "twice.safetensors": (raw_safetensors(b'{"w":{},"w":{}}'), "'w' appears twice"),
+    "twice.safetensors": (raw_safetensors(b'{"w":%s,"w":%s}' % ((b'{"dtype":"U8","shape":[0],"data_offsets":[0,0]}',) * 2)), "'w' appears twice"),
     "zero.safetensors": (raw_safetensors(b"{}\0junk"), "zero byte"),
     "text.safetensors": (raw_safetensors(b'{"\xff":1}'), "not valid"),
     "metadata.safetensors": (raw_safetensors({"__metadata__": {"a": 1}}), "must be a string"),

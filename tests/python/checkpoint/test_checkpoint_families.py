@@ -11,7 +11,7 @@ pytestmark = [pytest.mark.frameworks, pytest.mark.filterwarnings("ignore")]
 
 REFUSED = {("phi3, two key heads", 3): "would straddle two groups"}
 EXPECTED_WARNINGS = ("unequal numbers of", "every rank has all the key", "a norm over all heads")
-BLOCK_ENDS = ("o_proj", "out_proj", "down_proj", "c_proj", "fc2", "output.dense", "Attention.o", ".wo", "attn.proj")
+BLOCK_ENDS = ("o_proj", "attn.out_proj", "down_proj", "c_proj", "fc2", "output.dense", "Attention.o", ".wo", "attn.proj")
 
 
 @pytest.fixture(scope="module", params=MODELS)

@@ -130,7 +130,7 @@ def test_pickles_are_refused(tmp_path):
     np.savez(tmp_path / "a.npz", a=np.array([{}, 1], object))
     (tmp_path / "a.bin").write_bytes(b"\x80\x02}q\x00.")
     with zipfile.ZipFile(tmp_path / "a.pt", "w") as archive:
-        archive.writestr("a/data.pkl", b"\x80\x02}q\x00.")
+        archive.writestr("a/data.pkl", b"\x80\x02cos\ngetpid\n)R.")
     for path in tmp_path.iterdir():
         message = run("show", path, status=1).stderr
         assert path.name in message and "never loaded" in message

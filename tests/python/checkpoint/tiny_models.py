@@ -97,7 +97,7 @@ def make_model(name, folder):
     auto, kind, sizes = MODELS[name]
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(kind, **copy.deepcopy(sizes))
-    model = getattr(transformers, auto).from_config(config, attn_implementation="eager")
+    model = getattr(transformers, auto).from_config(config, attn_implementation="eager", experts_implementation="eager")
     for parameter in model.parameters():
         torch.nn.init.normal_(parameter, std=0.2)
     model.save_pretrained(folder)

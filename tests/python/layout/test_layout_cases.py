@@ -50,8 +50,11 @@ def test_tensorflow_case(case):
         assert list(layout.global_shape(case["local_shape"])) == case["global_shape"]
 
 
-@pytest.mark.parametrize("case", read("fixtures/layouts/v1.jsonl"), ids=lambda case: case["spec"])
-def test_version_1_still_means_the_same(case):
+STORED = read("fixtures/layouts/v1.jsonl") + read("fixtures/layouts/v2.jsonl")
+
+
+@pytest.mark.parametrize("case", STORED, ids=lambda case: case["spec"])
+def test_each_version_still_means_the_same(case):
     layout = sw.Layout.parse(case["spec"], sw.Mesh.parse(case["mesh"]))
     layout = layout.to_parted() if case["parted"] else layout
     check_forms(layout, case)
@@ -61,8 +64,8 @@ def test_version_1_still_means_the_same(case):
 
 def test_newer_versions_are_refused():
     layout = sw.Layout(["x"], sw.Mesh({"x": 2}), split="ceil")
-    with pytest.raises(sw.UnimplementedError, match=r"version 2.*upgrade"):
+    with pytest.raises(sw.UnimplementedError, match=r"version 3.*upgrade"):
         sw.Layout.from_string(layout.to_string().replace("layout_v1", "layout_v3"))
-    version_2 = b"\xa2\x06\x02\x08\x02"  # Field 100 again, which merges into the first.
-    with pytest.raises(sw.UnimplementedError, match=r"version 2.*upgrade"):
-        sw.Layout.from_proto(layout.to_proto() + version_2)
+    version_3 = b"\xa2\x06\x02\x08\x03"  # Field 100 again, which merges into the first.
+    with pytest.raises(sw.UnimplementedError, match=r"version 3.*upgrade"):
+        sw.Layout.from_proto(layout.to_proto() + version_3)

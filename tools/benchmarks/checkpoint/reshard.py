@@ -1,10 +1,11 @@
 """Times `shardwise reshard` and measures its peak memory, beside `cp` of the same bytes.
 
     tools/python tools/benchmarks/checkpoint/reshard.py [--gib 1 10] [--folder DIR]
-    tools/python tools/benchmarks/checkpoint/reshard.py --experts 20000 90000
+    tools/python tools/benchmarks/checkpoint/reshard.py --experts 100000
+    tools/python --frameworks tools/benchmarks/checkpoint/reshard.py --pytorch --gib 1
 
 The first needs twice the largest size in free space. The second shows the cost of many small
-tensors. Times are of whole processes.
+tensors. Times are of whole processes, except that PyTorch's leave out its start and its imports.
 """
 
 from __future__ import annotations
@@ -96,10 +97,38 @@ def run_experts(folder: Path, count: int) -> None:
         "one file to 8 shards": [whole + ".safetensors", rows, "--mesh=tp=8", "--layout=*=tp,-"],
         "8 shards to 8 others": [rows, columns, "--mesh=tp=8", "--layout=*=-,tp"],
         "8 shards to a model folder": [columns, whole],
+        "dealt out, cast and renamed": [whole, rows, "--force", "--mesh=pp=2,ep=2,tp=2", "--layout=*=-,tp", "--stages=pp", "--experts=ep", "--cast=bfloat16", "--rename=model.="],
     }
     for name, arguments in jobs.items():
         seconds, peak = measure([TOOL, "reshard", *arguments, "--no-sync"])
         print(f"| {count:,} small | {name} | {seconds:.2f} s | {peak:.0f} MiB |", flush=True)
+
+
+def run_pytorch(folder: Path, gib: int, repeats: int) -> None:
+    """Converts float32 in a .bin to bfloat16 in a safetensors file, with PyTorch and without."""
+    import torch
+    from safetensors.torch import save_file
+
+    source, ours, theirs = (folder / n for n in ("model.bin", "a.safetensors", "b.safetensors"))
+    torch.save({f"t{i}": torch.randn(2048, 2048) for i in range(64 * gib)}, source)
+    os.sync()
+
+    def with_pytorch() -> float:
+        start = time.perf_counter()
+        save_file({name: t.to(torch.bfloat16) for name, t in torch.load(source).items()}, theirs)
+        return time.perf_counter() - start
+
+    # save_file does not wait for the disk either.
+    command = [TOOL, "reshard", str(source), str(ours), "--cast=bfloat16", "--no-sync"]
+    results = []
+    for _ in range(repeats):
+        ours.unlink(missing_ok=True)
+        theirs.unlink(missing_ok=True)
+        results.append((*measure(command), with_pytorch()))
+    shardwise.verify(ours, theirs)
+    seconds, peaks, peer = zip(*results, strict=True)
+    print(f"| {gib} GiB .bin | reshard --cast | {min(seconds):.2f} s | {max(peaks):.0f} MiB |")
+    print(f"| {gib} GiB .bin | torch.load, .to and save_file | {min(peer):.2f} s | |")
 
 
 def main() -> None:
@@ -107,6 +136,7 @@ def main() -> None:
     parser.add_argument("--gib", type=int, nargs="+", default=[1, 10])
     parser.add_argument("--tensors", type=int, nargs="+", default=[16, 1])
     parser.add_argument("--experts", type=int, nargs="+", default=[])
+    parser.add_argument("--pytorch", action="store_true")
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--folder")
     options = parser.parse_args()
@@ -115,7 +145,10 @@ def main() -> None:
         with tempfile.TemporaryDirectory(dir=options.folder) as folder:
             run_experts(Path(folder), count)
     for gib in [] if options.experts else options.gib:
-        for count in options.tensors:
+        if options.pytorch:
+            with tempfile.TemporaryDirectory(dir=options.folder) as folder:
+                run_pytorch(Path(folder), gib, options.repeats)
+        for count in [] if options.pytorch else options.tensors:
             with tempfile.TemporaryDirectory(dir=options.folder) as folder:
                 run_case(Path(folder), gib, count, options.repeats)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -69,7 +70,8 @@ def with_leaves(state: Any, plain: Any, leaf: Callable[[Any, Any], Any]) -> Any:
     """Returns `state`, keys and order, with what `leaf` makes of each leaf and that of `plain`."""
     if isinstance(state, Mapping):
         by_text = {str(key): item for key, item in plain.items()}
-        return {key: with_leaves(item, by_text[str(key)], leaf) for key, item in state.items()}
+        made = {key: with_leaves(item, by_text[str(key)], leaf) for key, item in state.items()}
+        return Counter(made) if isinstance(state, Counter) else made
     if isinstance(state, tuple | list):
         items = [with_leaves(*pair, leaf) for pair in zip(state, plain, strict=True)]
         return items if isinstance(state, list) else tuple(items)
@@ -79,7 +81,7 @@ def with_leaves(state: Any, plain: Any, leaf: Callable[[Any, Any], Any]) -> Any:
 def outline_of(state: Any) -> Any:
     """Returns the outline of a state that `plain_state` has accepted."""
     if isinstance(state, Mapping):
-        outline: list[Any] = ["dict"]
+        outline: list[Any] = ["counter" if isinstance(state, Counter) else "dict"]
         for key, item in state.items():
             outline += [key if type(key) is int else str(key), outline_of(item)]
         return outline
@@ -103,8 +105,9 @@ def fill_outline(outline: Any, plain: Any, array: Callable[[Any], Any]) -> Any:
             return plain[()]
         return int(plain, 16) if outline == "bigint" else plain
     kind, *parts = outline
-    if kind == "dict":
+    if kind in ("dict", "counter"):
         entries = zip(parts[::2], parts[1::2], strict=True)
-        return {key: fill_outline(part, plain[str(key)], array) for key, part in entries}
+        made = {key: fill_outline(part, plain[str(key)], array) for key, part in entries}
+        return Counter(made) if kind == "counter" else made
     items = [fill_outline(*pair, array) for pair in zip(parts, plain, strict=True)]
     return items if kind == "list" else tuple(items)

@@ -12,6 +12,7 @@ from shardwise._checkpoint.outline import fill_outline, is_big_int, leaves_of, o
 from shardwise._checkpoint.progress import Path, Progress, watching
 from shardwise._core.abi import lib
 from shardwise._core.arrays import Array, TensorSpec
+from shardwise._core.errors import InvalidArgumentError
 from shardwise._core.handle import Handle
 from shardwise._dtensor.tensor import DTensor
 from shardwise._layout.ranks import all_ranks_or_none
@@ -26,13 +27,23 @@ def _is_off_host(leaf: Any) -> bool:
     return getattr(leaf, "is_cpu", True) is False
 
 
+def _check_is_whole(leaf: Any) -> None:
+    if hasattr(type(leaf), "device_mesh"):
+        raise InvalidArgumentError(
+            "the state has one of PyTorch's DTensors; use its full_tensor(), or save it with "
+            "torch.distributed.checkpoint, whose folders Shardwise reads"
+        )
+
+
 def _leaf_to_save(leaf: Any) -> Any:
+    _check_is_whole(leaf)
     if is_big_int(leaf):
         return hex(leaf)
     return leaf.cpu() if _is_off_host(leaf) else leaf
 
 
 def _leaf_to_restore(leaf: Any) -> Any:
+    _check_is_whole(leaf)
     if is_big_int(leaf):
         return 0
     return TensorSpec(leaf.shape, leaf.dtype) if _is_off_host(leaf) else leaf
