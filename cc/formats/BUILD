@@ -114,6 +114,7 @@ cc_library(
         ":common",
         ":source",
         "//cc/base",
+        "@highway",
         "@minizip",
         "@zlib",
     ],
@@ -193,5 +194,8 @@ cc_test(
         ":npy",
         ":shards",
         ":testing",
+        ":zip",
+        "//cc/kernels/copy:testing",
+        "@zlib",
     ],
 )

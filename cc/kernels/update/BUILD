@@ -69,6 +69,7 @@ cc_library(
     ],
     hdrs = ["cast.h"],
     deps = [
+        ":combine",
         ":element",
         "//cc/base",
         "//cc/kernels/copy",

@@ -18,6 +18,7 @@
 #include "cc/kernels/copy/copy.h"
 #include "cc/kernels/update/element.h"
 #include "cc/kernels/update/float8.h"
+#include "cc/kernels/update/row_kernel.h"
 
 namespace shardwise {
 namespace {
@@ -123,26 +124,6 @@ DType PartOf(DType complex) {
   return complex == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;
 }
 
-// Whether any element has all the bits of `exponent` set.
-template <typename Bits>
-bool AnySaturated(const char* data, int64_t count, Bits exponent) {
-  constexpr int64_t kLanes = 32;  // A fixed count lets the compiler use vectors.
-  const auto* bits = reinterpret_cast<const Bits*>(data);
-  Bits found = 0;
-  int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    for (int64_t lane = 0; lane < kLanes; ++lane) found |= static_cast<Bits>((bits[i + lane] & exponent) == exponent);
-  }
-  for (; i < count; ++i) found |= static_cast<Bits>((bits[i] & exponent) == exponent);
-  return found != 0;
-}
-
-bool IsSurelyFinite(DType dtype, const char* data, int64_t count) {
-  if (dtype == DType::kBfloat16) return !AnySaturated<uint16_t>(data, count, 0x7F80);
-  if (dtype == DType::kFloat16) return !AnySaturated<uint16_t>(data, count, 0x7C00);
-  return dtype == DType::kFloat32 && !AnySaturated<uint32_t>(data, count, 0x7F800000);
-}
-
 // Among up to kBlock floats.
 int64_t CountNotFinite(DType dtype, const char* data, int64_t count) {
   std::array<double, kBlock> wide;
@@ -158,6 +139,7 @@ int64_t CastFloats(DType from, const char* in, int64_t count, DType to, char* ou
     const int64_t size = std::min(kBlock, count - i);
     const char* before = in + i * DTypeSize(from);
     char* after = out + i * DTypeSize(to);
+    if (TryVectorCast(from, before, size, to, after)) continue;
     if (from == DType::kFloat64 && to != from) {
       std::array<float, kBlock> single;
       CastBlock(from, before, size, DType::kFloat32, reinterpret_cast<char*>(single.data()));
@@ -165,8 +147,8 @@ int64_t CastFloats(DType from, const char* in, int64_t count, DType to, char* ou
     } else {
       CastRange(from, before, size, to, after);
     }
-    if (IsSurelyFinite(to, after, size)) continue;
-    overflows += CountNotFinite(to, after, size) - CountNotFinite(from, before, size);
+    const int64_t not_finite = CountNotFinite(to, after, size);
+    if (not_finite > 0) overflows += not_finite - CountNotFinite(from, before, size);
   }
   return overflows;
 }

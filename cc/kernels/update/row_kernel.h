@@ -34,6 +34,10 @@ RowKernel VectorRowKernel(Combine combine, DType dtype);
 RowKernel ScalarRowKernel(Combine combine, DType dtype);
 void CopyRows(const RowJob& job);
 
+// Casts between floats of 16 and 32 bits. False, with anything in `out`, for other dtypes, for a
+// count that is not whole vectors, or if a result is not finite.
+bool TryVectorCast(DType from, const char* in, int64_t count, DType to, char* out);
+
 // Whether every index is in [0, extent).
 bool AllInRange(const int64_t* indices, int64_t count, int64_t extent);
 

@@ -45,6 +45,7 @@ bool InRange(const int64_t* indices, int64_t count, int64_t extent) {
 
 // Emulated vectors would gain nothing on the scalar kernels.
 RowKernel PickKernel(Combine /*combine*/, DType /*dtype*/) { return nullptr; }
+bool CastFinite(DType /*from*/, const char* /*in*/, int64_t /*count*/, DType /*to*/, char* /*out*/) { return false; }
 
 #else
 
@@ -193,6 +194,34 @@ RowKernel SignedKernel(Combine combine) {
   return sum != nullptr ? sum : OrderKernel<Plain<T> >(combine);
 }
 
+// `largest` has the bits of the largest float that is still finite as a To.
+template <class From, class To>
+bool CastVectors(const char* in, size_t count, char* out, int32_t largest) {
+  const hn::ScalableTag<float> d;
+  const hn::RebindToSigned<decltype(d)> di;
+  if (count % hn::Lanes(d) != 0) return false;
+  auto most = hn::Zero(di);
+  for (size_t i = 0; i < count; i += hn::Lanes(d)) {
+    const auto value = From::Load(d, reinterpret_cast<const typename From::Stored*>(in) + i);
+    most = hn::Max(most, hn::And(hn::BitCast(di, value), hn::Set(di, 0x7FFFFFFF)));
+    To::Store(d, value, reinterpret_cast<typename To::Stored*>(out) + i);
+  }
+  return hn::AllFalse(di, hn::Gt(most, hn::Set(di, largest)));
+}
+
+template <class From>
+bool CastFrom(const char* in, size_t count, DType to, char* out) {
+  if (to == DType::kFloat16) return CastVectors<From, Half<Float16Codec>>(in, count, out, 0x477FEFFF);
+  if (to == DType::kBfloat16) return CastVectors<From, Half<Bfloat16Codec>>(in, count, out, 0x7F7F7FFF);
+  return to == DType::kFloat32 && CastVectors<From, Plain<float>>(in, count, out, 0x7F7FFFFF);
+}
+
+bool CastFinite(DType from, const char* in, int64_t count, DType to, char* out) {
+  if (from == DType::kFloat16) return CastFrom<Half<Float16Codec>>(in, count, to, out);
+  if (from == DType::kBfloat16) return CastFrom<Half<Bfloat16Codec>>(in, count, to, out);
+  return from == DType::kFloat32 && CastFrom<Plain<float>>(in, count, to, out);
+}
+
 RowKernel PickKernel(Combine combine, DType dtype) {
   switch (dtype) {
       // clang-format off
@@ -225,11 +254,16 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace shardwise {
 
+HWY_EXPORT(CastFinite);
 HWY_EXPORT(InRange);
 HWY_EXPORT(PickKernel);
 
 bool AllInRange(const int64_t* indices, int64_t count, int64_t extent) {
   return HWY_DYNAMIC_DISPATCH(InRange)(indices, count, extent);
+}
+
+bool TryVectorCast(DType from, const char* in, int64_t count, DType to, char* out) {
+  return HWY_DYNAMIC_DISPATCH(CastFinite)(from, in, count, to, out);
 }
 
 RowKernel VectorRowKernel(Combine combine, DType dtype) {

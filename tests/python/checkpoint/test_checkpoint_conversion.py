@@ -212,7 +212,7 @@ def test_a_folder_keeps_the_names_that_its_library_needs(tmp_path, stem):
     (tmp_path / "in").mkdir()
     save_file(mixture(), tmp_path / f"in/{stem}.safetensors")
     run("reshard", tmp_path / "in", tmp_path / "tp", "--mesh=tp=2", "--layout=*_proj.weight=tp,-")
-    run("reshard", tmp_path / "tp", tmp_path / "several", "--max-file-size=7000")
+    run("reshard", tmp_path / "tp", tmp_path / "several", "--max-file-size=9000")
     base, dot, variant = stem.partition(".")
     names = {f"{stem}-0000{i}-of-00002.safetensors" for i in (1, 2)} | {f"{base}.safetensors.index{dot}{variant}.json"}
     if stem == "adapter_model":  # PEFT reads no index.

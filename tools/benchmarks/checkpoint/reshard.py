@@ -5,7 +5,7 @@
     tools/python --frameworks tools/benchmarks/checkpoint/reshard.py --pytorch --gib 1
 
 The first needs twice the largest size in free space. The second shows the cost of many small
-tensors. Times are of whole processes, except that PyTorch's leave out its start and its imports.
+tensors. Times are of whole processes.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ import os
 import shutil
 import struct
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -28,6 +29,13 @@ TOOL = str(Path(shardwise.__file__).parent / "bin/shardwise")
 COLUMNS = 8192
 ROW_BYTES = 2 * COLUMNS
 BLOCK_BYTES = 1 << 20
+PYTORCH = """
+import sys, time, torch
+from safetensors.torch import save_file
+start = time.perf_counter()
+save_file({name: t.to(torch.bfloat16) for name, t in torch.load(sys.argv[1]).items()}, sys.argv[2])
+print(time.perf_counter() - start)
+"""
 
 
 def write_input(path: Path, total_bytes: int, count: int) -> None:
@@ -107,16 +115,15 @@ def run_experts(folder: Path, count: int) -> None:
 def run_pytorch(folder: Path, gib: int, repeats: int) -> None:
     """Converts float32 in a .bin to bfloat16 in a safetensors file, with PyTorch and without."""
     import torch
-    from safetensors.torch import save_file
 
     source, ours, theirs = (folder / n for n in ("model.bin", "a.safetensors", "b.safetensors"))
     torch.save({f"t{i}": torch.randn(2048, 2048) for i in range(64 * gib)}, source)
     os.sync()
 
-    def with_pytorch() -> float:
+    def with_pytorch() -> tuple[float, float]:
         start = time.perf_counter()
-        save_file({name: t.to(torch.bfloat16) for name, t in torch.load(source).items()}, theirs)
-        return time.perf_counter() - start
+        work = subprocess.check_output([sys.executable, "-c", PYTORCH, source, theirs])
+        return float(work), time.perf_counter() - start
 
     # save_file does not wait for the disk either.
     command = [TOOL, "reshard", str(source), str(ours), "--cast=bfloat16", "--no-sync"]
@@ -124,11 +131,12 @@ def run_pytorch(folder: Path, gib: int, repeats: int) -> None:
     for _ in range(repeats):
         ours.unlink(missing_ok=True)
         theirs.unlink(missing_ok=True)
-        results.append((*measure(command), with_pytorch()))
+        results.append((*measure(command), *with_pytorch()))
     shardwise.verify(ours, theirs)
-    seconds, peaks, peer = zip(*results, strict=True)
+    seconds, peaks, peer, process = zip(*results, strict=True)
     print(f"| {gib} GiB .bin | reshard --cast | {min(seconds):.2f} s | {max(peaks):.0f} MiB |")
     print(f"| {gib} GiB .bin | torch.load, .to and save_file | {min(peer):.2f} s | |")
+    print(f"| {gib} GiB .bin | the same with Python's start and imports | {min(process):.2f} s | |")
 
 
 def main() -> None:
