@@ -18,6 +18,7 @@ cc_library(
         "//c_api:__subpackages__",
         "//cc/coordinator:__subpackages__",
         "//cc/server:__subpackages__",
+        "//tests/fuzz:__pkg__",
         "//tools:__subpackages__",
     ],
     deps = [

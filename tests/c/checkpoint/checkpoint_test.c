@@ -100,6 +100,60 @@ static sw_checkpoint* reshard(const sw_checkpoint* whole) {
   return sharded;
 }
 
+/* Casts and renames it, then reads the result with and without a template. */
+static void convert_and_load(const sw_checkpoint* whole) {
+  const path out = path_of("converted.safetensors");
+  const char* cast = "bfloat16";
+  const char* rename = "w=opt.m";
+  const char* key = "opt";
+  sw_value* plan = NULL;
+  sw_reshard_options options;
+  memset(&options, 0, sizeof options);
+  options.struct_size = sizeof options;
+  options.casts_count = options.renames_count = options.strict = options.force = 1;
+  options.casts = &cast;
+  CHECK_ERROR(sw_checkpoint_reshard(whole, out.text, out.size, &options, &plan), SW_CODE_INVALID_ARGUMENT, "renames");
+  options.renames = &rename;
+  CHECK_OK(sw_checkpoint_reshard(whole, out.text, out.size, &options, &plan));
+
+  sw_checkpoint* converted = NULL;
+  sw_value* state = NULL;
+  sw_value* outline = NULL;
+  CHECK_OK(sw_checkpoint_open(out.text, out.size, NULL, &converted));
+  CHECK_OK(sw_checkpoint_read_state(converted, NULL, &state, &outline));
+  CHECK(sw_tensor_dtype(sw_value_tensor(sw_value_find(state, TEXT("opt.m")))) == SW_DTYPE_BFLOAT16);
+  CHECK(sw_value_count(outline) == 3);
+
+  sw_value* empty = NULL;
+  sw_value* fresh = NULL;
+  sw_value* restored = NULL;
+  sw_value* warnings = NULL;
+  CHECK_OK(sw_value_create_dict(NULL, NULL, NULL, 0, &empty));
+  const sw_value* item = empty;
+  CHECK_OK(sw_value_create_dict(&key, NULL, &item, 1, &fresh));
+  CHECK_OK(sw_restore_with_options(NULL, out.text, out.size, fresh, NULL, &restored, &warnings));
+  CHECK(sw_value_count(warnings) == 1);
+  sw_restore_options strictly;
+  memset(&strictly, 0, sizeof strictly);
+  strictly.struct_size = sizeof strictly;
+  strictly.strict = 1;
+  CHECK_ERROR(sw_restore_with_options(NULL, out.text, out.size, fresh, &strictly, &restored, NULL), SW_CODE_INVALID_ARGUMENT, "'opt.m'");
+
+  sw_save_options saving;
+  memset(&saving, 0, sizeof saving);
+  saving.struct_size = sizeof saving;
+  saving.outline = outline;
+  CHECK_ERROR(sw_save(NULL, out.text, out.size, fresh, &saving), SW_CODE_INVALID_ARGUMENT, "outline");
+  CHECK_OK(sw_save(NULL, out.text, out.size, state, &saving));
+
+  sw_value* shipped = NULL;
+  CHECK_OK(sw_rules_shipped(&shipped));
+  CHECK(sw_value_find(shipped, TEXT("llama")) != NULL);
+  sw_value* const made[] = {plan, state, outline, empty, fresh, restored, warnings, shipped};
+  for (size_t i = 0; i < sizeof made / sizeof(sw_value*); ++i) sw_value_release(made[i]);
+  sw_checkpoint_release(converted);
+}
+
 static void refuses_bad_arguments(const sw_checkpoint* checkpoint) {
   sw_checkpoint* opened = NULL;
   sw_tensor* tensor = NULL;
@@ -131,6 +185,7 @@ int main(void) {
   CHECK_OK(sw_checkpoint_verify(sharded, whole, NULL, &report));
   CHECK(sw_value_bool(sw_value_find(report, TEXT("checksummed"))));
   CHECK_OK(sw_checkpoint_read(sharded, TEXT("w"), NULL, &tensor));
+  convert_and_load(whole);
   refuses_bad_arguments(sharded);
   sw_checkpoint_release(sharded);
   sw_checkpoint_release(whole);

@@ -5,13 +5,14 @@ there, and goes on from the whole model's result, so the ranks can run one after
 """
 
 import copy
+import hashlib
 
 import torch
 from transformers.pytorch_utils import Conv1D
 
 
 def _key(tensor):
-    return tuple(tensor.shape), tensor.detach().contiguous().numpy().tobytes()
+    return tuple(tensor.shape), hashlib.sha1(tensor.detach().contiguous().numpy()).digest()
 
 
 def local_parameters(model, whole, shards):

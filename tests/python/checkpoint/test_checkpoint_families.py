@@ -2,6 +2,8 @@
 
 import fnmatch
 import json
+import os
+from pathlib import Path
 
 import pytest
 from checkpoint_helpers import run
@@ -67,3 +69,27 @@ def test_the_cuts_are_those_of_transformers_own_plan(saved, tmp_path):
             assert cut == ([] if is_lone_head else [-2 if "embed" in style else axis]), (name, style)
             checked += 1
     assert checked
+
+
+@pytest.mark.parametrize("name", os.environ.get("SHARDWISE_MODELS", "").split())
+def test_a_real_model_goes_there_and_back(name, tmp_path):
+    import torch
+    import transformers
+    from huggingface_hub import snapshot_download
+    from tensor_parallel import check_forward_pass
+
+    files = {"allow_patterns": ["model.safetensors", "*.json"], "ignore_patterns": "*/*"}
+    folder = Path(name if os.path.isdir(name) else snapshot_download(name, **files))
+    run("reshard", folder, tmp_path / "tp4", "--mesh=tp=4", "--rules=auto")
+    run("reshard", tmp_path / "tp4", tmp_path / "tp3", "--mesh=tp=3", "--rules=auto")
+    run("reshard", tmp_path / "tp3", tmp_path / "back")
+    run("verify", tmp_path / "back", "--against", folder)
+
+    kind = getattr(transformers, transformers.AutoConfig.from_pretrained(folder).architectures[0])
+    model = kind.from_pretrained(tmp_path / "back", dtype=torch.float64, attn_implementation="eager")
+    for ranks in ("tp4", "tp3"):
+        whole, *shards = (
+            {key: tensor.double() for key, tensor in file.items()}
+            for file in load_files(folder) + load_files(tmp_path / ranks)
+        )
+        assert check_forward_pass(model, run_model, whole, shards)

@@ -52,18 +52,6 @@ def test_a_small_gpt2_makes_the_trip(tmp_path):
     check_qkv_is_split_by_head(tmp_path / "model", tmp_path)
 
 
-@pytest.mark.skipif("SHARDWISE_GPT2" not in os.environ, reason="SHARDWISE_GPT2 names no model")
-def test_the_real_gpt2_makes_the_trip(tmp_path):
-    from huggingface_hub import snapshot_download
-
-    model = os.environ["SHARDWISE_GPT2"]
-    if not os.path.isdir(model):
-        wanted = ["model.safetensors", "*.json", "*.txt"]
-        model = snapshot_download(model, allow_patterns=wanted, ignore_patterns="*/*")
-    make_the_trip(model, "gpt2", tmp_path)
-    check_qkv_is_split_by_head(model, tmp_path)
-
-
 def test_a_grouped_query_llama_makes_the_trip(tmp_path):
     from transformers import LlamaConfig, LlamaForCausalLM
 

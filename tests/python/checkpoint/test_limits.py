@@ -100,6 +100,20 @@ def npy_of_rank(rank):
     return raw_npy(f"{{'descr': '|u1', 'fortran_order': False, 'shape': {(1,) * rank}}}", b"1")
 
 
+def pickled(path, *pieces):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("a/data.pkl", b"".join([b"\x80\x02", *pieces, b"."]))
+
+
+def long_pickle(path, size):
+    path.mkdir()
+    sparse(path / ".metadata", b"\x80\x02", size)
+
+
+def repeated_text(path, size):
+    pickled(path, b"(X", struct.pack("<L", 1 << 20), b"x" * (1 << 20), b"2" * (size >> 20), b"t")
+
+
 INDEX = "model.safetensors.index.json"
 FILES = [
     ("Axes of an array", "a.npy", lambda p, n: p.write_bytes(npy_of_rank(n))),
@@ -122,6 +136,10 @@ FILES = [
     ),
     ("Levels of JSON", "shardwise.json", lambda p, n: p.write_bytes(b"[" * n)),
     ("Members", "a.npz", members),
+    ("Bytes of a pickle", "dcp", long_pickle),
+    ("Objects in a pickle", "a.pt", lambda p, n: pickled(p, b"N" * (n + (1 << 16)))),
+    ("Leaves and containers of a pickle", "a.pt", lambda p, n: pickled(p, b"(", b"N" * n, b"t")),
+    ("Bytes of the names and strings", "a.pt", repeated_text),
     ("Bytes of a deflated", "a.npz", lambda p, n: claim(p, n // 1000, n)),
     ("The same, for each", "a.npz", lambda p, n: claim(p, 100, 100 * n)),
     (

@@ -111,11 +111,14 @@ def run_model(model):
     random = torch.Generator().manual_seed(1)
     kind = model.config.model_type
     tokens = torch.arange(3, 101, 9)[None]
-    image = torch.randn(1, 3, 16, 16, generator=random)
+    side = getattr(model.config, "image_size", 16)
+    image = torch.randn(1, 3, side, side, generator=random, dtype=model.dtype)
     if kind == "vit":
         return model(image)
     if kind == "whisper":
-        return model(torch.randn(1, 80, 16, generator=random), decoder_input_ids=tokens)
+        frames = 2 * model.config.max_source_positions
+        sound = torch.randn(1, 80, frames, generator=random, dtype=model.dtype)
+        return model(sound, decoder_input_ids=tokens)
     if kind == "t5":
         return model(tokens, decoder_input_ids=tokens)
     if hasattr(model.base_model, "visual"):

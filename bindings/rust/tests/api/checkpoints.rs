@@ -1,6 +1,6 @@
 use shardwise::{
     Checkpoint, Code, DType, Error, Function, Layout, Mesh, ReshardOptions, Result, Rules, Split,
-    Value, Variable, restore, save,
+    Value, Variable, restore, save, Conversion, RestoreOptions, load_state, restore_with, Tensor,
 };
 
 use crate::{Folder, assert_fails, numbered};
@@ -65,5 +65,43 @@ fn a_file_is_resharded_and_verified() -> Result<()> {
     let columns = sharded.read_sharded("w", &Layout::parse(&mesh, "-,tp")?)?;
     assert_eq!(columns.component(1)?.to_vec::<i32>()?, [1, 3, 5, 7, 9]);
     assert_fails(sharded.read("v"), Code::NotFound, "v");
+    Ok(())
+}
+
+#[test]
+fn a_state_comes_back_without_a_template() -> Result<()> {
+    let folder = Folder::new("load_state")?;
+    let path = folder.0.join("state");
+    save(&path, Value::dict([("opt", (0.5, "adam", ()).into())]))?;
+    let state: Value = load_state(&path)?;
+    assert_eq!(state.field::<(f64, String, ())>("opt")?, (0.5, "adam".into(), ()));
+
+    let fresh = Value::dict([("opt", Value::None)]);
+    let mut options = RestoreOptions::default();
+    let (_, warnings) = restore_with::<Value>(&path, &fresh, &options)?;
+    assert!(warnings[0].contains("'opt.0', 'opt.1'"), "{warnings:?}");
+    options.strict = true;
+    assert_fails(restore_with::<Value>(&path, &fresh, &options), Code::InvalidArgument, "opt.0");
+    Ok(())
+}
+
+#[test]
+fn a_model_is_cast_renamed_and_dealt_out() -> Result<()> {
+    let folder = Folder::new("convert")?;
+    let (file, stages) = (folder.0.join("whole.safetensors"), folder.0.join("stages"));
+    let weight = || Tensor::zeros(DType::F32, &[2]).map(Value::from);
+    save(&file, Value::dict([("h.0.w", weight()?), ("h.1.w", weight()?)]))?;
+    let rules = Rules::new(&Mesh::parse("pp=2")?, &[], Split::Even)?;
+    let options = ReshardOptions { rules: Some(rules), ..Default::default() };
+    let conversion = Conversion::default().cast(DType::BF16).cast_matching("*.1.*", DType::F16).rename("w", "weight").stages("pp").strict(true);
+    let whole = Checkpoint::open(&file)?;
+    assert_fails(whole.convert(&stages, &conversion.clone().experts("ep"), &options), Code::InvalidArgument, "ep");
+    whole.convert(&stages, &conversion, &options)?;
+
+    assert_eq!(Checkpoint::open(&stages)?.read("h.0.weight")?.dtype()?, DType::BF16);
+    let last = Checkpoint::open(stages.join("shard-00002-of-00002.safetensors"))?;
+    assert_eq!(last.read("h.1.weight")?.dtype()?, DType::F16);
+    assert_fails(last.read("h.0.weight"), Code::NotFound, "h.0.weight");
+    assert!(Rules::shipped()?.field::<Value>("gpt2")?.field::<String>("text")?.contains("c_attn"));
     Ok(())
 }
