@@ -44,9 +44,12 @@ absl::StatusOr<ReshardOptions> ReshardOptionsArg(const sw_reshard_options* given
   options.write.progress = ProgressArg(read.progress);
   SW_RETURN_IF_ERROR(CheckReserved(read.reserved_after_strict));
   SW_ASSIGN_OR_RETURN(options.casts, StringsArg(read.casts, nullptr, read.casts_count, "casts"));
-  SW_ASSIGN_OR_RETURN(options.renames, StringsArg(read.renames, nullptr, read.renames_count, "renames"));
-  SW_ASSIGN_OR_RETURN(const absl::string_view stages, StringArg(read.stages, read.stages_size, "stages"));
-  SW_ASSIGN_OR_RETURN(const absl::string_view experts, StringArg(read.experts, read.experts_size, "experts"));
+  SW_ASSIGN_OR_RETURN(options.renames,
+                      StringsArg(read.renames, nullptr, read.renames_count, "renames"));
+  SW_ASSIGN_OR_RETURN(const absl::string_view stages,
+                      StringArg(read.stages, read.stages_size, "stages"));
+  SW_ASSIGN_OR_RETURN(const absl::string_view experts,
+                      StringArg(read.experts, read.experts_size, "experts"));
   options.dealing = {std::string(stages), std::string(experts)};
   options.strict = read.strict != 0;
   return options;
@@ -84,10 +87,12 @@ absl::StatusOr<SaveOptions> SaveOptionsArg(const sw_save_options* given) {
   return options;
 }
 
-absl::Status RestoreWithOptions(const sw_restore_options* given, Restoring restore, sw_value** out, sw_value** out_warnings) {
+absl::Status RestoreWithOptions(const sw_restore_options* given, Restoring restore, sw_value** out,
+                                sw_value** out_warnings) {
   SW_ASSIGN_OR_RETURN(const sw_restore_options read, ReadOptions(given));
   Warnings warnings;
-  SW_ASSIGN_OR_RETURN(Value restored, restore({ProgressArg(read.progress), read.strict != 0, read.big_ints_as_text != 0, &warnings}));
+  SW_ASSIGN_OR_RETURN(Value restored, restore({ProgressArg(read.progress), read.strict != 0,
+                                               read.big_ints_as_text != 0, &warnings}));
   return GiveBoth(std::move(restored), TextsToValue(warnings), out, out_warnings);
 }
 
@@ -175,7 +180,8 @@ sw_error* sw_checkpoint_read_sharded(const sw_checkpoint* checkpoint, const char
   });
 }
 
-sw_error* sw_checkpoint_read_state(const sw_checkpoint* checkpoint, const sw_function* progress, sw_value** out, sw_value** out_outline) {
+sw_error* sw_checkpoint_read_state(const sw_checkpoint* checkpoint, const sw_function* progress,
+                                   sw_value** out, sw_value** out_outline) {
   return Guard([&]() -> absl::Status {
     SW_REQUIRE(checkpoint, out);
     SW_ASSIGN_OR_RETURN(LoadedState loaded, LoadState(Unwrap(checkpoint), ProgressArg(progress)));
@@ -222,11 +228,14 @@ sw_error* sw_restore(const sw_scope* scope, const char* path, size_t path_size,
 }
 
 sw_error* sw_restore_with_options(const sw_scope* scope, const char* path, size_t path_size,
-    const sw_value* state, const sw_restore_options* options, sw_value** out, sw_value** out_warnings) {
+                                  const sw_value* state, const sw_restore_options* options,
+                                  sw_value** out, sw_value** out_warnings) {
   return Guard([&]() -> absl::Status {
     SW_REQUIRE(state, out);
     SW_ASSIGN_OR_RETURN(const std::string place, PathArg(path, path_size));
-    const auto restore = [&](const RestoreOptions& how) { return Restore(ScopeArg(scope), place, Unwrap(state), how); };
+    const auto restore = [&](const RestoreOptions& how) {
+      return Restore(ScopeArg(scope), place, Unwrap(state), how);
+    };
     return RestoreWithOptions(options, restore, out, out_warnings);
   });
 }

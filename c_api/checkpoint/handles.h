@@ -20,7 +20,8 @@ absl::StatusOr<SaveOptions> SaveOptionsArg(const sw_save_options* given);
 
 // Calls `restore` with the options, and gives its result and its warnings.
 using Restoring = absl::FunctionRef<absl::StatusOr<Value>(const RestoreOptions&)>;
-absl::Status RestoreWithOptions(const sw_restore_options* given, Restoring restore, sw_value** out, sw_value** out_warnings);
+absl::Status RestoreWithOptions(const sw_restore_options* given, Restoring restore, sw_value** out,
+                                sw_value** out_warnings);
 
 }  // namespace shardwise::c_api
 

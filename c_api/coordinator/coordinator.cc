@@ -176,11 +176,16 @@ sw_error* sw_coordinator_restore(sw_coordinator* coordinator, const sw_scope* sc
 }
 
 sw_error* sw_coordinator_restore_with_options(sw_coordinator* coordinator, const sw_scope* scope,
-    const char* path, size_t path_size, const sw_value* state, const sw_restore_options* options, sw_value** out, sw_value** out_warnings) {
+                                              const char* path, size_t path_size,
+                                              const sw_value* state,
+                                              const sw_restore_options* options, sw_value** out,
+                                              sw_value** out_warnings) {
   return Guard([&]() -> absl::Status {
     SW_REQUIRE(coordinator, state, out);
     SW_ASSIGN_OR_RETURN(const std::string where, TextArg(path, path_size, "path"));
-    const auto restore = [&](const RestoreOptions& how) { return Unwrap(coordinator)->Restore(ScopeArg(scope), where, Unwrap(state), how); };
+    const auto restore = [&](const RestoreOptions& how) {
+      return Unwrap(coordinator)->Restore(ScopeArg(scope), where, Unwrap(state), how);
+    };
     return RestoreWithOptions(options, restore, out, out_warnings);
   });
 }

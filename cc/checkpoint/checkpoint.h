@@ -46,8 +46,8 @@ absl::Status Save(const Scope& scope, const std::string& path, const Value& stat
                   const SaveOptions& options = {});
 
 struct RestoreOptions {
-  ProgressCallback progress;  // It cannot stop a restore that has begun to change things.
-  bool strict = false;        // A saved leaf that the state does not take is INVALID_ARGUMENT.
+  ProgressCallback progress;      // It cannot stop a restore that has begun to change things.
+  bool strict = false;            // A saved leaf that the state does not take is INVALID_ARGUMENT.
   bool big_ints_as_text = false;  // An int leaf takes a saved big int, and becomes its text.
   // If set, hears of saved leaves that are left behind under a none or an empty container.
   Warnings* warnings = nullptr;

@@ -48,7 +48,8 @@ std::optional<LeafKind> KindOfLeaf(const Value& leaf) {
   if (leaf.kind() == Value::Kind::kInt) return LeafKind::kInt;
   if (leaf.kind() == Value::Kind::kFloat) return LeafKind::kFloat;
   if (leaf.kind() == Value::Kind::kString) return LeafKind::kString;
-  if (leaf.is_tensor() || leaf.object<DTensor>() || leaf.object<AbstractVariable>()) return LeafKind::kArray;
+  if (leaf.is_tensor() || leaf.object<DTensor>() || leaf.object<AbstractVariable>())
+    return LeafKind::kArray;
   if (leaf.kind() == Value::Kind::kBytes || leaf.object<Saveable>()) return LeafKind::kBytes;
   return std::nullopt;
 }

@@ -15,13 +15,16 @@ namespace {
 using Names = std::set<std::string, std::less<>>;
 
 // A none or an empty container, such as the state of an optimizer that has not yet stepped.
-bool IsHollow(const Value& value) { return value.is_leaf() ? value.is_none() : value.items().empty(); }
+bool IsHollow(const Value& value) {
+  return value.is_leaf() ? value.is_none() : value.items().empty();
+}
 
 void AddHollows(const Value& container, const std::string& prefix, Names& hollows) {
   for (size_t i = 0; i < container.items().size(); ++i) {
     const Value& item = container.items()[i];
     if (item.is_leaf() && !item.is_none()) continue;
-    const std::string name = prefix + (container.keys().empty() ? absl::StrCat(i) : container.keys()[i]);
+    const std::string name =
+        prefix + (container.keys().empty() ? absl::StrCat(i) : container.keys()[i]);
     if (IsHollow(item)) hollows.insert(name);
     AddHollows(item, name + ".", hollows);
   }
@@ -32,7 +35,8 @@ absl::string_view LeafNameOf(absl::string_view saved) {
   const size_t at = saved.rfind('@');
   if (at == absl::string_view::npos) return saved;
   const absl::string_view number = absl::StripPrefix(saved.substr(at + 1), "rank");
-  const bool is_number = !number.empty() && std::all_of(number.begin(), number.end(), absl::ascii_isdigit);
+  const bool is_number =
+      !number.empty() && std::all_of(number.begin(), number.end(), absl::ascii_isdigit);
   return is_number ? saved.substr(0, at) : saved;
 }
 
@@ -65,12 +69,15 @@ absl::Status CheckLeftBehind(const Checkpoint& checkpoint, const Value& state,
   for (const auto& [name, reason] : checkpoint.skipped) check(name);
   if (left.empty()) return absl::OkStatus();
   if (options.strict) {
-    return InvalidArgument("the restore is strict, and the state has no place for ", ListSome(left), " of ",
-                           checkpoint.path, "; add them to it, or use load_state, which needs no template");
+    return InvalidArgument("the restore is strict, and the state has no place for ", ListSome(left),
+                           " of ", checkpoint.path,
+                           "; add them to it, or use load_state, which needs no template");
   }
   if (options.warnings != nullptr) {
-    options.warnings->push_back(absl::StrCat("not restored from ", checkpoint.path, ", because the state has None or an empty container there: ",
-                                             ListSome(left), "; load_state gives all that was saved, with no template"));
+    options.warnings->push_back(
+        absl::StrCat("not restored from ", checkpoint.path,
+                     ", because the state has None or an empty container there: ", ListSome(left),
+                     "; load_state gives all that was saved, with no template"));
   }
   return absl::OkStatus();
 }

@@ -11,7 +11,8 @@ absl::StatusOr<Value> ReadLeaf(const Checkpoint& checkpoint, const std::string& 
   if (checkpoint.Find(name) == nullptr && checkpoint.Find(RankName(name, 0)) != nullptr) {
     std::vector<Value> ranks;
     while (checkpoint.Find(RankName(name, ranks.size())) != nullptr) {
-      SW_ASSIGN_OR_RETURN(Value own, ReadLeaf(checkpoint, RankName(name, ranks.size()), kind, progress));
+      SW_ASSIGN_OR_RETURN(Value own,
+                          ReadLeaf(checkpoint, RankName(name, ranks.size()), kind, progress));
       ranks.push_back(std::move(own));
     }
     return Value::List(std::move(ranks));
@@ -41,18 +42,21 @@ Value PlainOutline(const Checkpoint& checkpoint) {
 
 }  // namespace
 
-absl::StatusOr<LoadedState> LoadState(const Checkpoint& checkpoint, const ProgressCallback& progress) {
+absl::StatusOr<LoadedState> LoadState(const Checkpoint& checkpoint,
+                                      const ProgressCallback& progress) {
   LoadedState loaded;
   if (checkpoint.format == Format::kNpy && !checkpoint.is_folder) {
     SW_ASSIGN_OR_RETURN(Tensor lone, checkpoint.Read(checkpoint.arrays[0].name, progress));
     return LoadedState{Value(std::move(lone)), OutlineOfLeaf(LeafKind::kArray)};
   }
-  SW_ASSIGN_OR_RETURN(loaded.outline, checkpoint.outline.empty() ? PlainOutline(checkpoint)
+  SW_ASSIGN_OR_RETURN(loaded.outline, checkpoint.outline.empty()
+                                          ? PlainOutline(checkpoint)
                                           : ParseOutline(checkpoint.outline, checkpoint.path));
   Progress meter(progress, checkpoint.num_bytes());
-  SW_ASSIGN_OR_RETURN(loaded.state, FillOutline(loaded.outline, [&](const std::string& name, LeafKind kind) {
-    return ReadLeaf(checkpoint, name, kind, meter);
-  }));
+  SW_ASSIGN_OR_RETURN(loaded.state,
+                      FillOutline(loaded.outline, [&](const std::string& name, LeafKind kind) {
+                        return ReadLeaf(checkpoint, name, kind, meter);
+                      }));
   return loaded;
 }
 

@@ -262,7 +262,8 @@ absl::StatusOr<Value> Restore(const Scope& scope, const std::string& path, const
   for (size_t i = 0; ready.ok() && i < leaves.size(); ++i) {
     const auto& [name, model] = leaves[i];
     const bool any_int = options.big_ints_as_text && model.kind() == Value::Kind::kInt;
-    const absl::StatusOr<Value> leaf = any_int ? restorer.PrepareAnyInt(name, model) : restorer.Prepare(name, model);
+    const absl::StatusOr<Value> leaf =
+        any_int ? restorer.PrepareAnyInt(name, model) : restorer.Prepare(name, model);
     ready = Annotate(leaf.status(), "restoring " + QuoteName(name));
     restored.push_back(leaf.value_or(Value()));
   }

@@ -124,7 +124,9 @@ class Collector {
     for (const auto& [name, state] : states_) SW_RETURN_IF_ERROR(AddState(name, state));
     for (NamedArray& array : arrays_) {
       if (group_ == nullptr || group_->rank() == 0 || GroupOf(array.layout.mesh())) continue;
-      array.make_shard = [](const NamedArray& /*array*/, int64_t /*position*/) { return SourcePtr(); };
+      array.make_shard = [](const NamedArray& /*array*/, int64_t /*position*/) {
+        return SourcePtr();
+      };
     }
     if (const std::string* twice = SortByName(arrays_)) {
       return InvalidArgument("two leaves would be saved as ", QuoteName(*twice));
@@ -327,12 +329,13 @@ absl::Status Save(const Scope& scope, const std::string& path, const Value& stat
   SW_RETURN_IF_ERROR(AgreeIfGrouped(group, operation, ready));
 
   SW_ASSIGN_OR_RETURN(const std::vector<NamedArray> arrays, collector.Finish());
-  std::vector<Placement> placements;
+  std::vector<FilePlacement> placements;
   placements.reserve(arrays.size());
   for (const NamedArray& array : arrays) placements.push_back(array.placement());
   WriteOptions write = OptionsFor(options, group);
   // Other libraries expect a model's file to have only their own metadata, so its order is let go.
-  const bool is_plain = arrays.size() == leaves.size() && IsPlainOutline(*outline, /*in_any_order=*/format == Format::kSafetensors);
+  const bool is_plain = arrays.size() == leaves.size() &&
+                        IsPlainOutline(*outline, /*in_any_order=*/format == Format::kSafetensors);
   if (!is_plain) {
     SW_ASSIGN_OR_RETURN(write.outline, FormatOutline(*outline));
   }

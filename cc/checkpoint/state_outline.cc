@@ -34,15 +34,21 @@ bool IsOfKind(const Value& leaf, LeafKind kind) {
 
 absl::StatusOr<Value> OutlineOfState(const Value& state, const std::optional<Value>& stated) {
   if (!stated) return Derive(state);
-  const auto number = [](const std::string& /*name*/, LeafKind kind) { return Value::Int(static_cast<int64_t>(kind)); };
+  const auto number = [](const std::string& /*name*/, LeafKind kind) {
+    return Value::Int(static_cast<int64_t>(kind));
+  };
   SW_ASSIGN_OR_RETURN(const Value nest, FillOutline(*stated, number));
-  if (!SameStructure(nest, state)) return InvalidArgument("the outline has other containers or keys than the state");
+  if (!SameStructure(nest, state))
+    return InvalidArgument("the outline has other containers or keys than the state");
   const std::vector<Value> kinds = Flatten(nest);
   const std::vector<NamedLeaf> leaves = NameLeaves(state);
   for (size_t i = 0; i < leaves.size(); ++i) {
     const Value& leaf = leaves[i].value;
-    if (kinds[i].is_none() ? leaf.is_none() : IsOfKind(leaf, static_cast<LeafKind>(kinds[i].int_value()))) continue;
-    return InvalidArgument("the outline has another kind of leaf than the state at ", QuoteName(leaves[i].name));
+    if (kinds[i].is_none() ? leaf.is_none()
+                           : IsOfKind(leaf, static_cast<LeafKind>(kinds[i].int_value())))
+      continue;
+    return InvalidArgument("the outline has another kind of leaf than the state at ",
+                           QuoteName(leaves[i].name));
   }
   return *stated;
 }

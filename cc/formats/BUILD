@@ -138,8 +138,14 @@ cc_library(
 
 cc_library(
     name = "manifest",
-    srcs = ["manifest.cc", "shard_table.cc"],
-    hdrs = ["manifest.h", "shard_table.h"],
+    srcs = [
+        "manifest.cc",
+        "shard_table.cc",
+    ],
+    hdrs = [
+        "manifest.h",
+        "shard_table.h",
+    ],
     deps = [
         ":json",
         ":shards",

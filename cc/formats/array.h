@@ -36,7 +36,7 @@ inline ShardFunction ListedShards(std::vector<SourcePtr> shards) {
 using FileList = std::shared_ptr<const std::vector<int64_t>>;
 
 // Where an array is in a sharded folder.
-struct Placement {
+struct FilePlacement {
   int64_t FileOf(int64_t position) const { return files ? (*files)[position] : position; }
   std::optional<int64_t> PositionIn(int64_t file) const {
     if (!files) return file < layout.num_positions() ? std::optional(file) : std::nullopt;
@@ -57,7 +57,7 @@ struct NamedArray {
   }
 
   SourcePtr shard(int64_t position) const { return make_shard(*this, position); }
-  Placement placement() const { return {layout, files}; }
+  FilePlacement placement() const { return {layout, files}; }
   int64_t num_bytes() const { return NumElements(spec.shape) * DTypeSize(spec.dtype); }
 
   // The shards as one array. All must be there.

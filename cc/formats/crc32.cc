@@ -1,6 +1,7 @@
 // zlib's CRC would take a third of the time of converting a PyTorch file. So a long input is first
-// folded, by carry-less multiplication, into one stripe that has the same CRC. The method is that of
-// Gopal et al., "Fast CRC Computation for Generic Polynomials Using PCLMULQDQ Instruction", 2009.
+// folded, by carry-less multiplication, into one stripe that has the same CRC. The method is that
+// of Gopal et al., "Fast CRC Computation for Generic Polynomials Using PCLMULQDQ Instruction",
+// 2009.
 
 #include "cc/formats/crc32.h"
 
@@ -20,10 +21,10 @@ namespace shardwise {
 namespace HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 // The targets that have the instruction.
 #if (HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4) || HWY_TARGET == HWY_NEON
+
+namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr size_t kStripeBytes = 128;
 
@@ -39,7 +40,8 @@ uint32_t Fold(uint32_t crc, absl::string_view& more) {
   if (more.size() < 2 * kStripeBytes) return crc;
   const hn::CappedTag<uint64_t, 8> d;
   const hn::Repartition<uint8_t, decltype(d)> bytes;
-  alignas(16) static constexpr std::array<uint64_t, 2> kOneStripeOn = {PowerOfX(8 * kStripeBytes + 32), PowerOfX(8 * kStripeBytes - 32)};
+  alignas(16) static constexpr std::array<uint64_t, 2> kOneStripeOn = {
+      PowerOfX(8 * kStripeBytes + 32), PowerOfX(8 * kStripeBytes - 32)};
   const auto factors = hn::LoadDup128(d, kOneStripeOn.data());
   alignas(64) std::array<uint64_t, kStripeBytes / 8> stripe;
   std::memcpy(stripe.data(), more.data(), kStripeBytes);

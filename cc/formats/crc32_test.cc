@@ -18,7 +18,9 @@ TEST(Crc32, EveryTargetMatchesZlibAtEveryLength) {
     for (size_t size = 0; size < 1100; ++size) {
       const uint32_t before = random();
       const char* start = text.data() + size % 67;
-      ASSERT_EQ(UpdateCrc32(before, {start, size}), crc32_z(before, reinterpret_cast<const Bytef*>(start), size)) << size;
+      ASSERT_EQ(UpdateCrc32(before, {start, size}),
+                crc32_z(before, reinterpret_cast<const Bytef*>(start), size))
+          << size;
     }
   });
 }

@@ -22,9 +22,10 @@ namespace shardwise {
 absl::StatusOr<Value> ParseJson(absl::string_view text, absl::string_view path,
                                 int max_depth = kMaxJsonDepth);
 
-// The same for the bytes `start` to `end` of a file, which has an object with an entry for each of a
-// model's tensors: its root if `within` is empty, or else that entry of its root. Those entries go
-// to `visit`, and the object is left empty. The caller is to check that none of their keys repeats.
+// The same for the bytes `start` to `end` of a file, which has an object with an entry for each of
+// a model's tensors: its root if `within` is empty, or else that entry of its root. Those entries
+// go to `visit`, and the object is left empty. The caller is to check that none of their keys
+// repeats.
 using JsonVisitor = absl::FunctionRef<absl::Status(const std::string& key, const Value& item)>;
 absl::StatusOr<Value> ScanJson(const File& file, int64_t start, int64_t end,
                                absl::string_view within, JsonVisitor visit);

@@ -26,7 +26,9 @@ TEST(Json, AScanPassesOnOneObjectsEntriesAndKeepsTheRest) {
   SW_ASSERT_OK_AND_ASSIGN(const Value rest, ScanJson(*file, 0, file->size(), "c", note));
   EXPECT_EQ(keys, "de");
   EXPECT_EQ(FormatJson(rest).value(), R"({"a":[[],{},[1,[2,{"b":null}],-3],0.5],"c":{},"f":7})");
-  const auto stop = [](const std::string& key, const Value& /*item*/) { return absl::AbortedError(key); };
+  const auto stop = [](const std::string& key, const Value& /*item*/) {
+    return absl::AbortedError(key);
+  };
   SW_EXPECT_ERROR(ScanJson(*file, 0, file->size(), "", stop), kAborted, "a");
 }
 

@@ -17,7 +17,8 @@ int64_t CountWithin(const Value& value) {
 
 }  // namespace
 
-absl::Status WriteInPieces(const std::string& path, absl::FunctionRef<absl::Status(const TextSink&)> write) {
+absl::Status WriteInPieces(const std::string& path,
+                           absl::FunctionRef<absl::Status(const TextSink&)> write) {
   SW_ASSIGN_OR_RETURN(const auto file, File::Create(path));
   FileAppender output(*file);
   SW_RETURN_IF_ERROR(write([&](absl::string_view text) { return output.Append(text); }));

@@ -22,7 +22,8 @@ namespace shardwise {
 using TextSink = std::function<absl::Status(absl::string_view text)>;
 
 // Makes a new file of what `write` gives to its sink.
-absl::Status WriteInPieces(const std::string& path, absl::FunctionRef<absl::Status(const TextSink&)> write);
+absl::Status WriteInPieces(const std::string& path,
+                           absl::FunctionRef<absl::Status(const TextSink&)> write);
 
 // After an error it does nothing more, and Finish gives the error.
 class JsonWriter {

@@ -38,7 +38,7 @@ struct Manifest {
   struct Array {
     std::string name;
     TensorSpec spec;
-    Placement placement;
+    FilePlacement placement;
     std::vector<std::string> checksums;  // By position, those of the shard's blocks.
   };
 

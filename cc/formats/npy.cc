@@ -208,9 +208,8 @@ absl::StatusOr<Tensor> MapNpy(const std::string& path, std::optional<DType> unty
   SW_ASSIGN_OR_RETURN(const auto file, File::Open(path));
   SW_ASSIGN_OR_RETURN(const NpyHeader header, ReadHeaderOf(file, untyped));
   if (header.big_endian) {
-    const SourcePtr source =
-        SourceOfBytes({header.dtype, header.shape}, BytesInFile(file, header.data_offset),
-                      header.order());
+    const SourcePtr source = SourceOfBytes({header.dtype, header.shape},
+                                           BytesInFile(file, header.data_offset), header.order());
     SW_ASSIGN_OR_RETURN(const Tensor converted, ReadTensor(*source));
     return converted.AsReadOnly();
   }

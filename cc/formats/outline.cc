@@ -40,7 +40,8 @@ absl::StatusOr<Value> Fill(const Value& outline, const std::string& name, bool i
     for (size_t i = 0; i < items.size(); ++i) {
       SW_ASSIGN_OR_RETURN(items[i], Fill(parts[i + 1], absl::StrCat(prefix, i), false, leaf));
     }
-    return IsText(parts[0], "list") ? Value::List(std::move(items)) : Value::Tuple(std::move(items));
+    return IsText(parts[0], "list") ? Value::List(std::move(items))
+                                    : Value::Tuple(std::move(items));
   }
   const bool is_dict = IsText(parts[0], "dict") || IsText(parts[0], kCounterName);
   if (!is_dict || parts.size() % 2 == 0) return NotAnOutline(name);
@@ -61,12 +62,15 @@ absl::StatusOr<Value> Fill(const Value& outline, const std::string& name, bool i
 
 Value OutlineOfLeaf(LeafKind kind) {
   // Shared, since a model has very many leaves.
-  static const Value* const names = new Value(TextsToValue({std::begin(kLeafNames), std::end(kLeafNames)}));
+  static const Value* const names =
+      new Value(TextsToValue({std::begin(kLeafNames), std::end(kLeafNames)}));
   return names->items()[static_cast<size_t>(kind)];
 }
 
 Value OutlineOfContainer(Value::Kind kind, std::vector<Value> items) {
-  const char* name = kind == Value::Kind::kDict ? "dict" : kind == Value::Kind::kList ? "list" : "tuple";
+  const char* name = kind == Value::Kind::kDict   ? "dict"
+                     : kind == Value::Kind::kList ? "list"
+                                                  : "tuple";
   items.insert(items.begin(), Value::String(name));
   return Value::List(std::move(items));
 }

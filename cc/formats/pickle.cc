@@ -382,7 +382,8 @@ Pickle::Node Pickle::Node::Find(absl::string_view key) const {
 
 Pickle::Node Pickle::Node::PartOfCall(size_t index) const {
   const Object object = pickle_->ObjectOf(id_);
-  return {pickle_, object.kind == Kind::kCall ? pickle_->fixed_items_[object.start + index] : kNoneId};
+  return {pickle_,
+          object.kind == Kind::kCall ? pickle_->fixed_items_[object.start + index] : kNoneId};
 }
 
 absl::string_view Pickle::Node::callee() const {

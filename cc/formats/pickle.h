@@ -92,7 +92,9 @@ class Pickle {
   enum : uint32_t { kNoneId, kFalseId, kTrueId, kEmptyTupleId, kFirstSmallInt = 1U << 31 };
 
   Pickle() = default;
-  Object ObjectOf(uint32_t id) const { return id >= kFirstSmallInt ? Object{Kind::kInt} : objects_[id]; }
+  Object ObjectOf(uint32_t id) const {
+    return id >= kFirstSmallInt ? Object{Kind::kInt} : objects_[id];
+  }
 
   std::deque<Object> objects_ = {{Kind::kNone}, {Kind::kBool}, {Kind::kBool}, {Kind::kTuple}};
   std::deque<uint32_t> fixed_items_;

@@ -171,7 +171,8 @@ absl::StatusOr<SafetensorsHeader> ScanSafetensors(
 }
 
 absl::StatusOr<SafetensorsPlan> PlanSafetensors(
-    const SafetensorsContents& contents, const std::function<absl::Status(size_t, int64_t)>& placed) {
+    const SafetensorsContents& contents,
+    const std::function<absl::Status(size_t, int64_t)>& placed) {
   int64_t length = 0;
   const auto count = [&](absl::string_view text) {
     length += static_cast<int64_t>(text.size());
@@ -182,8 +183,8 @@ absl::StatusOr<SafetensorsPlan> PlanSafetensors(
   return SafetensorsPlan{header_size, header_size + elements};
 }
 
-absl::Status WriteSafetensorsHeader(const SafetensorsContents& contents, const SafetensorsPlan& plan,
-                                    const TextSink& sink) {
+absl::Status WriteSafetensorsHeader(const SafetensorsContents& contents,
+                                    const SafetensorsPlan& plan, const TextSink& sink) {
   size_t left = plan.header_size - kLengthBytes;
   SW_RETURN_IF_ERROR(sink(ToLittleEndian(left, kLengthBytes)));
   const auto counted = [&](absl::string_view text) {

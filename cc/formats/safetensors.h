@@ -58,8 +58,8 @@ absl::StatusOr<SafetensorsPlan> PlanSafetensors(
     const std::function<absl::Status(size_t index, int64_t offset)>& placed = nullptr);
 
 // Gives `sink` all of the file before the elements.
-absl::Status WriteSafetensorsHeader(const SafetensorsContents& contents, const SafetensorsPlan& plan,
-                                    const TextSink& sink);
+absl::Status WriteSafetensorsHeader(const SafetensorsContents& contents,
+                                    const SafetensorsPlan& plan, const TextSink& sink);
 
 // Makes the file, with its header written and room for the elements. Gives the header's checksum.
 absl::StatusOr<std::string> CreateSafetensors(const std::string& path,

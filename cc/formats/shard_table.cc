@@ -33,7 +33,8 @@ absl::StatusOr<ShardTable::Shard> ShardTable::Get(int64_t shard) const {
 }
 
 absl::StatusOr<ShardTable::Row> ShardTable::RowOf(int64_t shard) const {
-  SW_ASSIGN_OR_RETURN(const std::string bytes, rows_.Read(shard * int64_t{sizeof(Row)}, sizeof(Row)));
+  SW_ASSIGN_OR_RETURN(const std::string bytes,
+                      rows_.Read(shard * int64_t{sizeof(Row)}, sizeof(Row)));
   Row row = {};
   bytes.copy(reinterpret_cast<char*>(&row), sizeof row);
   return row;

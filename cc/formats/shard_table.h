@@ -1,5 +1,5 @@
-// For each shard of a sharded folder, where it starts in its file and its blocks' checksums. A model
-// can have millions of shards, so the table takes little memory and spills to a scratch file.
+// For each shard of a sharded folder, where it starts in its file and its blocks' checksums. A
+// model can have millions of shards, so the table takes little memory and spills to a scratch file.
 
 #ifndef SHARDWISE_CC_FORMATS_SHARD_TABLE_H_
 #define SHARDWISE_CC_FORMATS_SHARD_TABLE_H_

@@ -246,8 +246,9 @@ class StoredReader final : public ArrayReader {
     ScratchBuffer buffer;
     char* data = buffer.Reserve(region.size() * element_size);
     SW_RETURN_IF_ERROR(ReadRegion(*bytes_, Permuted(strides_, axes), element_size, stored, data));
-    CopyElements(element_size, stored.extents, data, ContiguousStrides(stored.extents, element_size),
-                 out, Permuted(ContiguousStrides(region.extents, element_size), axes));
+    CopyElements(element_size, stored.extents, data,
+                 ContiguousStrides(stored.extents, element_size), out,
+                 Permuted(ContiguousStrides(region.extents, element_size), axes));
     return absl::OkStatus();
   }
 

@@ -101,7 +101,8 @@ TEST(StoredArray, ReadsAnyRegionInEitherOrder) {
   std::mt19937 random(11);  // NOLINT(cert-msc32-c,cert-msc51-cpp): a failure must repeat.
   for (const bool is_fortran : {false, true}) {
     const auto file = File::FromMemory("w", std::string((is_fortran ? fortran : whole).bytes()));
-    const SourcePtr source = SourceOfBytes(whole.spec(), BytesInFile(file, 0), {is_fortran ? FortranStrides(whole.spec()) : Shape()});
+    const SourcePtr source = SourceOfBytes(whole.spec(), BytesInFile(file, 0),
+                                           {is_fortran ? FortranStrides(whole.spec()) : Shape()});
     for (int round = 0; round < 40; ++round) {
       Region region;
       for (const int64_t extent : whole.shape()) {

@@ -103,7 +103,8 @@ class Unfolder {
   explicit Unfolder(Storages& storages) : storages_(storages), archive_(*storages.archive) {
     by_name_.resize(archive_.members().size());
     for (size_t i = 0; i < by_name_.size(); ++i) by_name_[i] = static_cast<int32_t>(i);
-    std::sort(by_name_.begin(), by_name_.end(), [&](auto a, auto b) { return NameOf(a) < NameOf(b); });
+    std::sort(by_name_.begin(), by_name_.end(),
+              [&](auto a, auto b) { return NameOf(a) < NameOf(b); });
   }
 
   absl::Status Run(const std::optional<std::string>& name, TorchContents& contents) {
@@ -196,12 +197,14 @@ class Unfolder {
     }
   }
 
-  absl::StatusOr<Value> UnfoldItems(Value::Kind kind, Node node, const std::string& name, int depth) {
+  absl::StatusOr<Value> UnfoldItems(Value::Kind kind, Node node, const std::string& name,
+                                    int depth) {
     if (depth >= kMaxNestDepth) return PastLimit(kMaxNestDepth, "levels, or contains itself");
     const bool is_dict = kind == Value::Kind::kDict;
     bool is_flat = is_dict && depth == 0;  // Then the outline would be large, and say nothing.
     for (size_t i = 0; is_dict && i < node.size(); i += 2) {
-      is_flat &= node[i].kind() == Kind::kString && absl::StrContains(node[i + 1].callee(), "._rebuild_");
+      is_flat &=
+          node[i].kind() == Kind::kString && absl::StrContains(node[i + 1].callee(), "._rebuild_");
       if (node[i].kind() == Kind::kString || node[i].AsInt()) continue;
       visits_ += static_cast<int64_t>(i);
       return InvalidArgument("it has a key that is neither a string nor an integer");
@@ -230,7 +233,8 @@ class Unfolder {
       return UnfoldItems(Value::Kind::kDict, call, name, depth);
     }
     if (callee == "collections.Counter" && arguments[0].kind() == Kind::kDict) {
-      SW_ASSIGN_OR_RETURN(const Value dict, UnfoldItems(Value::Kind::kDict, arguments[0], name, depth));
+      SW_ASSIGN_OR_RETURN(const Value dict,
+                          UnfoldItems(Value::Kind::kDict, arguments[0], name, depth));
       return AsOutlineOfCounter(dict);
     }
     if (callee == "torch.Size") return UnfoldItems(Value::Kind::kTuple, arguments[0], name, depth);
@@ -257,7 +261,8 @@ class Unfolder {
 
   // The arguments are the storage, offset, shape, strides, requires_grad and hooks; in version 3
   // the dtype; and any flags.
-  absl::StatusOr<Value> AddTensor(const std::string& name, absl::string_view maker, Node arguments) {
+  absl::StatusOr<Value> AddTensor(const std::string& name, absl::string_view maker,
+                                  Node arguments) {
     const bool has_dtype = maker == "torch._utils._rebuild_tensor_v3";
     if (!has_dtype && maker != "torch._utils._rebuild_tensor_v2") return UnsupportedClass(maker);
     const Node flags = arguments[has_dtype ? 7 : 6];
@@ -336,14 +341,18 @@ class Unfolder {
 NamedArray ArrayOf(Leaf leaf, const std::shared_ptr<const Storages>& storages) {
   const auto extents = storages->numbers.begin() + leaf.numbers;
   const auto source = [storages, start = leaf.start, member = leaf.member,
-                       at = leaf.numbers + leaf.rank](const NamedArray& array, int64_t /*position*/) {
+                       at = leaf.numbers + leaf.rank](const NamedArray& array,
+                                                      int64_t /*position*/) {
     if (member < 0) return SourceOfBytes(array.spec, BytesInFile(storages->others, start));
     const auto strides = storages->numbers.begin() + at;
     const auto rank = static_cast<ptrdiff_t>(array.spec.shape.size());
     return SourceOfBytes(array.spec, BytesFrom(storages->archive->Bytes(member, kCrc), start),
                          {Shape(strides, strides + rank), storages->big_endian});
   };
-  return {std::move(leaf.name), {leaf.dtype, Shape(extents, extents + leaf.rank)}, Layout::Whole(), source};
+  return {std::move(leaf.name),
+          {leaf.dtype, Shape(extents, extents + leaf.rank)},
+          Layout::Whole(),
+          source};
 }
 
 }  // namespace

@@ -133,14 +133,18 @@ class Archive {
 class StoredMemberReader final : public ByteReader {
  public:
   // `checked` is null if there is no CRC.
-  StoredMemberReader(std::shared_ptr<File> bytes, uint32_t crc, std::shared_ptr<std::atomic<bool>> checked,
-                     std::string origin)
-      : bytes_(std::move(bytes)), expected_(crc), checked_(std::move(checked)), origin_(std::move(origin)) {}
+  StoredMemberReader(std::shared_ptr<File> bytes, uint32_t crc,
+                     std::shared_ptr<std::atomic<bool>> checked, std::string origin)
+      : bytes_(std::move(bytes)),
+        expected_(crc),
+        checked_(std::move(checked)),
+        origin_(std::move(origin)) {}
 
   absl::Status Read(int64_t offset, int64_t size, char* out) override {
     SW_RETURN_IF_ERROR(bytes_->Read(offset, size, out));
     if (checked_ != nullptr && offset <= covered_ && covered_ < offset + size) {
-      crc_ = UpdateCrc32(crc_, {out + (covered_ - offset), static_cast<size_t>(offset + size - covered_)});
+      crc_ = UpdateCrc32(
+          crc_, {out + (covered_ - offset), static_cast<size_t>(offset + size - covered_)});
       covered_ = offset + size;
     }
     return absl::OkStatus();

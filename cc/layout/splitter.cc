@@ -88,7 +88,8 @@ absl::Status AxisSplitter::CheckExtent(int64_t extent) const {
   }
   if (rule_ == SplitRule::kGrouped) {
     if (extent / ratio_sum_ % unit_ == 0) return absl::OkStatus();
-    return InvalidArgument("it is not a whole number of groups of ", ratio_sum_, " units of ", unit_);
+    return InvalidArgument("it is not a whole number of groups of ", ratio_sum_, " units of ",
+                           unit_);
   }
   for (const int64_t ratio : ratios_) SW_RETURN_IF_ERROR(CheckSegment(extent / ratio_sum_ * ratio));
   return absl::OkStatus();

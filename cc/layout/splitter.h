@@ -43,7 +43,9 @@ class AxisSplitter {
   absl::Status SetSegments(AxisLayout& axis);
   absl::Status SetSizes(AxisLayout& axis);
   absl::Status CheckSegment(int64_t extent) const;
-  int64_t UnitOf(int64_t ratio) const { return rule_ == SplitRule::kGrouped ? unit_ * ratio : unit_; }
+  int64_t UnitOf(int64_t ratio) const {
+    return rule_ == SplitRule::kGrouped ? unit_ * ratio : unit_;
+  }
   // Which of `count` blocks go to `shard`. Leaves `local_offset` unset; may be empty.
   AxisRange Deal(int64_t count, int64_t shard) const;
   bool Produces(int64_t extent, absl::Span<const int64_t> local_extents) const;

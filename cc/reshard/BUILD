@@ -6,10 +6,16 @@ package(default_visibility = ["//cc/fs:users"])
 genrule(
     name = "shipped_rules",
     srcs = glob(["rules/data/*.rules"]),
-    outs = ["rules/shipped_rules.inc"],
-    cmd = """for file in $(SRCS); do
-        printf '{"%s", R"rules(%s\\n)rules"},\\n' "$$(basename $$file .rules)" "$$(cat $$file)"
-    done > $@""",
+    outs = ["rules/all_shipped_rules.cc"],
+    cmd = """{
+        echo '#include "cc/reshard/rules/shipped_rules.h"'
+        echo 'static constexpr shardwise::ShippedRules kAll[] = {'
+        for file in $(SRCS); do
+            printf '{"%s", R"rules(%s\\n)rules"},\\n' "$$(basename $$file .rules)" "$$(cat $$file)"
+        done
+        echo '};'
+        echo 'absl::Span<const shardwise::ShippedRules> shardwise::AllShippedRules() { return kAll; }'
+    } > $@""",
 )
 
 cc_library(
@@ -36,9 +42,9 @@ cc_library(
         "//cc/formats:json",
         "//cc/formats:manifest",
         "//cc/formats:npy",
+        "//cc/formats:outline",
         "//cc/formats:safetensors",
         "//cc/formats:shards",
-        "//cc/formats:outline",
         "//cc/formats:source",
         "//cc/formats:torch",
         "//cc/formats:zip",

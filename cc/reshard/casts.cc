@@ -23,8 +23,10 @@ absl::StatusOr<std::vector<CastRule>> ParseCasts(absl::Span<const std::string> l
   std::optional<CastRule> rest;
   for (const absl::string_view line : lines) {
     const size_t equals = line.rfind('=');
-    const absl::StatusOr<DType> dtype = DTypeFromName(absl::StripAsciiWhitespace(line.substr(equals + 1)));
-    const std::string glob(absl::StripAsciiWhitespace(line.substr(0, equals == line.npos ? 0 : equals)));
+    const absl::StatusOr<DType> dtype =
+        DTypeFromName(absl::StripAsciiWhitespace(line.substr(equals + 1)));
+    const std::string glob(
+        absl::StripAsciiWhitespace(line.substr(0, equals == line.npos ? 0 : equals)));
     if (!dtype.ok() || !IsFloat(*dtype) || (glob.empty() && equals != line.npos)) {
       return InvalidArgument("--cast takes DTYPE or GLOB=DTYPE, where DTYPE is a float such as ",
                              "bfloat16, float16, float32 or float8_e4m3fn, not ", QuoteName(line));
@@ -50,13 +52,15 @@ std::vector<bool> FindQuantized(absl::Span<const NamedArray> arrays) {
 }
 
 // By array, whether it is a plain number of a saved state, such as a learning rate.
-absl::StatusOr<std::vector<bool>> FindNumbers(absl::Span<const NamedArray> arrays, const Value& outline) {
+absl::StatusOr<std::vector<bool>> FindNumbers(absl::Span<const NamedArray> arrays,
+                                              const Value& outline) {
   std::vector<bool> numbers(arrays.size());
   SW_RETURN_IF_ERROR(FillOutline(outline, [&](const std::string& name, LeafKind kind) {
-    const NamedArray* array = FindByName(arrays, name);
-    if (array != nullptr) numbers[array - arrays.begin()] = kind != LeafKind::kArray;
-    return Value();
-  }).status());
+                       const NamedArray* array = FindByName(arrays, name);
+                       if (array != nullptr)
+                         numbers[array - arrays.begin()] = kind != LeafKind::kArray;
+                       return Value();
+                     }).status());
   return numbers;
 }
 
@@ -143,12 +147,14 @@ absl::StatusOr<std::unique_ptr<Casts>> Casts::Plan(absl::Span<const std::string>
   }
   for (const CastRule& rule : rules) {
     if (rule.used) continue;
-    if (!rule.glob.empty()) return InvalidArgument("--cast ", QuoteName(rule.glob), " matches no tensor of floats");
+    if (!rule.glob.empty())
+      return InvalidArgument("--cast ", QuoteName(rule.glob), " matches no tensor of floats");
     warnings.emplace_back("--cast changes nothing: there is no tensor of floats");
   }
   if (!kept.empty()) {
     warnings.push_back(absl::StrCat(
-        "quantized weights and their scales keep their dtypes, unless a --cast has a glob for them: ",
+        "quantized weights and their scales keep their dtypes, unless a --cast has a glob for "
+        "them: ",
         ListSome(kept.size(), [&](size_t i) { return QuoteName(model.arrays[kept[i]].name); })));
   }
   const auto most = std::max_element(elements.begin(), elements.end(),

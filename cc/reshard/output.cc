@@ -10,10 +10,12 @@ namespace shardwise {
 
 absl::StatusOr<Format> ChooseFormat(const std::string& path, bool sharded) {
   const std::optional<Format> named = FormatOfName(path);
-  for (const char* ending : {".pt", ".pth", ".bin", ".ckpt", ".pkl", ".gguf", ".h5", ".onnx", ".msgpack"}) {
+  for (const char* ending :
+       {".pt", ".pth", ".bin", ".ckpt", ".pkl", ".gguf", ".h5", ".onnx", ".msgpack"}) {
     if (!absl::EndsWithIgnoreCase(path, ending) || KindOfPath(path) == PathKind::kFolder) continue;
-    return InvalidArgument(path, ": ", ending, " files cannot be written; write a .safetensors, .npz ",
-                           "or .npy file, or a folder (end its name with / if it must be this one)");
+    return InvalidArgument(
+        path, ": ", ending, " files cannot be written; write a .safetensors, .npz ",
+        "or .npy file, or a folder (end its name with / if it must be this one)");
   }
   if (!sharded) return named.value_or(Format::kHuggingFace);
   if (!named) return Format::kShardwise;

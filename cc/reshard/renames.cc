@@ -13,7 +13,8 @@
 namespace shardwise {
 namespace {
 
-std::optional<std::string> ReplaceParts(std::string name, const std::string& old, const std::string& with) {
+std::optional<std::string> ReplaceParts(std::string name, const std::string& old,
+                                        const std::string& with) {
   for (size_t at = name.find(old); at != std::string::npos; at = name.find(old, at + 1)) {
     const size_t end = at + old.size();
     const bool starts = at == 0 || name[at - 1] == '.' || old.front() == '.';
@@ -81,16 +82,19 @@ absl::StatusOr<std::vector<uint32_t>> Renames::Order(absl::Span<const NamedArray
   names.reserve(arrays.size());
   for (const NamedArray& array : arrays) {
     names.push_back(Apply(array.name, &used));
-    if (names.back().empty()) return InvalidArgument("--rename leaves ", QuoteName(array.name), " no name");
+    if (names.back().empty())
+      return InvalidArgument("--rename leaves ", QuoteName(array.name), " no name");
   }
   if (const size_t i = std::find(used.begin(), used.end(), false) - used.begin(); i < used.size()) {
-    return InvalidArgument("--rename ", QuoteName(pairs_[i].first), " matches no tensor: it must be ",
-                           "whole parts between dots, or with * a whole name; there are ",
-                           ListSome(arrays.size(), [&](size_t at) { return QuoteName(arrays[at].name); }));
+    return InvalidArgument(
+        "--rename ", QuoteName(pairs_[i].first), " matches no tensor: it must be ",
+        "whole parts between dots, or with * a whole name; there are ",
+        ListSome(arrays.size(), [&](size_t at) { return QuoteName(arrays[at].name); }));
   }
-  std::sort(order.begin(), order.end(), [&](uint32_t a, uint32_t b) { return names[a] < names[b]; });
-  const auto twice = std::adjacent_find(order.begin(), order.end(),
-                                        [&](uint32_t a, uint32_t b) { return names[a] == names[b]; });
+  std::sort(order.begin(), order.end(),
+            [&](uint32_t a, uint32_t b) { return names[a] < names[b]; });
+  const auto twice = std::adjacent_find(
+      order.begin(), order.end(), [&](uint32_t a, uint32_t b) { return names[a] == names[b]; });
   if (twice == order.end()) return order;
   return InvalidArgument("--rename gives both ", QuoteName(arrays[twice[0]].name), " and ",
                          QuoteName(arrays[twice[1]].name), " the name ", QuoteName(names[*twice]));

@@ -17,8 +17,8 @@
 namespace shardwise {
 
 // Each OLD=NEW applies to the result of those before it. Without a *, OLD is the first run of whole
-// parts of a name that it equals. With one, it is all of the name, and each * of NEW stands for what
-// the same one of OLD matched, which is as little as it can be.
+// parts of a name that it equals. With one, it is all of the name, and each * of NEW stands for
+// what the same one of OLD matched, which is as little as it can be.
 class Renames {
  public:
   static absl::StatusOr<Renames> Parse(absl::Span<const std::string> lines);
@@ -26,8 +26,8 @@ class Renames {
   bool empty() const { return pairs_.empty(); }
   std::string Apply(const std::string& name) const { return Apply(name, nullptr); }
 
-  // The arrays' indices, in order of new name. INVALID_ARGUMENT if two would have one name, or if an
-  // OLD matches none.
+  // The arrays' indices, in order of new name. INVALID_ARGUMENT if two would have one name, or if
+  // an OLD matches none.
   absl::StatusOr<std::vector<uint32_t>> Order(absl::Span<const NamedArray> arrays) const;
 
  private:

@@ -26,7 +26,8 @@ absl::StatusOr<std::vector<std::string>> FindCompanions(const Checkpoint& input,
                                                         Warnings& warnings) {
   if (!input.is_folder) {
     // The next reshard will need it too.
-    const bool used_config = options.rules && options.rules->needs_config() && KindOfPath(input.config_path()) == PathKind::kFile;
+    const bool used_config = options.rules && options.rules->needs_config() &&
+                             KindOfPath(input.config_path()) == PathKind::kFile;
     return std::vector<std::string>(used_config ? 1 : 0, kConfigName);
   }
   SW_ASSIGN_OR_RETURN(auto names, ListCompanions(input.path, input.files, warnings));
@@ -41,7 +42,11 @@ absl::StatusOr<std::vector<std::string>> FindCompanions(const Checkpoint& input,
 class Conversion {
  public:
   Conversion(const Checkpoint& input, const std::string& path, const ReshardOptions& options)
-      : input_(input), path_(path), options_(options), write_(options.write), warnings_(input.warnings) {}
+      : input_(input),
+        path_(path),
+        options_(options),
+        write_(options.write),
+        warnings_(input.warnings) {}
 
   // Checks all that can be checked without the elements.
   absl::Status Plan() {
@@ -50,7 +55,8 @@ class Conversion {
     SW_ASSIGN_OR_RETURN(renames_, Renames::Parse(options_.renames));
     SW_ASSIGN_OR_RETURN(order_, renames_.Order(input_.arrays));
     Model model = {input_.arrays, ModelConfig::Read(input_.config_path())};
-    if (!renames_.empty()) model.rename = [this](const std::string& name) { return renames_.Apply(name); };
+    if (!renames_.empty())
+      model.rename = [this](const std::string& name) { return renames_.Apply(name); };
     SW_RETURN_IF_ERROR(PlanCasts(model));
     SW_RETURN_IF_ERROR(Place(model));
     write_.metadata = input_.metadata;
@@ -90,7 +96,8 @@ class Conversion {
     int64_t replicated = 0;
     for (size_t i = 0; i < placements_.size(); ++i) {
       const Layout& layout = placements_[i].layout;
-      if (layout.num_positions() > 1 && layout.is_fully_replicated()) replicated += arrays().at(i).num_bytes();
+      if (layout.num_positions() > 1 && layout.is_fully_replicated())
+        replicated += arrays().at(i).num_bytes();
     }
     Fields overflows;
     for (const auto& [index, count] : casts_->overflows()) {
@@ -133,10 +140,13 @@ class Conversion {
 
   absl::Status Place(const Model& model) {
     if (!options_.rules) {
-      if (options_.dealing.stages.empty() && options_.dealing.experts.empty()) return absl::OkStatus();
-      return InvalidArgument("--stages and --experts name dimensions of a --mesh, such as pp=2,ep=4");
+      if (options_.dealing.stages.empty() && options_.dealing.experts.empty())
+        return absl::OkStatus();
+      return InvalidArgument(
+          "--stages and --experts name dimensions of a --mesh, such as pp=2,ep=4");
     }
-    SW_ASSIGN_OR_RETURN(std::vector<Placement> by_input, ApplyRules(*options_.rules, model, options_.dealing, warnings_));
+    SW_ASSIGN_OR_RETURN(std::vector<FilePlacement> by_input,
+                        ApplyRules(*options_.rules, model, options_.dealing, warnings_));
     placements_.reserve(order_.size());
     for (const uint32_t index : order_) placements_.push_back(std::move(by_input[index]));
     return absl::OkStatus();
@@ -145,9 +155,11 @@ class Conversion {
   void WarnOfLosses() {
     const bool is_numpy = format_ == Format::kNpy || format_ == Format::kNpz;
     if (write_.outline != input_.outline) {
-      warnings_.emplace_back("once renamed, the tensors are no longer nested: load_state gives a flat dict");
+      warnings_.emplace_back(
+          "once renamed, the tensors are no longer nested: load_state gives a flat dict");
     } else if (format_ == Format::kNpz && write_.outline.size() > kLongestZipComment) {
-      warnings_.emplace_back("a .npz has no room for how so many tensors are nested, so load_state cannot read it");
+      warnings_.emplace_back(
+          "a .npz has no room for how so many tensors are nested, so load_state cannot read it");
     }
     if (!is_numpy) return;
     if (input_.metadata.size() > input_.metadata.count("format")) {
@@ -156,8 +168,9 @@ class Conversion {
     for (size_t i = 0; i < order_.size(); ++i) {
       const DType dtype = arrays().at(i).spec.dtype;
       if (!IsUntypedInNpy(dtype)) continue;
-      warnings_.push_back(absl::StrCat("NumPy stores ", DTypeName(dtype),
-                                       " as untyped bytes; state it with --dtype when reading them"));
+      warnings_.push_back(
+          absl::StrCat("NumPy stores ", DTypeName(dtype),
+                       " as untyped bytes; state it with --dtype when reading them"));
       return;
     }
   }
@@ -168,8 +181,9 @@ class Conversion {
       tensors.push_back(absl::StrCat(count, " of ", QuoteName(input_.arrays[index].name)));
     }
     if (tensors.empty()) return;
-    warnings_.push_back(absl::StrCat("the cast overflows, so that finite values become infinite or NaN: ",
-                                     ListSome(tensors), "; keep a wider dtype with --cast 'GLOB=DTYPE'"));
+    warnings_.push_back(absl::StrCat(
+        "the cast overflows, so that finite values become infinite or NaN: ", ListSome(tensors),
+        "; keep a wider dtype with --cast 'GLOB=DTYPE'"));
   }
 
   absl::Status CheckWarnings() const {
@@ -179,20 +193,25 @@ class Conversion {
   }
 
   absl::StatusOr<Value> DescribeMoves() const {
-    const auto layout = [&](size_t i) { return placements_.empty() ? Layout::Whole() : placements_[i].layout; };
+    const auto layout = [&](size_t i) {
+      return placements_.empty() ? Layout::Whole() : placements_[i].layout;
+    };
     std::vector<int64_t> transfers(order_.size());
     for (size_t i = 0; i < order_.size(); ++i) {
       const NamedArray& array = input_.arrays[order_[i]];
-      SW_ASSIGN_OR_RETURN(const ReshardPlan plan, ReshardPlan::Create(array.spec.shape, array.layout, layout(i)));
+      SW_ASSIGN_OR_RETURN(const ReshardPlan plan,
+                          ReshardPlan::Create(array.spec.shape, array.layout, layout(i)));
       transfers[i] = plan.num_transfers();
     }
     return DescribeArrays(arrays(), [&](size_t i) {
       const NamedArray& array = input_.arrays[order_[i]];
       const int64_t parts = array.shard(0)->num_parts();
-      Fields fields = {{"from", Value::String(parts > 1 ? absl::StrCat(parts, " boxes") : DescribeLayout(array.layout))},
+      Fields fields = {{"from", Value::String(parts > 1 ? absl::StrCat(parts, " boxes")
+                                                        : DescribeLayout(array.layout))},
                        {"to", Value::String(DescribeLayout(layout(i)))},
                        {"transfers", Value::Int(transfers[i])}};
-      if (!placements_.empty() && placements_[i].files) fields.emplace_back("files", CountsToValue(*placements_[i].files));
+      if (!placements_.empty() && placements_[i].files)
+        fields.emplace_back("files", CountsToValue(*placements_[i].files));
       return fields;
     });
   }
@@ -206,7 +225,7 @@ class Conversion {
   Renames renames_;
   std::vector<uint32_t> order_;  // By array of the output, its index in the input.
   std::unique_ptr<Casts> casts_;
-  std::vector<Placement> placements_;  // By array of the output. Empty without rules.
+  std::vector<FilePlacement> placements_;  // By array of the output. Empty without rules.
   std::unique_ptr<FormatWriter> writer_;
   std::vector<std::string> companions_;
   std::optional<std::string> new_config_;

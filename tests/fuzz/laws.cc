@@ -2,18 +2,18 @@
 
 #include <unistd.h>
 
-#include <filesystem>
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "cc/base/limits.h"
-#include "cc/kernels/copy/copy.h"
 #include "cc/checkpoint/checkpoint.h"
+#include "cc/kernels/copy/copy.h"
 #include "cc/reshard/verify.h"
 
 namespace shardwise::fuzz {

@@ -43,13 +43,15 @@ absl::StatusOr<Parsed> Parse(std::string text) {
     parsed.arrays.push_back(std::move(array));
     return absl::OkStatus();
   };
-  SW_ASSIGN_OR_RETURN(parsed.manifest, ReadManifest(*File::FromMemory(kManifestName, std::move(text)), keep));
+  SW_ASSIGN_OR_RETURN(parsed.manifest,
+                      ReadManifest(*File::FromMemory(kManifestName, std::move(text)), keep));
   return parsed;
 }
 
 std::string TextOf(const Parsed& parsed) {
   std::string text;
-  SW_MUST(WriteManifest(parsed.manifest, [&](size_t i) { return parsed.arrays[i]; }, AppendingTo(text)));
+  SW_MUST(WriteManifest(
+      parsed.manifest, [&](size_t i) { return parsed.arrays[i]; }, AppendingTo(text)));
   return text;
 }
 

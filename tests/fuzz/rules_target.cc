@@ -18,9 +18,14 @@ std::vector<NamedArray> Arrays() {
   const auto array = [](const char* name, ShapeView shape) {
     return NamedArray::Of(name, SourceOfTensor(SW_MUST(Tensor::Zeros(DType::kUint8, shape))));
   };
-  return {array("h.0.k.weight", {4, 16}), array("h.0.q.bias", {16}), array("h.0.q.weight", {16, 16}),
-          array("h.0.q.weight_scale", {4, 2}), array("h.0.qkv.bias", {24}), array("h.1.experts.down_proj", {2, 16, 8}),
-          array("step", {}), array("wte[0]", {10, 16})};
+  return {array("h.0.k.weight", {4, 16}),
+          array("h.0.q.bias", {16}),
+          array("h.0.q.weight", {16, 16}),
+          array("h.0.q.weight_scale", {4, 2}),
+          array("h.0.qkv.bias", {24}),
+          array("h.1.experts.down_proj", {2, 16, 8}),
+          array("step", {}),
+          array("wte[0]", {10, 16})};
 }
 
 absl::StatusOr<std::vector<Layout>> LayoutsUnder(absl::string_view text) {
@@ -31,7 +36,8 @@ absl::StatusOr<std::vector<Layout>> LayoutsUnder(absl::string_view text) {
   SW_RETURN_IF_ERROR(CheckRefusal(rules.AddText(text, kName), kName));
   Warnings warnings;
   const Dealing dealing = {rules.stage_rules().empty() ? "" : "dp", ""};
-  SW_ASSIGN_OR_RETURN(const auto placements, ApplyRules(rules, {*model, ModelConfig::Read(kConfig)}, dealing, warnings));
+  SW_ASSIGN_OR_RETURN(const auto placements,
+                      ApplyRules(rules, {*model, ModelConfig::Read(kConfig)}, dealing, warnings));
   std::vector<Layout> layouts;
   for (size_t i = 0; i < placements.size(); ++i) {
     const Layout& layout = layouts.emplace_back(placements[i].layout);

@@ -22,9 +22,12 @@ absl::Status Read(const std::string& file) {
   if (checkpoint.format != Format::kSafetensors) return absl::OkStatus();
   const auto ignore = [](const SafetensorsEntry& /*entry*/) { return absl::OkStatus(); };
   const SafetensorsHeader header = SW_MUST(ScanSafetensors(*File::FromMemory(kName, file), ignore));
-  SW_LAW(header.size + checkpoint.num_bytes() == static_cast<int64_t>(file.size()), "bytes belong to no tensor");
+  SW_LAW(header.size + checkpoint.num_bytes() == static_cast<int64_t>(file.size()),
+         "bytes belong to no tensor");
 
-  const auto entry = [&](size_t i) { return SafetensorsEntry{checkpoint.arrays[i].name, tensors[i].spec()}; };
+  const auto entry = [&](size_t i) {
+    return SafetensorsEntry{checkpoint.arrays[i].name, tensors[i].spec()};
+  };
   const SafetensorsContents contents = {tensors.size(), entry, header.metadata};
   std::vector<int64_t> offsets(tensors.size());
   const SafetensorsPlan plan = SW_MUST(PlanSafetensors(contents, [&](size_t i, int64_t offset) {
@@ -37,7 +40,7 @@ absl::Status Read(const std::string& file) {
   for (size_t i = 0; i < tensors.size(); ++i) {
     const int64_t start = plan.header_size + offsets[i];
     SW_LAW(start % tensors[i].element_size() == 0, checkpoint.arrays[i].name, " is not aligned");
-    written.replace(start, tensors[i].num_bytes(), tensors[i].bytes());
+    written.replace(start, tensors[i].num_bytes(), std::string(tensors[i].bytes()));
   }
   const Checkpoint again = SW_MUST(OpenCheckpointInMemory(kName, written));
   SW_LAW(again.metadata == checkpoint.metadata && again.arrays.size() == tensors.size(), written);

@@ -28,7 +28,7 @@ struct Target {
 inline constexpr Target kTargets[] = {
     {"dataset", FuzzDataset}, {"layout", FuzzLayout}, {"manifest", FuzzManifest},
     {"npy", FuzzNpy},         {"rules", FuzzRules},   {"safetensors", FuzzSafetensors},
-    {"torch", FuzzTorch}, {"wire", FuzzWire},
+    {"torch", FuzzTorch},     {"wire", FuzzWire},
 };
 
 }  // namespace shardwise::fuzz

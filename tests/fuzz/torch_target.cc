@@ -32,11 +32,11 @@ void WriteArchive(const std::string& path, absl::string_view pickle) {
   SW_MUST(zip->Finish());
 }
 
-// _rebuild_tensor_v2(storage "0", 0, (2, 3), (3, 1), False, None), after a string that is dropped, which makes its
-// archive 1,024 bytes long.
+// _rebuild_tensor_v2(storage "0", 0, (2, 3), (3, 1), False, None), after a string that is dropped,
+// which makes its archive 1,024 bytes long.
 std::string BoxPickle(size_t padding) {
-  return "\x80\x02X"s + static_cast<char>(padding % 256) + static_cast<char>(padding / 256) + "\0\0"s +
-         std::string(padding, ' ') +
+  return "\x80\x02X"s + static_cast<char>(padding % 256) + static_cast<char>(padding / 256) +
+         "\0\0"s + std::string(padding, ' ') +
          "0ctorch._utils\n_rebuild_tensor_v2\n((X\7\0\0\0storagectorch\nFloatStorage\nX\1\0\0\0"
          "0NK\6tQK\0K\2K\3\x86K\3K\1\x86\x89NtR."s;
 }
@@ -47,7 +47,8 @@ absl::Status Read(absl::string_view input, const std::string& folder) {
   std::string path = JoinPath(folder, "fuzzed.pt");
   if (absl::ConsumePrefix(&input, "D")) {
     WriteArchive(path, BoxPickle(0));
-    WriteArchive(JoinPath(folder, "__0_0.distcp"), BoxPickle(1024 - SW_MUST(File::Open(path))->size()));
+    WriteArchive(JoinPath(folder, "__0_0.distcp"),
+                 BoxPickle(1024 - SW_MUST(File::Open(path))->size()));
     SW_MUST(WriteWholeFile(JoinPath(folder, ".metadata"), input));
     path = folder;
   } else if (absl::StartsWith(input, "PK")) {

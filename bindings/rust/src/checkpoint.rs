@@ -62,7 +62,14 @@ pub fn restore_with<T: FromValue>(
 ) -> Result<(T, Vec<String>)> {
     let (path, state) = (path_bytes(&path), RawValue::new(state)?);
     options.run(|options, out| unsafe {
-        make!(sw_restore_with_options(null(), chars(path), path.len(), state.as_ptr(), options, out))
+        make!(sw_restore_with_options(
+            null(),
+            chars(path),
+            path.len(),
+            state.as_ptr(),
+            options,
+            out
+        ))
     })
 }
 
@@ -242,7 +249,12 @@ impl Checkpoint {
     }
 
     /// The same, with changes on the way.
-    pub fn convert(&self, path: impl AsRef<Path>, conversion: &Conversion, options: &ReshardOptions) -> Result<Value> {
+    pub fn convert(
+        &self,
+        path: impl AsRef<Path>,
+        conversion: &Conversion,
+        options: &ReshardOptions,
+    ) -> Result<Value> {
         let path = path_bytes(&path);
         let casts = conversion.casts.iter().map(|(glob, dtype)| {
             let name = unsafe { read_text(get!(sw_dtype_name(*dtype as i32))) };

@@ -277,7 +277,15 @@ impl Coordinator {
     ) -> Result<(T, Vec<String>)> {
         let (path, state) = (path_bytes(&path), RawValue::new(state)?);
         options.run(|options, out| unsafe {
-            make!(sw_coordinator_restore_with_options(self.as_ptr(), null(), chars(path), path.len(), state.as_ptr(), options, out))
+            make!(sw_coordinator_restore_with_options(
+                self.as_ptr(),
+                null(),
+                chars(path),
+                path.len(),
+                state.as_ptr(),
+                options,
+                out
+            ))
         })
     }
 

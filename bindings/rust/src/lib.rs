@@ -42,7 +42,10 @@ mod tensor;
 mod value;
 mod variable;
 
-pub use checkpoint::{Checkpoint, CheckpointOptions, Conversion, ReshardOptions, RestoreOptions, Rules, load_state, restore, restore_with, save};
+pub use checkpoint::{
+    Checkpoint, CheckpointOptions, Conversion, ReshardOptions, RestoreOptions, Rules, load_state,
+    restore, restore_with, save,
+};
 pub use cluster::{Cluster, Credentials, LocalClusterOptions, Member, Role};
 pub use coordinator::{
     Coordinator, CoordinatorBuilder, CoordinatorOptions, PerWorkerValues, RemoteValue, Updates,

@@ -101,8 +101,9 @@ SW_API sw_error* sw_checkpoint_read_sharded(const sw_checkpoint* checkpoint, con
  * `*out_outline` tells what a value cannot: which keys were ints (here they are digits), the order
  * of keys, and which strings are integers of more than 64 bits. docs/formats.md specifies it.
  * `progress` and `out_outline` may be NULL. Free both with sw_value_release. Since 1.1. */
-SW_API sw_error* sw_checkpoint_read_state(const sw_checkpoint* checkpoint, const sw_function* progress,
-                                          sw_value** out, sw_value** out_outline);
+SW_API sw_error* sw_checkpoint_read_state(const sw_checkpoint* checkpoint,
+                                          const sw_function* progress, sw_value** out,
+                                          sw_value** out_outline);
 
 /* How to write a checkpoint anew. */
 typedef struct sw_reshard_options {
@@ -185,7 +186,8 @@ typedef struct sw_restore_options {
   const sw_function* progress;
   /* A saved leaf that the state does not take is INVALID_ARGUMENT, and nothing changes. */
   uint8_t strict;
-  /* An int leaf also takes a saved integer of more than 64 bits, and comes back as a string: "0x" or
+  /* An int leaf also takes a saved integer of more than 64 bits, and comes back as a string: "0x"
+   * or
    * "-0x", and hexadecimal digits. */
   uint8_t big_ints_as_text;
   uint8_t reserved[6];
@@ -195,7 +197,8 @@ typedef struct sw_restore_options {
  * behind because the state has a none or an empty container in their place. `out_warnings` may be
  * NULL. Free both with sw_value_release. Since 1.1. */
 SW_API sw_error* sw_restore_with_options(const sw_scope* scope, const char* path, size_t path_size,
-                            const sw_value* state, const sw_restore_options* options, sw_value** out, sw_value** out_warnings);
+                                         const sw_value* state, const sw_restore_options* options,
+                                         sw_value** out, sw_value** out_warnings);
 
 #ifdef __cplusplus
 }

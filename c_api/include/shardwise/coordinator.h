@@ -160,8 +160,11 @@ SW_API sw_error* sw_coordinator_restore(sw_coordinator* coordinator, const sw_sc
 
 /* As sw_coordinator_restore, with the options and warnings of sw_restore_with_options. Free `*out`
  * and `*out_warnings` with sw_value_release. Since 1.1. */
-SW_API sw_error* sw_coordinator_restore_with_options(sw_coordinator* coordinator, const sw_scope* scope,
-    const char* path, size_t path_size, const sw_value* state, const sw_restore_options* options, sw_value** out, sw_value** out_warnings);
+SW_API sw_error* sw_coordinator_restore_with_options(sw_coordinator* coordinator,
+                                                     const sw_scope* scope, const char* path,
+                                                     size_t path_size, const sw_value* state,
+                                                     const sw_restore_options* options,
+                                                     sw_value** out, sw_value** out_warnings);
 
 /* The states of a remote value. */
 typedef int32_t sw_remote_state;

@@ -23,11 +23,11 @@ extern "C" {
 /* What to do when an axis does not divide evenly. */
 typedef int32_t sw_split;
 enum {
-  SW_SPLIT_EVEN = 0,     /* Refuse. */
-  SW_SPLIT_CEIL = 1,     /* 10 over 4 is 3,3,3,1. Nests per dimension: 3,2,3,2 over 2x2. */
-  SW_SPLIT_BALANCED = 2, /* 10 over 4 is 3,3,2,2. */
+  SW_SPLIT_EVEN = 0,      /* Refuse. */
+  SW_SPLIT_CEIL = 1,      /* 10 over 4 is 3,3,3,1. Nests per dimension: 3,2,3,2 over 2x2. */
+  SW_SPLIT_BALANCED = 2,  /* 10 over 4 is 3,3,2,2. */
   SW_SPLIT_REPLICATE = 3, /* Even, but 2 units over 4 shards go to shards 0,1 and 2,3. */
-  SW_SPLIT_GROUPED = 4 /* Balanced, but a segment's units are scaled by its ratio. Since 1.1. */
+  SW_SPLIT_GROUPED = 4    /* Balanced, but a segment's units are scaled by its ratio. Since 1.1. */
 };
 
 /* The rule named "even", "ceil", "balanced", "replicate" or "grouped". Any thread. */

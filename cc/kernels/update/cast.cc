@@ -128,7 +128,8 @@ DType PartOf(DType complex) {
 int64_t CountNotFinite(DType dtype, const char* data, int64_t count) {
   std::array<double, kBlock> wide;
   CastBlock(dtype, data, count, DType::kFloat64, reinterpret_cast<char*>(wide.data()));
-  return std::count_if(wide.begin(), wide.begin() + count, [](double x) { return !std::isfinite(x); });
+  return std::count_if(wide.begin(), wide.begin() + count,
+                       [](double x) { return !std::isfinite(x); });
 }
 
 }  // namespace

@@ -45,7 +45,10 @@ bool InRange(const int64_t* indices, int64_t count, int64_t extent) {
 
 // Emulated vectors would gain nothing on the scalar kernels.
 RowKernel PickKernel(Combine /*combine*/, DType /*dtype*/) { return nullptr; }
-bool CastFinite(DType /*from*/, const char* /*in*/, int64_t /*count*/, DType /*to*/, char* /*out*/) { return false; }
+bool CastFinite(DType /*from*/, const char* /*in*/, int64_t /*count*/, DType /*to*/,
+                char* /*out*/) {
+  return false;
+}
 
 #else
 
@@ -211,15 +214,17 @@ bool CastVectors(const char* in, size_t count, char* out, int32_t largest) {
 
 template <class From>
 bool CastFrom(const char* in, size_t count, DType to, char* out) {
-  if (to == DType::kFloat16) return CastVectors<From, Half<Float16Codec>>(in, count, out, 0x477FEFFF);
-  if (to == DType::kBfloat16) return CastVectors<From, Half<Bfloat16Codec>>(in, count, out, 0x7F7F7FFF);
-  return to == DType::kFloat32 && CastVectors<From, Plain<float>>(in, count, out, 0x7F7FFFFF);
+  if (to == DType::kFloat16)
+    return CastVectors<From, Half<Float16Codec> >(in, count, out, 0x477FEFFF);
+  if (to == DType::kBfloat16)
+    return CastVectors<From, Half<Bfloat16Codec> >(in, count, out, 0x7F7F7FFF);
+  return to == DType::kFloat32 && CastVectors<From, Plain<float> >(in, count, out, 0x7F7FFFFF);
 }
 
 bool CastFinite(DType from, const char* in, int64_t count, DType to, char* out) {
-  if (from == DType::kFloat16) return CastFrom<Half<Float16Codec>>(in, count, to, out);
-  if (from == DType::kBfloat16) return CastFrom<Half<Bfloat16Codec>>(in, count, to, out);
-  return from == DType::kFloat32 && CastFrom<Plain<float>>(in, count, to, out);
+  if (from == DType::kFloat16) return CastFrom<Half<Float16Codec> >(in, count, to, out);
+  if (from == DType::kBfloat16) return CastFrom<Half<Bfloat16Codec> >(in, count, to, out);
+  return from == DType::kFloat32 && CastFrom<Plain<float> >(in, count, to, out);
 }
 
 RowKernel PickKernel(Combine combine, DType dtype) {

@@ -70,7 +70,8 @@ TEST(RowKernel, EveryTargetMatchesScalarCode) {
 TEST(CastFloats, EveryTargetMatchesScalarCodeAndCountsOverflows) {
   constexpr int64_t kRun = 16;  // Short, so that most runs near a limit are still all finite.
   std::vector<uint32_t> words;
-  for (uint32_t upper = 0; upper < (1 << 16); upper += 3) words.push_back(upper << 16 | (upper * 0x1000 & 0xFFFF));
+  for (uint32_t upper = 0; upper < (1 << 16); upper += 3)
+    words.push_back(upper << 16 | (upper * 0x1000 & 0xFFFF));
   words.resize(words.size() / kRun * kRun);
   const auto* in = reinterpret_cast<const char*>(words.data());
   const auto count = static_cast<int64_t>(words.size());
@@ -82,16 +83,23 @@ TEST(CastFloats, EveryTargetMatchesScalarCodeAndCountsOverflows) {
         for (int64_t i = 0; i < count; i += kRun) {
           CastFloats(from, in + i * DTypeSize(from), kRun, to, found.data() + i * DTypeSize(to));
         }
-        const Tensor source = Tensor::FromBytes(from, {count}, {in, static_cast<size_t>(count * DTypeSize(from))}).value();
+        const Tensor source =
+            Tensor::FromBytes(from, {count}, {in, static_cast<size_t>(count * DTypeSize(from))})
+                .value();
         EXPECT_TRUE(found == Cast(source, to).value().bytes());
       }
     }
-    for (const auto& [to, first_infinite] : {std::pair(DType::kFloat16, 0x477FF000), {DType::kBfloat16, 0x7F7F8000}}) {
+    for (const auto& [to, first_infinite] :
+         {std::pair(DType::kFloat16, 0x477FF000), {DType::kBfloat16, 0x7F7F8000}}) {
       std::vector<int32_t> run(kRun, first_infinite - 1);
       std::string out(2 * kRun, 0);
-      EXPECT_EQ(CastFloats(DType::kFloat32, reinterpret_cast<char*>(run.data()), kRun, to, out.data()), 0);
+      EXPECT_EQ(
+          CastFloats(DType::kFloat32, reinterpret_cast<char*>(run.data()), kRun, to, out.data()),
+          0);
       ++run[3];
-      EXPECT_EQ(CastFloats(DType::kFloat32, reinterpret_cast<char*>(run.data()), kRun, to, out.data()), 1);
+      EXPECT_EQ(
+          CastFloats(DType::kFloat32, reinterpret_cast<char*>(run.data()), kRun, to, out.data()),
+          1);
     }
   });
 }

@@ -56,7 +56,8 @@ absl::StatusOr<Checkpoint> OpenPath(const std::string& path, const OpenOptions& 
 absl::StatusOr<Checkpoint> TakeOwnMetadata(absl::StatusOr<Checkpoint> checkpoint) {
   if (!checkpoint.ok()) return checkpoint;
   DropShardMetadata(checkpoint->metadata);
-  if (auto outline = checkpoint->metadata.extract(kOutlineKey)) checkpoint->outline = std::move(outline.mapped());
+  if (auto outline = checkpoint->metadata.extract(kOutlineKey))
+    checkpoint->outline = std::move(outline.mapped());
   if (const auto name = checkpoint->metadata.extract(kWeightsNameKey)) {
     checkpoint->weights_name = ParseWeightsFile(name.mapped()).value_or(WeightsFile()).name;
   }
@@ -67,7 +68,7 @@ absl::StatusOr<Checkpoint> TakeOwnMetadata(absl::StatusOr<Checkpoint> checkpoint
 
 const char* FormatName(Format format) {
   constexpr const char* kNames[] = {"npy",     "npz",      "safetensors", "huggingface",
-                                    "pytorch", "per-rank", "shardwise", "torch"};
+                                    "pytorch", "per-rank", "shardwise",   "torch"};
   return kNames[static_cast<int>(format)];
 }
 
@@ -78,8 +79,9 @@ const NamedArray* Checkpoint::Find(absl::string_view name) const {
 absl::StatusOr<const NamedArray*> Checkpoint::Get(absl::string_view name) const {
   if (const NamedArray* array = Find(name)) return array;
   if (const auto why = skipped.find(std::string(name)); why != skipped.end()) return why->second;
-  return Error(absl::StatusCode::kNotFound, path, " has no tensor ", QuoteName(name), "; it has ",
-               ListSome(arrays.size(), [&](size_t index) { return QuoteName(arrays[index].name); }));
+  return Error(
+      absl::StatusCode::kNotFound, path, " has no tensor ", QuoteName(name), "; it has ",
+      ListSome(arrays.size(), [&](size_t index) { return QuoteName(arrays[index].name); }));
 }
 
 absl::StatusOr<Tensor> Checkpoint::Read(absl::string_view name,
@@ -98,10 +100,11 @@ Value Checkpoint::Describe() const {
   const Value tensors = DescribeArrays(ArrayList::Of(arrays), [&](size_t index) -> Fields {
     const Layout& layout = arrays[index].layout;
     const bool whole = layout.is_single_device();
-    Fields fields = {{"shards",
-             Value::Int(whole ? arrays[index].shard(0)->num_parts() : layout.num_positions())},
-            {"mesh", whole ? Value() : Value::String(FormatMeshDims(layout.mesh().dims()))},
-            {"layout", whole ? Value() : Value::String(FormatSpec(layout))}};
+    Fields fields = {
+        {"shards",
+         Value::Int(whole ? arrays[index].shard(0)->num_parts() : layout.num_positions())},
+        {"mesh", whole ? Value() : Value::String(FormatMeshDims(layout.mesh().dims()))},
+        {"layout", whole ? Value() : Value::String(FormatSpec(layout))}};
     if (arrays[index].files) fields.emplace_back("files", CountsToValue(*arrays[index].files));
     return fields;
   });
@@ -124,8 +127,7 @@ absl::StatusOr<Checkpoint> OpenCheckpointInMemory(std::string name, std::string 
   return TakeOwnMetadata(OpenAlone(File::FromMemory(std::move(name), std::move(bytes)), options));
 }
 
-Value DescribeArrays(const ArrayList& arrays,
-                     absl::FunctionRef<Fields(size_t index)> more) {
+Value DescribeArrays(const ArrayList& arrays, absl::FunctionRef<Fields(size_t index)> more) {
   std::map<std::string, Value> distinct;  // By JSON text.
   Fields tensors;
   tensors.reserve(arrays.size);

@@ -65,8 +65,8 @@ struct Checkpoint {
 struct OpenOptions {
   std::optional<DType> untyped;  // As in npy.h.
   std::optional<Rules> ranks;    // Makes a folder a set of per-rank files with this layout.
-  // Leaves out what is no array, such as text in a .npz or an object in a pickle, in place of refusing
-  // the file.
+  // Leaves out what is no array, such as text in a .npz or an object in a pickle, in place of
+  // refusing the file.
   bool skip_unsupported = false;
 };
 
@@ -81,8 +81,7 @@ absl::StatusOr<Checkpoint> OpenCheckpointInMemory(std::string name, std::string 
 // A report's dict of tensors: for each array its dtype, shape and bytes, and the fields that `more`
 // gives. Equal entries share their memory, since most of a large model's are.
 using Fields = std::vector<std::pair<std::string, Value>>;
-Value DescribeArrays(const ArrayList& arrays,
-                     absl::FunctionRef<Fields(size_t index)> more);
+Value DescribeArrays(const ArrayList& arrays, absl::FunctionRef<Fields(size_t index)> more);
 // "SPEC on MESH", or "whole".
 std::string DescribeLayout(const Layout& layout);
 

@@ -16,7 +16,8 @@ namespace {
 using Node = Pickle::Node;
 
 constexpr absl::string_view kMetadataClass = "torch.distributed.checkpoint.metadata.Metadata";
-constexpr absl::string_view kBytesClass = "torch.distributed.checkpoint.metadata.BytesStorageMetadata";
+constexpr absl::string_view kBytesClass =
+    "torch.distributed.checkpoint.metadata.BytesStorageMetadata";
 
 absl::StatusOr<TorchContents> ReadItem(const std::shared_ptr<File>& item,
                                        const std::optional<std::string>& name) {
@@ -33,7 +34,8 @@ class BoxSource final : public ArraySource {
   absl::StatusOr<std::unique_ptr<ArrayReader>> NewReader() const override {
     SW_ASSIGN_OR_RETURN(const TorchContents contents, ReadItem(item_, std::nullopt));
     if (contents.arrays.size() != 1 || contents.arrays[0].spec != spec()) {
-      return Damaged(origin(), "it is not the ", spec().ToString(), " that ", kDcpMetadataName, " describes");
+      return Damaged(origin(), "it is not the ", spec().ToString(), " that ", kDcpMetadataName,
+                     " describes");
     }
     return NewOwningReader(contents.arrays[0].shard(0));
   }
@@ -58,7 +60,8 @@ class DcpReader {
     for (size_t i = 0; i < tensors.size(); i += 2) {
       const std::string name(tensors[i].text());
       const Node info = tensors[i + 1];
-      SW_RETURN_IF_ERROR(info.callee() == kBytesClass ? AddObject(name) : AddTensor(name, info.state()));
+      SW_RETURN_IF_ERROR(info.callee() == kBytesClass ? AddObject(name)
+                                                      : AddTensor(name, info.state()));
     }
     folder_.files = {kDcpMetadataName};
     for (const auto& [name, opened] : files_) folder_.files.push_back(name);
@@ -73,8 +76,9 @@ class DcpReader {
     std::set<absl::string_view> names;
     for (size_t i = 0; i < places.size(); i += 2) {
       const Node index = places[i].state();
-      places_.emplace(Key(index.Find("fqn").text(), index.Find("offset").AsCounts().value_or(Shape())),
-                      places[i + 1].state());
+      places_.emplace(
+          Key(index.Find("fqn").text(), index.Find("offset").AsCounts().value_or(Shape())),
+          places[i + 1].state());
       names.insert(places[i + 1].state().Find("relative_path").text());
     }
     handle_ = File::HandleFor(static_cast<int64_t>(names.size()));
@@ -120,10 +124,11 @@ class DcpReader {
     };
     // Older releases pickle the properties as a dict.
     const Node properties = info.Find("properties").state();
-    const absl::StatusOr<DType> dtype =
-        TorchDType(properties.kind() == Pickle::Kind::kDict ? properties.Find("dtype") : properties[0]);
+    const absl::StatusOr<DType> dtype = TorchDType(
+        properties.kind() == Pickle::Kind::kDict ? properties.Find("dtype") : properties[0]);
     if (!dtype.ok()) {
-      return LeaveOut(name, Annotate(dtype.status(), absl::StrCat(path_, ": ", QuoteName(name))), options_, folder_);
+      return LeaveOut(name, Annotate(dtype.status(), absl::StrCat(path_, ": ", QuoteName(name))),
+                      options_, folder_);
     }
     const std::optional<Shape> shape = info.Find("size").AsCounts();
     const Node boxes = info.Find("chunks");
@@ -133,8 +138,8 @@ class DcpReader {
     for (size_t i = 0; i < boxes.size(); ++i) {
       const std::optional<Shape> offset = boxes[i].state().Find("offsets").AsCounts();
       const std::optional<Shape> extents = boxes[i].state().Find("sizes").AsCounts();
-      if (!offset || !extents || offset->size() != shape->size() || extents->size() != shape->size() ||
-          !CheckedByteSize(*extents, DTypeSize(*dtype)).ok()) {
+      if (!offset || !extents || offset->size() != shape->size() ||
+          extents->size() != shape->size() || !CheckedByteSize(*extents, DTypeSize(*dtype)).ok()) {
         return damaged("one lacks its offsets or sizes");
       }
       if (NumElements(*extents) == 0) continue;  // Several may then have one offset.
@@ -145,9 +150,11 @@ class DcpReader {
     if (sources.empty()) {
       offsets.emplace_back(shape->size(), 0);
       if (CheckedByteSize(*shape).value_or(1) != 0) return damaged("all are empty");
-      sources.push_back(SourceOfBytes({*dtype, *shape}, BytesInFile(File::FromMemory(path_, ""), 0)));
+      sources.push_back(
+          SourceOfBytes({*dtype, *shape}, BytesInFile(File::FromMemory(path_, ""), 0)));
     }
-    absl::StatusOr<SourcePtr> whole = JoinBoxes(name, {*dtype, *shape}, offsets, std::move(sources));
+    absl::StatusOr<SourcePtr> whole =
+        JoinBoxes(name, {*dtype, *shape}, offsets, std::move(sources));
     if (!whole.ok()) return damaged(whole.status().message());
     folder_.arrays.push_back(NamedArray::Of(name, *std::move(whole)));
     return absl::OkStatus();
@@ -165,7 +172,8 @@ class DcpReader {
 
 absl::Status ReadDcpFolder(const OpenOptions& options, Checkpoint& folder) {
   if (options.ranks) {
-    return InvalidArgument(folder.path, " has metadata that gives its layout; leave out --from-mesh");
+    return InvalidArgument(folder.path,
+                           " has metadata that gives its layout; leave out --from-mesh");
   }
   folder.format = Format::kPyTorch;
   folder.has_checksums = true;

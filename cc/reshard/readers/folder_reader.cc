@@ -51,8 +51,9 @@ Names TensorFiles(const Names& names) {
 }
 
 // Visits each tensor's name, and the name of its file.
-absl::Status ScanIndex(const std::string& path,
-                       absl::FunctionRef<absl::Status(const std::string&, const std::string&)> visit) {
+absl::Status ScanIndex(
+    const std::string& path,
+    absl::FunctionRef<absl::Status(const std::string&, const std::string&)> visit) {
   SW_ASSIGN_OR_RETURN(const auto file, OpenSmallFile(path, kMaxJsonBytes));
   const auto check = [&](const std::string& tensor, const Value& home) {
     const std::string* name = AsText(home);
@@ -81,7 +82,8 @@ absl::Status ReadIndexed(const std::string& index, const OpenOptions& options, C
   std::vector<std::vector<bool>> listed;  // By part and array.
   for (const Checkpoint& part : parts) listed.emplace_back(part.arrays.size());
   SW_RETURN_IF_ERROR(ScanIndex(index_path, [&](const std::string& tensor, const std::string& file) {
-    const size_t part = std::lower_bound(folder.files.begin(), folder.files.end(), file) - folder.files.begin();
+    const size_t part =
+        std::lower_bound(folder.files.begin(), folder.files.end(), file) - folder.files.begin();
     const NamedArray* array = part < parts.size() ? parts[part].Find(tensor) : nullptr;
     if (array != nullptr) listed[part][array - parts[part].arrays.data()] = true;
     if (array != nullptr || folder.skipped.count(tensor) > 0) return absl::OkStatus();
@@ -94,7 +96,8 @@ absl::Status ReadIndexed(const std::string& index, const OpenOptions& options, C
       if (!listed[part][i]) unlisted.push_back(QuoteName(parts[part].arrays[i].name));
     }
     if (unlisted.empty()) continue;
-    folder.warnings.push_back(absl::StrCat(parts[part].path, ": ", ListSome(unlisted), " is not listed in ", index));
+    folder.warnings.push_back(
+        absl::StrCat(parts[part].path, ": ", ListSome(unlisted), " is not listed in ", index));
     folder.metadata.erase(kOutlineKey);
   }
   folder.files.push_back(index);
@@ -132,7 +135,8 @@ absl::Status ReadUnindexed(const OpenOptions& options, Checkpoint& folder) {
   if (parts.size() > 1) folder.metadata.erase(kOutlineKey);  // That of one file, and not of all.
   if (folder.metadata.count(kDcpShardingKey) > 0) return JoinDcpSafetensors(parts, folder);
   SW_RETURN_IF_ERROR(CheckSeries(folder));
-  if (parts[0].format == Format::kNpy || parts[0].format == Format::kNpz) folder.format = parts[0].format;
+  if (parts[0].format == Format::kNpy || parts[0].format == Format::kNpz)
+    folder.format = parts[0].format;
   return AddDistinct(std::move(parts), folder);
 }
 
@@ -145,7 +149,8 @@ absl::StatusOr<std::string> ChooseWeights(const Names& names, const Names& tenso
     const std::optional<WeightsFile> file = ParseWeightsFile(name);
     if (!file || absl::StartsWith(name, ".") || (file->is_pytorch && !is_pytorch)) continue;
     const int stem = !file->is_known ? 1 : file->name.stem == "model" ? 0 : 2;
-    found.emplace(std::tuple(file->is_pytorch, !file->name.variant.empty(), stem, file->is_index), name);
+    found.emplace(std::tuple(file->is_pytorch, !file->name.variant.empty(), stem, file->is_index),
+                  name);
   }
   if (found.empty()) return "";
   const auto& [rank, best] = *found.begin();
@@ -194,7 +199,8 @@ absl::Status ReadWeights(const Names& names, std::string chosen, const OpenOptio
                  ": the folder has no .safetensors, .npy, .npz, .pt, .pth, .bin or .distcp file");
   }
   if (options.ranks) return ReadRanks(options, folder);
-  if (folder.files.size() > 1 && HasPyTorchEnding(folder.files[0]) && !absl::StrContains(folder.files[0], "-of-")) {
+  if (folder.files.size() > 1 && HasPyTorchEnding(folder.files[0]) &&
+      !absl::StrContains(folder.files[0], "-of-")) {
     return InvalidArgument(folder.path, " has several of PyTorch's files: ", ListSome(folder.files),
                            "; give the path of one, or --from-mesh if they are per-rank files");
   }

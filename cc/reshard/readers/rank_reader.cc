@@ -76,8 +76,9 @@ void WarnOfPadding(const ModelConfig& config, const NamedArray& array, Warnings&
     const int64_t shards = array.layout.num_shards(axis);
     const int64_t extra = array.spec.shape[axis] - *words;
     if (shards == 1 || extra <= 0 || extra >= 1024 * shards) continue;
-    warnings.push_back(absl::StrCat(QuoteName(array.name), " is ", array.spec.ToString(), ", but vocab_size is ",
-                                    *words, " in ", config.path(), ". If the ranks padded it, set vocab_size to ",
+    warnings.push_back(absl::StrCat(QuoteName(array.name), " is ", array.spec.ToString(),
+                                    ", but vocab_size is ", *words, " in ", config.path(),
+                                    ". If the ranks padded it, set vocab_size to ",
                                     array.spec.shape[axis], " or drop the last ", extra));
   }
 }
@@ -101,8 +102,10 @@ absl::Status ReadRanks(const OpenOptions& options, Checkpoint& folder) {
     folder.arrays[i].spec.shape = shapes[i];
   }
   Warnings of_writing;  // They say what a user of the shards should know.
-  const absl::StatusOr<std::vector<Placement>> placements = ApplyRules(rules, model, {}, of_writing);
-  SW_RETURN_IF_ERROR(Annotate(placements.status(), absl::StrCat(folder.path, ", with its ranks joined")));
+  const absl::StatusOr<std::vector<FilePlacement>> placements =
+      ApplyRules(rules, model, {}, of_writing);
+  SW_RETURN_IF_ERROR(
+      Annotate(placements.status(), absl::StrCat(folder.path, ", with its ranks joined")));
   for (size_t i = 0; i < shapes.size(); ++i) {
     NamedArray& array = folder.arrays[i];
     SW_RETURN_IF_ERROR(CheckShards(array, (*placements)[i].layout));

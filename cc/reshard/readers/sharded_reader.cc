@@ -35,8 +35,9 @@ ShardFunction ShardsFrom(std::shared_ptr<const Shards> shards, int64_t first) {
     TensorSpec spec = {array.spec.dtype, array.layout.ShapeAt(array.spec.shape, position)};
     const int64_t file = array.placement().FileOf(position);
     const auto open = [shards, name = array.name, shard = first + position, file,
-                       size = NumElements(spec.shape) * DTypeSize(spec.dtype)]()
-        -> absl::StatusOr<std::unique_ptr<ByteReader>> {
+                       size =
+                           NumElements(spec.shape) *
+                           DTypeSize(spec.dtype)]() -> absl::StatusOr<std::unique_ptr<ByteReader>> {
       SW_ASSIGN_OR_RETURN(const StoredBytes bytes, shards->BytesOf(name, shard, file, size));
       return bytes.open();
     };
@@ -63,7 +64,8 @@ absl::StatusOr<Metadata> ScanFile(const Manifest::ShardFile& expected, int64_t n
   absl::Status mismatch;
   const auto note = [&](const SafetensorsEntry& entry) {
     const NamedArray* array = FindByName(arrays, entry.name);
-    const std::optional<int64_t> position = array != nullptr ? array->placement().PositionIn(number) : std::nullopt;
+    const std::optional<int64_t> position =
+        array != nullptr ? array->placement().PositionIn(number) : std::nullopt;
     if (!position || seen[array - arrays.begin()] || entry.spec.dtype != array->spec.dtype ||
         entry.spec.shape != array->layout.ShapeAt(array->spec.shape, *position)) {
       mismatch.Update(Damaged(file.path(), kManifestName, " does not list its tensor ",
@@ -102,7 +104,8 @@ absl::StatusOr<Checkpoint> ReadShardedFolder(const std::string& path) {
     first_shards.push_back(shards->table.size());
     folder.arrays.push_back({std::move(array.name), std::move(array.spec), array.placement.layout,
                              ShardsFrom(shards, first_shards.back()), array.placement.files});
-    for (const std::string& checksums : array.checksums) SW_RETURN_IF_ERROR(shards->table.Add(checksums));
+    for (const std::string& checksums : array.checksums)
+      SW_RETURN_IF_ERROR(shards->table.Add(checksums));
     return absl::OkStatus();
   };
   SW_ASSIGN_OR_RETURN(const auto text, OpenSmallFile(JoinPath(path, kManifestName), kMaxJsonBytes));
@@ -114,7 +117,8 @@ absl::StatusOr<Checkpoint> ReadShardedFolder(const std::string& path) {
     const Manifest::ShardFile& expected = manifest.files[number];
     SW_ASSIGN_OR_RETURN(shards->files.emplace_back(),
                         File::Open(JoinPath(path, expected.name), File::HandleFor(count)));
-    SW_ASSIGN_OR_RETURN(Metadata metadata, ScanFile(expected, number, folder.arrays, first_shards, *shards));
+    SW_ASSIGN_OR_RETURN(Metadata metadata,
+                        ScanFile(expected, number, folder.arrays, first_shards, *shards));
     if (number == 0) folder.metadata = std::move(metadata);
     folder.files.push_back(expected.name);
   }

@@ -23,8 +23,9 @@ constexpr absl::string_view kZipMagic = "PK\3\4";
 constexpr absl::string_view kEmptyZipMagic = "PK\5\6";
 
 absl::Status RefusePickle(absl::string_view path) {
-  return InvalidArgument(path, ": a bare pickle is never loaded, only the zip format that torch.save has ",
-                         "written since PyTorch 1.6; load it where you trust it, and save it again");
+  return InvalidArgument(
+      path, ": a bare pickle is never loaded, only the zip format that torch.save has ",
+      "written since PyTorch 1.6; load it where you trust it, and save it again");
 }
 
 // `bytes` gives those of the .npy. It is called again for each pass, so that an array that is not
@@ -43,11 +44,13 @@ absl::Status AddNpy(std::string name, MakeBytes bytes, int64_t size, std::option
   }
   checkpoint.has_untyped |= header.untyped;
   const auto source = [bytes, start = header.data_offset, fortran = header.fortran_order,
-                       big_endian = header.big_endian](const NamedArray& array, int64_t /*position*/) {
+                       big_endian = header.big_endian](const NamedArray& array,
+                                                       int64_t /*position*/) {
     return SourceOfBytes(array.spec, BytesFrom(bytes(), start),
                          {fortran ? FortranStrides(array.spec) : Shape(), big_endian});
   };
-  checkpoint.arrays.push_back({std::move(name), {header.dtype, header.shape}, Layout::Whole(), source});
+  checkpoint.arrays.push_back(
+      {std::move(name), {header.dtype, header.shape}, Layout::Whole(), source});
   return absl::OkStatus();
 }
 
@@ -72,13 +75,17 @@ absl::Status AddNpz(const std::shared_ptr<const ZipArchive>& archive, const Open
     SW_ASSIGN_OR_RETURN(const bool is_array, IsArray(*archive, index));
     if (!is_array) {
       has_pickle |= absl::EndsWith(name, ".pkl");
-      checkpoint.warnings.push_back(archive->Bytes(index).origin + ": not an array, so it is left out");
+      checkpoint.warnings.push_back(archive->Bytes(index).origin +
+                                    ": not an array, so it is left out");
       continue;
     }
     absl::ConsumeSuffix(&name, ".npy");
-    const absl::Status added = AddNpy(std::string(name), [archive, index] { return archive->Bytes(index); },
-                                      members[index].size, options.untyped, checkpoint);
-    SW_RETURN_IF_ERROR(absl::IsInvalidArgument(added) ? LeaveOut(std::string(name), added, options, checkpoint) : added);
+    const absl::Status added = AddNpy(
+        std::string(name), [archive, index] { return archive->Bytes(index); }, members[index].size,
+        options.untyped, checkpoint);
+    SW_RETURN_IF_ERROR(absl::IsInvalidArgument(added)
+                           ? LeaveOut(std::string(name), added, options, checkpoint)
+                           : added);
   }
   if (checkpoint.arrays.empty() && checkpoint.skipped.empty() && !members.empty()) {
     if (has_pickle) return RefusePickle(archive->path());
@@ -87,7 +94,8 @@ absl::Status AddNpz(const std::shared_ptr<const ZipArchive>& archive, const Open
   if (const std::string* twice = SortByName(checkpoint.arrays)) {
     return Damaged(checkpoint.Find(*twice)->shard(0)->origin(), "it appears twice");
   }
-  if (absl::StartsWith(archive->comment(), kOutlineStart)) checkpoint.metadata[kOutlineKey] = archive->comment();
+  if (absl::StartsWith(archive->comment(), kOutlineStart))
+    checkpoint.metadata[kOutlineKey] = archive->comment();
   checkpoint.has_checksums = true;
   return absl::OkStatus();
 }
@@ -101,7 +109,8 @@ absl::Status AddTorch(const std::shared_ptr<const ZipArchive>& archive, const Op
   checkpoint.format = Format::kTorch;
   checkpoint.has_checksums = contents.has_checksums;
   checkpoint.arrays = std::move(contents.arrays);
-  if (const std::string* twice = SortByName(checkpoint.arrays)) return TwoLeaves(archive->path(), *twice);
+  if (const std::string* twice = SortByName(checkpoint.arrays))
+    return TwoLeaves(archive->path(), *twice);
   if (contents.outline.is_none()) return absl::OkStatus();
   const absl::StatusOr<std::string> outline = FormatOutline(contents.outline);
   SW_RETURN_IF_ERROR(Annotate(outline.status(), archive->path()));
@@ -114,11 +123,13 @@ absl::Status AddSafetensors(const std::shared_ptr<File>& file, Checkpoint& check
     const auto source = [file, start = entry.start](const NamedArray& array, int64_t /*position*/) {
       return SourceOfBytes(array.spec, BytesInFile(file, start));
     };
-    checkpoint.arrays.push_back({std::move(entry.name), std::move(entry.spec), Layout::Whole(), source});
+    checkpoint.arrays.push_back(
+        {std::move(entry.name), std::move(entry.spec), Layout::Whole(), source});
     return absl::OkStatus();
   };
   SW_ASSIGN_OR_RETURN(SafetensorsHeader header, ScanSafetensors(*file, add));
-  if (const std::string* twice = SortByName(checkpoint.arrays)) return RepeatedKey(file->path(), *twice);
+  if (const std::string* twice = SortByName(checkpoint.arrays))
+    return RepeatedKey(file->path(), *twice);
   checkpoint.metadata = std::move(header.metadata);
   return absl::OkStatus();
 }
@@ -128,7 +139,9 @@ absl::StatusOr<Format> Recognize(const File& file) {
   SW_ASSIGN_OR_RETURN(const std::string start, file.Read(0, std::min<int64_t>(file.size(), 256)));
   if (start.empty()) return Damaged(file.path(), "the file is empty");
   // Also if the file is cut short within it.
-  const auto has = [&](absl::string_view magic) { return absl::StartsWith(magic, start.substr(0, magic.size())); };
+  const auto has = [&](absl::string_view magic) {
+    return absl::StartsWith(magic, start.substr(0, magic.size()));
+  };
   if (has(kNpyMagic)) return Format::kNpy;
   // The length of a large safetensors header can spell the magic of a zip.
   const absl::string_view header = absl::ClippedSubstr(start, 8);
@@ -140,7 +153,8 @@ absl::StatusOr<Format> Recognize(const File& file) {
   const std::optional<Format> named = FormatOfName(file.path());
   if (named != Format::kSafetensors && start[0] == '\x80') return RefusePickle(file.path());
   if (named) return *named;  // Its reader will say what is wrong.
-  return InvalidArgument(file.path(), ": not a .safetensors, .npy or .npz file, nor one of torch.save");
+  return InvalidArgument(file.path(),
+                         ": not a .safetensors, .npy or .npz file, nor one of torch.save");
 }
 
 }  // namespace
@@ -179,11 +193,13 @@ absl::StatusOr<Checkpoint> ReadSingleFile(const std::shared_ptr<File>& file,
   checkpoint.files = {BaseName(file->path())};
   SW_ASSIGN_OR_RETURN(checkpoint.format, Recognize(*file));
   if (checkpoint.format == Format::kNpy) {
-    SW_RETURN_IF_ERROR(AddNpy(StemOf(file->path()), [file] { return BytesInFile(file, 0); }, file->size(),
-                              options.untyped, checkpoint));
+    SW_RETURN_IF_ERROR(AddNpy(
+        StemOf(file->path()), [file] { return BytesInFile(file, 0); }, file->size(),
+        options.untyped, checkpoint));
   } else if (checkpoint.format == Format::kNpz) {
     SW_ASSIGN_OR_RETURN(const auto archive, ZipArchive::Open(file));
-    SW_RETURN_IF_ERROR((IsTorchArchive(*archive) ? AddTorch : AddNpz)(archive, options, checkpoint));
+    SW_RETURN_IF_ERROR(
+        (IsTorchArchive(*archive) ? AddTorch : AddNpz)(archive, options, checkpoint));
   } else {
     SW_RETURN_IF_ERROR(AddSafetensors(file, checkpoint));
   }

@@ -19,14 +19,17 @@ std::string TakeVariant(absl::string_view& name, absl::string_view before) {
   if (dot == absl::string_view::npos || !absl::EndsWith(name.substr(0, dot), before)) return "";
   const absl::string_view variant = name.substr(dot + 1);
   const auto is_plain = [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '-'; };
-  if (!std::all_of(variant.begin(), variant.end(), is_plain) || absl::StrContains(variant, "-of-")) return "";
+  if (!std::all_of(variant.begin(), variant.end(), is_plain) || absl::StrContains(variant, "-of-"))
+    return "";
   name = name.substr(0, dot);
   return std::string(variant);
 }
 
 }  // namespace
 
-std::string WeightsName::File() const { return absl::StrCat(stem, Dotted(variant), kSafetensorsEnding); }
+std::string WeightsName::File() const {
+  return absl::StrCat(stem, Dotted(variant), kSafetensorsEnding);
+}
 
 std::string WeightsName::File(int64_t number, int64_t count) const {
   return SeriesFileName(absl::StrCat(stem, Dotted(variant), "-"), number, count);
@@ -46,7 +49,8 @@ std::optional<WeightsFile> ParseWeightsFile(absl::string_view file) {
   parsed.is_pytorch = absl::ConsumeSuffix(&file, ".bin");
   if (!parsed.is_pytorch && !absl::ConsumeSuffix(&file, kSafetensorsEnding)) return std::nullopt;
   if (!parsed.is_index) parsed.name.variant = TakeVariant(file, "model");
-  if (file == "adapter_model" || file == "diffusion_pytorch_model") parsed.name.stem = std::string(file);
+  if (file == "adapter_model" || file == "diffusion_pytorch_model")
+    parsed.name.stem = std::string(file);
   parsed.is_known = file == parsed.name.stem || (parsed.is_pytorch && file == "pytorch_model");
   if (!parsed.is_known && !parsed.is_index) return std::nullopt;
   return parsed;

@@ -12,11 +12,12 @@ namespace {
 void WarnIfUnequal(const Attention& attention, int64_t heads_per_unit, int64_t num_shards,
                    Warnings& warnings) {
   if (attention.heads / heads_per_unit % num_shards == 0) return;
-  WarnOnce(warnings,
-           absl::StrCat("the ", num_shards, " ranks get unequal numbers of the ", attention.heads,
-                        " attention heads",
-                        heads_per_unit > 1 ? absl::StrCat(", in whole groups of ", heads_per_unit) : "",
-                        "; most serving engines need equal ones"));
+  WarnOnce(
+      warnings,
+      absl::StrCat("the ", num_shards, " ranks get unequal numbers of the ", attention.heads,
+                   " attention heads",
+                   heads_per_unit > 1 ? absl::StrCat(", in whole groups of ", heads_per_unit) : "",
+                   "; most serving engines need equal ones"));
 }
 
 absl::Status CutFused(const Attention& attention, int64_t num_shards, AxisLayout& axis) {
@@ -49,13 +50,15 @@ absl::StatusOr<Attention> Attention::Of(const ModelConfig& config, absl::string_
     return config.Size(tensor, keys).value_or(fallback);
   };
   Attention attention;
-  attention.heads = find(absl::StrCat(absl::StrContains(tensor, "decoder.") ? "de" : "en",
-                                      "coder_attention_heads|num_attention_heads|n_head|num_heads|n_heads"),
-                         0);
+  attention.heads =
+      find(absl::StrCat(absl::StrContains(tensor, "decoder.") ? "de" : "en",
+                        "coder_attention_heads|num_attention_heads|n_head|num_heads|n_heads"),
+           0);
   attention.kv_heads = find("num_key_value_heads", attention.heads);
   // In a tower of Qwen2-VL, hidden_size is the language model's.
-  const int64_t width =
-      find(&section == &config.text() ? "hidden_size|n_embd|d_model" : "embed_dim|hidden_size|d_model", 0);
+  const int64_t width = find(
+      &section == &config.text() ? "hidden_size|n_embd|d_model" : "embed_dim|hidden_size|d_model",
+      0);
   const bool divides = attention.heads > 0 && width % attention.heads == 0;
   attention.head_size = find("head_dim|d_kv", divides ? width / attention.heads : 0);
   if (!size.empty()) {
@@ -77,8 +80,9 @@ absl::StatusOr<int64_t> Attention::KeepHeadsWhole(HeadKind kind, int64_t extent,
   const std::vector<int64_t>& ratios = axis.segments;
   const int64_t group = heads / kv_heads;
   const int64_t heads_per_unit = kv_heads >= num_shards ? group : 1;
-  const bool states_fused = kind == HeadKind::kQuery && ratios.size() == 3 && ratios[1] == ratios[2] &&
-                            ratios[0] % ratios[1] == 0 && ratios[0] / ratios[1] == group;
+  const bool states_fused = kind == HeadKind::kQuery && ratios.size() == 3 &&
+                            ratios[1] == ratios[2] && ratios[0] % ratios[1] == 0 &&
+                            ratios[0] / ratios[1] == group;
   axis.unit = head_size;
   if (kind != HeadKind::kKeyValue) WarnIfUnequal(*this, heads_per_unit, num_shards, warnings);
   if (kind == HeadKind::kFused || states_fused) {
@@ -91,7 +95,8 @@ absl::StatusOr<int64_t> Attention::KeepHeadsWhole(HeadKind kind, int64_t extent,
   }
   const auto copies = std::max<int64_t>(1, static_cast<int64_t>(ratios.size()));
   if (kind == HeadKind::kQuery) {
-    const int64_t size = gated && extent == 2 * copies * heads * head_size ? 2 * head_size : head_size;
+    const int64_t size =
+        gated && extent == 2 * copies * heads * head_size ? 2 * head_size : head_size;
     axis.unit = size * heads_per_unit;
     return copies * heads * size;
   }
@@ -100,9 +105,9 @@ absl::StatusOr<int64_t> Attention::KeepHeadsWhole(HeadKind kind, int64_t extent,
       axis.split = SplitRule::kReplicate;
     } else {
       axis = AxisLayout();
-      WarnOnce(warnings, absl::StrCat(heads, " query heads in ", kv_heads,
-                                      " groups do not divide among ", num_shards,
-                                      " ranks, so every rank has all the key and value heads"));
+      WarnOnce(warnings,
+               absl::StrCat(heads, " query heads in ", kv_heads, " groups do not divide among ",
+                            num_shards, " ranks, so every rank has all the key and value heads"));
     }
   }
   return copies * kv_heads * head_size;

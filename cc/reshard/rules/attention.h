@@ -27,8 +27,8 @@ struct Attention {
   //   - With fewer, each key head is copied to the ranks that share its group.
   //   - If a rank would then straddle two groups, every rank gets every key head. A fused tensor
   //     cannot be cut so, and is INVALID_ARGUMENT.
-  // Gives the extent that the axis must have. `extent`, the one that it has, tells whether each query
-  // has a gate beside it.
+  // Gives the extent that the axis must have. `extent`, the one that it has, tells whether each
+  // query has a gate beside it.
   absl::StatusOr<int64_t> KeepHeadsWhole(HeadKind kind, int64_t extent, int64_t num_shards,
                                          AxisLayout& axis, Warnings& warnings) const;
 

@@ -22,7 +22,8 @@ Runs RunsOf(const Layout& layout, int axis, int64_t extent, int64_t shard) {
 
 }  // namespace
 
-absl::StatusOr<bool> AlignToBlocks(const Mesh& mesh, int64_t extent, int64_t block, AxisLayout& axis) {
+absl::StatusOr<bool> AlignToBlocks(const Mesh& mesh, int64_t extent, int64_t block,
+                                   AxisLayout& axis) {
   if (block == 1 || !axis.sizes.empty()) return false;
   if (axis.split != SplitRule::kBalanced && axis.split != SplitRule::kCeil) return false;
   SW_ASSIGN_OR_RETURN(const Layout plain, Layout::Create({axis}, mesh));
@@ -30,17 +31,20 @@ absl::StatusOr<bool> AlignToBlocks(const Mesh& mesh, int64_t extent, int64_t blo
   const std::vector<AxisRange> pieces = plain.Pieces(0, extent);
   const auto is_aligned = [&](const AxisRange& piece) { return piece.offset % block == 0; };
   const int64_t segment =
-      extent / std::max<int64_t>(1, std::accumulate(axis.segments.begin(), axis.segments.end(), int64_t{0}));
+      extent /
+      std::max<int64_t>(1, std::accumulate(axis.segments.begin(), axis.segments.end(), int64_t{0}));
   const int64_t unit = std::lcm(block, axis.unit);
   const int64_t count = (segment + unit - 1) / unit;
-  if (std::all_of(pieces.begin(), pieces.end(), is_aligned) || count < plain.num_shards(0)) return false;
+  if (std::all_of(pieces.begin(), pieces.end(), is_aligned) || count < plain.num_shards(0))
+    return false;
   if (segment % unit == 0) {
     axis.unit = unit;
     return true;
   }
   if (!axis.segments.empty()) return false;
   // The last block is short, which no unit can say.
-  SW_ASSIGN_OR_RETURN(const Layout blocks, Layout::Create({{axis.dims, axis.split, {}, {}, 1}}, mesh));
+  SW_ASSIGN_OR_RETURN(const Layout blocks,
+                      Layout::Create({{axis.dims, axis.split, {}, {}, 1}}, mesh));
   for (int64_t shard = 0; shard < plain.num_shards(0); ++shard) {
     axis.sizes.push_back(0);
     for (const auto& [start, end] : RunsOf(blocks, 0, count, shard)) {
@@ -86,7 +90,8 @@ absl::StatusOr<AxisLayout> FollowAxis(const Mesh& mesh, const AxisLayout& axis, 
     follows = RunsOf(found, 0, elements, shard) == wanted[shard];
   }
   if (follows) return follower;
-  return InvalidArgument("its segments cannot be cut along with the weight's, in blocks of ", map.features);
+  return InvalidArgument("its segments cannot be cut along with the weight's, in blocks of ",
+                         map.features);
 }
 
 bool CutAlike(const Layout& a, const Layout& b, ShapeView shape) {

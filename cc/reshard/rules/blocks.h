@@ -13,7 +13,8 @@ namespace shardwise {
 
 // Moves the cuts of `axis`, of `extent` features, to multiples of `block`, if its split rule allows
 // unequal shards and each then has a block. Gives whether it had to.
-absl::StatusOr<bool> AlignToBlocks(const Mesh& mesh, int64_t extent, int64_t block, AxisLayout& axis);
+absl::StatusOr<bool> AlignToBlocks(const Mesh& mesh, int64_t extent, int64_t block,
+                                   AxisLayout& axis);
 
 // The layout of a stored axis of `elements` that follows, by `map`, one of `features` that is laid
 // out as `axis`. INVALID_ARGUMENT if that cuts a block.

@@ -30,9 +30,11 @@ const char* ProblemOf(const Model& model, const Coverage& coverage, const NamedA
                : "whole on every rank, though the rest of its attention block is cut by head";
   }
   if (LastPart(array.name) == "bias" && !model.config.exists()) {
-    const NamedArray* weight = FindByName(model.arrays, absl::StrCat(ParentPrefix(array.name), "weight"));
+    const NamedArray* weight =
+        FindByName(model.arrays, absl::StrCat(ParentPrefix(array.name), "weight"));
     if (weight != nullptr && coverage.covered[weight - model.arrays.begin()]) {
-      return "whole on every rank. Without a config.json it is not known which axis of its weight a "
+      return "whole on every rank. Without a config.json it is not known which axis of its weight "
+             "a "
              "bias follows, so give it a rule";
     }
   }
@@ -45,13 +47,17 @@ void WarnOfUncovered(const Model& model, const Coverage& coverage, Warnings& war
   // One warning names a tensor and its twins in other layers.
   std::map<std::pair<std::string, std::string>, std::vector<size_t>> groups;
   for (size_t i = 0; i < model.arrays.size(); ++i) {
-    const char* problem = coverage.covered[i] ? nullptr : ProblemOf(model, coverage, model.arrays[i]);
+    const char* problem =
+        coverage.covered[i] ? nullptr : ProblemOf(model, coverage, model.arrays[i]);
     if (problem != nullptr) groups[{WithoutNumbers(model.arrays[i].name), problem}].push_back(i);
   }
   for (const auto& [kind, indices] : groups) {
-    const auto name = [&, &indices = indices](size_t i) { return QuoteName(model.arrays[indices[i]].name); };
-    warnings.push_back(absl::StrCat("no rule matches ", ListSome(indices.size(), name), ": ", kind.second,
-                                    ". To accept that, add the rule ", QuoteName(kind.first + "=replicated")));
+    const auto name = [&, &indices = indices](size_t i) {
+      return QuoteName(model.arrays[indices[i]].name);
+    };
+    warnings.push_back(absl::StrCat("no rule matches ", ListSome(indices.size(), name), ": ",
+                                    kind.second, ". To accept that, add the rule ",
+                                    QuoteName(kind.first + "=replicated")));
   }
 }
 

@@ -25,7 +25,8 @@ bool Cuts(const Rule* rule) {
 }
 
 int64_t SumOfRatios(const AxisLayout& axis) {
-  return std::max<int64_t>(1, std::accumulate(axis.segments.begin(), axis.segments.end(), int64_t{0}));
+  return std::max<int64_t>(1,
+                           std::accumulate(axis.segments.begin(), axis.segments.end(), int64_t{0}));
 }
 
 absl::StatusOr<int64_t> CountShards(const Mesh& mesh, const AxisLayout& axis) {
@@ -51,7 +52,8 @@ class Matches {
       for (size_t r = 0; r < rules_.size(); ++r) {
         const Rule& rule = rules_[r];
         if (first != nullptr && (used[r] || rule.optional)) continue;
-        if (!stored.Match(rule.glob) && (known.before == array.name || !known.Match(rule.glob))) continue;
+        if (!stored.Match(rule.glob) && (known.before == array.name || !known.Match(rule.glob)))
+          continue;
         used[r] = true;
         if (first == nullptr) first = &rule;
       }
@@ -77,7 +79,8 @@ class Matches {
       if (is_companion_[i] || !Cuts(rule_of_[i])) continue;
       const std::string& name = model_.arrays[i].name;
       const bool as_stored = !model_.NamesOf(NameForRules(name)).Match(rule_of_[i]->glob);
-      const absl::StatusOr<Weight> weight = DescribeWeight(model_.arrays, i, model_.config, as_stored);
+      const absl::StatusOr<Weight> weight =
+          DescribeWeight(model_.arrays, i, model_.config, as_stored);
       const absl::Status status = weight.ok() ? visit(*rule_of_[i], *weight) : weight.status();
       if (!status.ok()) return Annotate(status, QuoteName(name));
     }
@@ -99,7 +102,8 @@ class Matches {
     for (size_t i = 0; i < model_.arrays.size(); ++i) {
       const Rule* rule = rule_of_[i];
       const NamedArray& array = model_.arrays[i];
-      if (rule == nullptr || rule->any_rank || rule->axes.size() == array.spec.shape.size()) continue;
+      if (rule == nullptr || rule->any_rank || rule->axes.size() == array.spec.shape.size())
+        continue;
       return InvalidArgument(rule->origin, " is for ", rule->axes.size(), " axes, but ",
                              QuoteName(array.name), " is ", array.spec.ToString(),
                              "; narrow the glob, or put a rule for that tensor first");
@@ -118,13 +122,14 @@ class Planner {
   Planner(const Model& model, const Matches& matches, const Sites& sites, Warnings& warnings)
       : model_(model), matches_(matches), sites_(sites), warnings_(warnings) {}
 
-  absl::StatusOr<std::vector<Placement>> Plan(bool warns_of_uncovered) {
+  absl::StatusOr<std::vector<FilePlacement>> Plan(bool warns_of_uncovered) {
     const size_t count = model_.arrays.size();
     placements_.reserve(count);
     for (size_t i = 0; i < count; ++i) {
       SW_ASSIGN_OR_RETURN(Layout whole, LayoutAt(i, std::vector<AxisLayout>(ShapeOf(i).size())));
       placements_.push_back({std::move(whole), sites_.Of(i).files});
-      coverage_.covered.push_back(matches_.RuleOf(i) != nullptr || !sites_.Of(i).stacked_along.empty());
+      coverage_.covered.push_back(matches_.RuleOf(i) != nullptr ||
+                                  !sites_.Of(i).stacked_along.empty());
     }
     SW_RETURN_IF_ERROR(matches_.ForEachCutWeight([&](const Rule& rule, const Weight& weight) {
       NoteBlocks(rule, weight);
@@ -156,14 +161,16 @@ class Planner {
         if (map.features == 1 || map.features > kLargest) continue;
         const auto unit = rule.units.find(map.axis);
         if (unit != rule.units.end() && unit->second.heads) continue;
-        int64_t& block = blocks_.try_emplace(KeyOf(rule.axes[map.axis], weight.shape[map.axis]), 1).first->second;
+        int64_t& block = blocks_.try_emplace(KeyOf(rule.axes[map.axis], weight.shape[map.axis]), 1)
+                             .first->second;
         block = std::min(std::lcm(block, map.features), kLargest);
       }
     }
   }
 
   // How `rule` cuts features of `shape`, which are those of the array `index`.
-  absl::StatusOr<std::vector<AxisLayout>> CutFeatures(const Rule& rule, size_t index, ShapeView shape) {
+  absl::StatusOr<std::vector<AxisLayout>> CutFeatures(const Rule& rule, size_t index,
+                                                      ShapeView shape) {
     const Mesh& mesh = sites_.Of(index).rule_mesh;
     std::vector<AxisLayout> axes = rule.axes;
     axes.resize(shape.size());
@@ -177,10 +184,12 @@ class Planner {
       const auto block = blocks_.find(KeyOf(axes[axis], shape[axis]));
       if (axes[axis].dims.empty() || block == blocks_.end()) continue;
       if (unit != rule.units.end() && unit->second.heads) continue;
-      SW_ASSIGN_OR_RETURN(const bool moved, AlignToBlocks(mesh, shape[axis], block->second, axes[axis]));
+      SW_ASSIGN_OR_RETURN(const bool moved,
+                          AlignToBlocks(mesh, shape[axis], block->second, axes[axis]));
       if (!moved) continue;
-      WarnOnce(warnings_, absl::StrCat("the ranks get unequal parts of ", block->first.second,
-                                       " features, to keep quantization blocks of ", block->second, " whole"));
+      WarnOnce(warnings_,
+               absl::StrCat("the ranks get unequal parts of ", block->first.second,
+                            " features, to keep quantization blocks of ", block->second, " whole"));
     }
     return axes;
   }
@@ -194,7 +203,8 @@ class Planner {
     if (unit.heads) {
       SW_ASSIGN_OR_RETURN(const Attention attention, Attention::Of(config, name, unit.size));
       SW_ASSIGN_OR_RETURN(const int64_t shards, CountShards(sites_.Of(index).rule_mesh, axis));
-      SW_ASSIGN_OR_RETURN(expected, attention.KeepHeadsWhole(*unit.heads, extent, shards, axis, warnings_));
+      SW_ASSIGN_OR_RETURN(expected,
+                          attention.KeepHeadsWhole(*unit.heads, extent, shards, axis, warnings_));
       reason = attention.ToString();
       const absl::string_view module = ParentPrefix(name);
       if (shards > 1 && !module.empty()) {
@@ -206,18 +216,21 @@ class Planner {
       if (__builtin_mul_overflow(size, SumOfRatios(axis), &expected)) expected = -1;
     }
     if (extent == expected) return absl::OkStatus();
-    return InvalidArgument("its axis ", number, " has ", extent, " features, but by ", config.path(),
-                           " (", absl::CHexEscape(reason), ") it would have ", expected,
-                           "; correct that file, or put a rule for this tensor first");
+    return InvalidArgument("its axis ", number, " has ", extent, " features, but by ",
+                           config.path(), " (", absl::CHexEscape(reason), ") it would have ",
+                           expected, "; correct that file, or put a rule for this tensor first");
   }
 
   absl::Status Place(const Rule& rule, const Weight& weight) {
-    SW_ASSIGN_OR_RETURN(const auto features, CutFeatures(rule, weight.members[0].index, weight.shape));
+    SW_ASSIGN_OR_RETURN(const auto features,
+                        CutFeatures(rule, weight.members[0].index, weight.shape));
     for (const Weight::Member& member : weight.members) {
       const bool is_first = &member == weight.members.data();
-      const absl::Status status = PlaceMember(weight, features, member, is_first ? nullptr : matches_.RuleOf(member.index));
+      const absl::Status status =
+          PlaceMember(weight, features, member, is_first ? nullptr : matches_.RuleOf(member.index));
       if (!status.ok()) {
-        return is_first ? status : Annotate(status, "its " + QuoteName(model_.arrays[member.index].name));
+        return is_first ? status
+                        : Annotate(status, "its " + QuoteName(model_.arrays[member.index].name));
       }
       coverage_.covered[member.index] = true;
     }
@@ -241,20 +254,23 @@ class Planner {
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const AxisMap& map = (*member.axes)[axis];
       if (map.axis < 0) continue;
-      SW_ASSIGN_OR_RETURN(axes[axis], FollowAxis(sites_.Of(member.index).rule_mesh, features[map.axis],
-                                                 weight.shape[map.axis], map, shape[axis]));
+      SW_ASSIGN_OR_RETURN(axes[axis],
+                          FollowAxis(sites_.Of(member.index).rule_mesh, features[map.axis],
+                                     weight.shape[map.axis], map, shape[axis]));
     }
     SW_ASSIGN_OR_RETURN(const Layout following, LayoutAt(member.index, axes));
     if (own_rule == nullptr || CutAlike(placed, following, shape)) {
       placed = following;
       return absl::OkStatus();
     }
-    const std::string problem = absl::StrCat(own_rule->origin, " does not cut it as its weight is cut, which is ",
-                             FormatSpec(following), "; leave that rule out");
+    const std::string problem =
+        absl::StrCat(own_rule->origin, " does not cut it as its weight is cut, which is ",
+                     FormatSpec(following), "; leave that rule out");
     if (member.is_quantization) return InvalidArgument(problem);
     // An engine may add a bias after it has gathered the outputs.
     if (!following.is_fully_replicated()) {
-      WarnOnce(warnings_, absl::StrCat(QuoteName(WithoutNumbers(model_.arrays[member.index].name)), ": ", problem));
+      WarnOnce(warnings_, absl::StrCat(QuoteName(WithoutNumbers(model_.arrays[member.index].name)),
+                                       ": ", problem));
     }
     return absl::OkStatus();
   }
@@ -278,10 +294,12 @@ class Planner {
     const Site& site = sites_.Of(index);
     if (!site.stacked_along.empty()) {
       for (AxisLayout& axis : axes) {
-        axis.dims.erase(std::remove(axis.dims.begin(), axis.dims.end(), site.stacked_along), axis.dims.end());
+        axis.dims.erase(std::remove(axis.dims.begin(), axis.dims.end(), site.stacked_along),
+                        axis.dims.end());
         if (axis.dims.empty()) axis = AxisLayout();
       }
-      if (!axes[0].dims.empty()) return InvalidArgument("both a rule and --experts cut its first axis");
+      if (!axes[0].dims.empty())
+        return InvalidArgument("both a rule and --experts cut its first axis");
       axes[0] = {{site.stacked_along}, SplitRule::kBalanced, {}, {}, 1};
     }
     SW_ASSIGN_OR_RETURN(Layout layout, Layout::Create(std::move(axes), site.mesh));
@@ -294,7 +312,7 @@ class Planner {
   Warnings& warnings_;
   std::map<BlockKey, int64_t> blocks_;  // By mesh dimensions and the length of a segment.
   std::unordered_set<Layout, HashLayout> layouts_;
-  std::vector<Placement> placements_;
+  std::vector<FilePlacement> placements_;
   Coverage coverage_;
 };
 
@@ -306,9 +324,11 @@ absl::StatusOr<int64_t> InferExtent(const Mesh& mesh, const Model& model, const 
   SW_ASSIGN_OR_RETURN(const int64_t shards, CountShards(mesh, axis));
   if (const auto unit = rule.units.find(number); unit != rule.units.end() && unit->second.heads) {
     // Shards alone cannot tell how many distinct key heads they are copies of.
-    SW_ASSIGN_OR_RETURN(const Attention attention, Attention::Of(model.config, array.name, unit->second.size));
+    SW_ASSIGN_OR_RETURN(const Attention attention,
+                        Attention::Of(model.config, array.name, unit->second.size));
     Warnings ignored;
-    SW_ASSIGN_OR_RETURN(const int64_t all, attention.KeepHeadsWhole(*unit->second.heads, 0, shards, axis, ignored));
+    SW_ASSIGN_OR_RETURN(const int64_t all,
+                        attention.KeepHeadsWhole(*unit->second.heads, 0, shards, axis, ignored));
     SW_ASSIGN_OR_RETURN(const Layout layout, Layout::Create({axis}, mesh));
     SW_ASSIGN_OR_RETURN(const Shape own, layout.LocalShape({all}, 0));
     const int64_t common = std::gcd(all, own[0]);
@@ -321,15 +341,16 @@ absl::StatusOr<int64_t> InferExtent(const Mesh& mesh, const Model& model, const 
     locals.push_back({array.shard(position)->shape()[stored_axis]});
     by_shard[layout.ShardIndex(position, 0)] = locals.back()[0];
   }
-  if (axis.split != SplitRule::kReplicate) return std::accumulate(by_shard.begin(), by_shard.end(), int64_t{0});
+  if (axis.split != SplitRule::kReplicate)
+    return std::accumulate(by_shard.begin(), by_shard.end(), int64_t{0});
   SW_ASSIGN_OR_RETURN(const Shape whole, layout.GlobalShape(locals));
   return whole[0];
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<Placement>> ApplyRules(const Rules& rules, Model model,
-                                                  const Dealing& dealing, Warnings& warnings) {
+absl::StatusOr<std::vector<FilePlacement>> ApplyRules(const Rules& rules, Model model,
+                                                      const Dealing& dealing, Warnings& warnings) {
   const auto is_left_to_rules = [&](const MeshDim& dim) {
     return dim.size > 1 && dim.name != dealing.stages && dim.name != dealing.experts;
   };
@@ -350,15 +371,19 @@ absl::StatusOr<std::vector<Shape>> InferShapes(const Rules& rules, Model model) 
   SW_RETURN_IF_ERROR(matches.Find());
   std::vector<Shape> shapes;
   for (const NamedArray& array : model.arrays) shapes.push_back(array.spec.shape);
-  SW_RETURN_IF_ERROR(matches.ForEachCutWeight([&](const Rule& rule, const Weight& weight) -> absl::Status {
+  SW_RETURN_IF_ERROR(matches.ForEachCutWeight([&](const Rule& rule,
+                                                  const Weight& weight) -> absl::Status {
     for (const Weight::Member& member : weight.members) {
       const Rule* own = &member == weight.members.data() ? nullptr : matches.RuleOf(member.index);
       const Rule& cutting = own != nullptr ? *own : rule;
       for (size_t axis = 0; axis < shapes[member.index].size(); ++axis) {
-        const int number = own != nullptr ? static_cast<int>(axis) : member.axes ? (*member.axes)[axis].axis : -1;
+        const int number = own != nullptr ? static_cast<int>(axis)
+                           : member.axes  ? (*member.axes)[axis].axis
+                                          : -1;
         if (number < 0 || cutting.any_rank) continue;
-        SW_ASSIGN_OR_RETURN(shapes[member.index][axis],
-                            InferExtent(rules.mesh(), model, model.arrays[member.index], axis, cutting, number));
+        SW_ASSIGN_OR_RETURN(
+            shapes[member.index][axis],
+            InferExtent(rules.mesh(), model, model.arrays[member.index], axis, cutting, number));
       }
     }
     return absl::OkStatus();

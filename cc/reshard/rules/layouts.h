@@ -15,10 +15,10 @@
 namespace shardwise {
 
 // A placement for each array, which fits it. The first rule that matches a weight lays it out with
-// all that belongs to it, and a tensor that none matches is replicated. INVALID_ARGUMENT, naming the
-// tensor, if it does not fit the configuration or if a block would be cut.
-absl::StatusOr<std::vector<Placement>> ApplyRules(const Rules& rules, Model model,
-                                                  const Dealing& dealing, Warnings& warnings);
+// all that belongs to it, and a tensor that none matches is replicated. INVALID_ARGUMENT, naming
+// the tensor, if it does not fit the configuration or if a block would be cut.
+absl::StatusOr<std::vector<FilePlacement>> ApplyRules(const Rules& rules, Model model,
+                                                      const Dealing& dealing, Warnings& warnings);
 
 // For arrays that have a shard for each position, but the spec of the first: the shapes that they
 // have if the rules cut them. The caller is to check that against every shard.

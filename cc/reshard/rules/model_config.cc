@@ -48,7 +48,8 @@ const Value& OfLayer(const Value& section, int64_t layer, absl::string_view key)
     }
   }
   const absl::Span<const Value> types = FieldOf(section, "layer_types").items();
-  const std::string* type = static_cast<size_t>(layer) < types.size() ? AsText(types[layer]) : nullptr;
+  const std::string* type =
+      static_cast<size_t>(layer) < types.size() ? AsText(types[layer]) : nullptr;
   const bool is_global = type != nullptr && *type == "full_attention";
   const bool keys_are_values = FieldOf(section, "attention_k_eq_v").bool_value();
   if (is_global && key == "head_dim") return FieldOf(section, "global_head_dim");
@@ -70,7 +71,8 @@ ModelConfig ModelConfig::Read(std::string path) {
   config.path_ = std::move(path);
   config.status_ = [&]() -> absl::Status {
     SW_ASSIGN_OR_RETURN(config.file_, ReadWholeFile(config.path_, kMaxJsonBytes));
-    SW_ASSIGN_OR_RETURN(config.root_, ParseJson(WithoutNonFiniteNumbers(config.file_), config.path_));
+    SW_ASSIGN_OR_RETURN(config.root_,
+                        ParseJson(WithoutNonFiniteNumbers(config.file_), config.path_));
     return IsDict(config.root_) ? absl::OkStatus() : Damaged(config.path_, "not a JSON object");
   }();
   return config;
@@ -110,7 +112,8 @@ std::optional<int64_t> ModelConfig::Size(absl::string_view tensor, absl::string_
     int64_t size = 0;
     if (!absl::SimpleAtoi(key, &size)) {
       const auto fallback = defaults_.find({ModelTypeOf(section), std::string(key)});
-      size = AsCount(FieldOf(section, key)).value_or(fallback != defaults_.end() ? fallback->second : 0);
+      size = AsCount(FieldOf(section, key))
+                 .value_or(fallback != defaults_.end() ? fallback->second : 0);
       if (layer) size = AsCount(OfLayer(section, layer->number, key)).value_or(size);
     }
     if (size > 0 && size <= kLargest) return size;
@@ -118,7 +121,8 @@ std::optional<int64_t> ModelConfig::Size(absl::string_view tensor, absl::string_
   return std::nullopt;
 }
 
-absl::StatusOr<int64_t> ModelConfig::SumOfSizes(absl::string_view tensor, absl::string_view sum) const {
+absl::StatusOr<int64_t> ModelConfig::SumOfSizes(absl::string_view tensor,
+                                                absl::string_view sum) const {
   int64_t total = 0;
   for (const absl::string_view keys : absl::StrSplit(sum, '+')) {
     const std::optional<int64_t> size = Size(tensor, keys);
@@ -138,14 +142,16 @@ absl::StatusOr<std::string> ModelConfig::TextWithDType(DType dtype) const {
   bool root_has_it = false;
   for (absl::string_view rest = file_; !rest.empty();) {
     const bool is_null = absl::StartsWith(rest, "null");
-    const absl::string_view token = rest.substr(0, rest[0] == '"' ? QuotedLength(rest) : is_null ? 4 : 1);
+    const absl::string_view token = rest.substr(0, rest[0] == '"' ? QuotedLength(rest)
+                                                   : is_null      ? 4
+                                                                  : 1);
     rest.remove_prefix(token.size());
     // In the root, or in a section such as text_config.
     const bool is_dtype = is_value && token.size() > 1 &&
                           (keys.back() == "\"dtype\"" || keys.back() == "\"torch_dtype\"") &&
-                          (keys.size() == 1 || (keys.size() == 2 && !is_null &&
-                                                absl::EndsWith(keys[0], "_config\"") &&
-                                                keys[0] != "\"quantization_config\""));
+                          (keys.size() == 1 ||
+                           (keys.size() == 2 && !is_null && absl::EndsWith(keys[0], "_config\"") &&
+                            keys[0] != "\"quantization_config\""));
     root_has_it |= is_dtype && keys.size() == 1;
     absl::StrAppend(&edited, is_dtype ? quoted : token);
     if (token == "{" || token == "[") keys.emplace_back();

@@ -29,7 +29,9 @@ bool MatchesGlob(const std::string& glob, const std::string& name) {
          fnmatch(glob.c_str(), name.c_str(), 0) == 0;
 }
 
-absl::string_view ParentPrefix(absl::string_view name) { return name.substr(0, name.rfind('.') + 1); }
+absl::string_view ParentPrefix(absl::string_view name) {
+  return name.substr(0, name.rfind('.') + 1);
+}
 
 absl::string_view LastPart(absl::string_view name) { return name.substr(name.rfind('.') + 1); }
 

@@ -73,10 +73,11 @@ absl::StatusOr<Rules> Rules::Create(const Mesh& mesh, absl::Span<const std::stri
 
 absl::Status Rules::Add(absl::string_view line, absl::string_view origin) {
   const std::string named = absl::StrCat(origin, " ", QuoteName(absl::StripAsciiWhitespace(line)));
-  return Annotate(absl::StrContains(line, '=')
-                      ? AddRule(line, named)
-                      : AddDirective(absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty())),
-                  named);
+  return Annotate(
+      absl::StrContains(line, '=')
+          ? AddRule(line, named)
+          : AddDirective(absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty())),
+      named);
 }
 
 absl::Status Rules::AddRule(absl::string_view line, std::string origin) {
@@ -92,7 +93,8 @@ absl::Status Rules::AddRule(absl::string_view line, std::string origin) {
   rule.any_rank = text == "replicated" && !HasDimension(mesh_, text);
   std::vector<std::string> entries = absl::StrSplit(rule.any_rank ? "" : text, ',');
   for (size_t axis = 0; axis < entries.size(); ++axis) {
-    if (std::optional<Rule::Unit> unit = TakeUnit(entries[axis])) rule.units[axis] = *std::move(unit);
+    if (std::optional<Rule::Unit> unit = TakeUnit(entries[axis]))
+      rule.units[axis] = *std::move(unit);
   }
   SW_ASSIGN_OR_RETURN(LayoutSpec spec, ParseSpec(absl::StrJoin(entries, ","), split_));
   SW_ASSIGN_OR_RETURN(const Layout layout, Layout::Create(spec.axes, mesh_, spec.partial));
@@ -116,9 +118,11 @@ absl::Status Rules::AddDirective(const std::vector<std::string>& words) {
   if (keyword == "include" && words.size() == 2) return Include(words[1]);
   if (keyword == "stage") {
     constexpr absl::string_view kRoles[] = {"layer", "first", "tied", "last", "every"};
-    const auto* role = std::find(std::begin(kRoles), std::end(kRoles), words.size() > 2 ? words[1] : "");
+    const auto* role =
+        std::find(std::begin(kRoles), std::end(kRoles), words.size() > 2 ? words[1] : "");
     if (role == std::end(kRoles)) {
-      return InvalidArgument("expected 'stage', one of ", absl::StrJoin(kRoles, ", "), ", and globs");
+      return InvalidArgument("expected 'stage', one of ", absl::StrJoin(kRoles, ", "),
+                             ", and globs");
     }
     for (size_t i = 2; i < words.size(); ++i) {
       stage_rules_.push_back({static_cast<StageRule::Role>(role - kRoles), words[i]});
@@ -175,7 +179,8 @@ absl::Status Rules::AddFile(const std::string& path) {
   const bool is_folder = kind == PathKind::kFolder;
   return Error(is_folder ? absl::StatusCode::kInvalidArgument : absl::StatusCode::kNotFound, path,
                is_folder ? ": it is a folder" : ": no such file",
-               "; --rules takes a file of rules, 'auto', or one of the shipped ", ListShippedRules());
+               "; --rules takes a file of rules, 'auto', or one of the shipped ",
+               ListShippedRules());
 }
 
 absl::StatusOr<Rules> Rules::Resolve(const ModelConfig& config, bool cuts) const {

@@ -44,7 +44,8 @@ class Pipeline {
       has_head |= absl::EndsWith(array.name, "lm_head.weight");
       if (roles_.back() != Role::kLayer) continue;
       const std::optional<NumberedPart> layer = FirstNumber(array.name);
-      if (!layer) return InvalidArgument(QuoteName(array.name), " has no layer's number in its name");
+      if (!layer)
+        return InvalidArgument(QuoteName(array.name), " has no layer's number in its name");
       first_rules.emplace(layer->prefix, rule);
       stacks_[std::string(layer->prefix)].emplace(layer->number, 0);
     }
@@ -54,7 +55,8 @@ class Pipeline {
       for (auto& [number, place] : stacks_[prefix]) place = layers_++;
     }
     if (layers_ < stages_) {
-      return InvalidArgument("the model has ", layers_, " layers, too few for ", stages_, " stages; ",
+      return InvalidArgument("the model has ", layers_, " layers, too few for ", stages_,
+                             " stages; ",
                              "if it has more, name them with a rule such as 'stage layer body.*'");
     }
     if (!unplaced.empty()) {
@@ -74,7 +76,8 @@ class Pipeline {
     const std::string& name = model_.arrays[index].name;
     const Role role = roles_[index];
     if (role == Role::kEvery) return {};
-    if (const std::optional<NumberedPart> layer = FirstNumber(name); layer && role == Role::kLayer) {
+    if (const std::optional<NumberedPart> layer = FirstNumber(name);
+        layer && role == Role::kLayer) {
       return {StageOf(stacks_.at(std::string(layer->prefix)).at(layer->number))};
     }
     // It goes with the stacks whose names are most like its own, as "encoder.norm" does.
@@ -82,11 +85,13 @@ class Pipeline {
     size_t most = 0;
     for (const auto& [prefix, layers] : stacks_) {
       const auto differs = std::mismatch(prefix.begin(), prefix.end(), name.begin(), name.end());
-      const size_t shared = ParentPrefix(absl::string_view(prefix).substr(0, differs.first - prefix.begin())).size();
+      const size_t shared =
+          ParentPrefix(absl::string_view(prefix).substr(0, differs.first - prefix.begin())).size();
       if (shared > most) stages.clear();
       most = std::max(most, shared);
       if (shared < most) continue;
-      stages.insert(StageOf(role == Role::kLast ? layers.rbegin()->second : layers.begin()->second));
+      stages.insert(
+          StageOf(role == Role::kLast ? layers.rbegin()->second : layers.begin()->second));
     }
     if (role == Role::kLast) return {*stages.rbegin()};
     if (role == Role::kTied && is_tied_) stages.insert(stages_ - 1);
@@ -124,10 +129,12 @@ class Experts {
     }
     for (const auto& [prefix, count] : counts_) {
       if (count < ranks_) {
-        return InvalidArgument(QuoteName(prefix), " has ", count, " experts, too few for ", ranks_, " ranks");
+        return InvalidArgument(QuoteName(prefix), " has ", count, " experts, too few for ", ranks_,
+                               " ranks");
       }
       if (count % ranks_ == 0) continue;
-      WarnOnce(warnings, absl::StrCat("the ", ranks_, " ranks get unequal numbers of the ", count, " experts"));
+      WarnOnce(warnings, absl::StrCat("the ", ranks_, " ranks get unequal numbers of the ", count,
+                                      " experts"));
     }
     return absl::OkStatus();
   }
@@ -161,7 +168,8 @@ class Experts {
   std::map<absl::string_view, int64_t> counts_;  // By a layer's prefix.
 };
 
-absl::StatusOr<int64_t> SizeOfDimension(const Mesh& mesh, const std::string& name, const char* option) {
+absl::StatusOr<int64_t> SizeOfDimension(const Mesh& mesh, const std::string& name,
+                                        const char* option) {
   if (name.empty()) return 1;
   for (const MeshDim& dim : mesh.dims()) {
     if (dim.name == name) return dim.size;
@@ -176,7 +184,8 @@ absl::StatusOr<Site> MakeSite(const Mesh& mesh, const Dealing& dealing, const Co
   std::vector<int64_t> files = {0};
   for (MeshDim& dim : dims) {
     const Coordinates& chosen = dim.name == dealing.stages ? stages : ranks;
-    const bool is_narrowed = (dim.name == dealing.stages || dim.name == dealing.experts) && !chosen.empty();
+    const bool is_narrowed =
+        (dim.name == dealing.stages || dim.name == dealing.experts) && !chosen.empty();
     std::vector<int64_t> coordinates(chosen.begin(), chosen.end());
     if (!is_narrowed) {
       coordinates.resize(dim.size);

@@ -71,7 +71,8 @@ class Describer {
     out_ = is_stacked ? 1 : 0;
     in_ = std::min(out_ + 1, rank() - 1);
     if ((is_qweight && as_stored) || IsConv1D(stored_.name, config_)) std::swap(out_, in_);
-    SW_ASSIGN_OR_RETURN(const std::vector<int> order, is_qweight ? UnpackQWeight() : UnpackWeight());
+    SW_ASSIGN_OR_RETURN(const std::vector<int> order,
+                        is_qweight ? UnpackQWeight() : UnpackWeight());
     SW_ASSIGN_OR_RETURN(in_any_order_, GroupsAreScattered());
     weight_.members.push_back({index_, Packed(stored_.spec.shape, order), true});
     for (const auto& [role, index] : companions_) {
@@ -108,12 +109,14 @@ class Describer {
     const NamedArray* scale = Companion("scale");
     const bool says_packed = LastPart(stored_.name) == "weight_packed";
     const bool scales_are_bytes = scale != nullptr && DTypeSize(scale->spec.dtype) == 1;
-    if (Companion("scales") != nullptr || Companion("weight.absmax") != nullptr) return UnknownPacking();
+    if (Companion("scales") != nullptr || Companion("weight.absmax") != nullptr)
+      return UnknownPacking();
     if (stored_.spec.dtype == DType::kUint8 && (says_packed || scales_are_bytes)) {
       weight_.shape.back() *= 2;
     } else if (says_packed) {
       const int64_t bits = AsCount(Setting(config_, {"num_bits"})).value_or(0);
-      if (stored_.spec.dtype != DType::kInt32 || bits == 0 || 32 % bits != 0) return UnknownPacking();
+      if (stored_.spec.dtype != DType::kInt32 || bits == 0 || 32 % bits != 0)
+        return UnknownPacking();
       weight_.shape.back() *= 32 / bits;
     }
     return order;
@@ -130,9 +133,11 @@ class Describer {
     const int64_t rows = stored_.spec.shape[0];
     const int64_t columns = stored_.spec.shape[1];
     int64_t bits = AsCount(Setting(config_, {"bits", "w_bit"})).value_or(0);
-    if (zeros != nullptr && zeros->spec.shape.size() == 2) bits = 32 * zeros->spec.shape[1] / outputs;
+    if (zeros != nullptr && zeros->spec.shape.size() == 2)
+      bits = 32 * zeros->spec.shape[1] / outputs;
     const bool is_gptq = columns == outputs;
-    if (bits < 1 || bits > 8 || (is_gptq ? 32 * rows % bits != 0 : 32 * columns != bits * outputs)) {
+    if (bits < 1 || bits > 8 ||
+        (is_gptq ? 32 * rows % bits != 0 : 32 * columns != bits * outputs)) {
       return UnknownPacking();
     }
     weight_.shape = {0, 0};
@@ -168,7 +173,8 @@ class Describer {
   // The size that the configuration, or the custom, gives to blocks along `axis`, or else 0.
   int64_t StatedBlock(absl::string_view role, int axis) const {
     if (axis != in_ && axis != out_) return 0;
-    const Shape block = AsCounts(Setting(config_, {"weight_block_size", "block_structure"})).value_or(Shape());
+    const Shape block =
+        AsCounts(Setting(config_, {"weight_block_size", "block_structure"})).value_or(Shape());
     if (block.size() == 2) return block[axis == in_ ? 1 : 0];
     if (role == "scale_inv") return 128;
     return axis == in_ ? AsCount(Setting(config_, {"group_size", "q_group_size"})).value_or(0) : 0;
@@ -215,7 +221,8 @@ class Describer {
         maps && IsOneOf(role, {"bias", "scale", "scale_inv", "zero_point", "SCB"})) {
       return maps;
     }
-    if (role == "bias") return Along(shape, {in_});  // Then the weight is stored the other way round.
+    if (role == "bias")
+      return Along(shape, {in_});  // Then the weight is stored the other way round.
     if (role == "shape" || NumElements(shape) == 1) return std::vector<AxisMap>(shape.size());
     if (is_stacked && shape.size() == 1) return Along(shape, {0});
     return shape == ShapeView(stored_.spec.shape) ? Packed(shape, order) : std::nullopt;
@@ -248,7 +255,8 @@ std::vector<size_t> CompanionsOf(absl::Span<const NamedArray> arrays, size_t ind
   const std::string& name = arrays[index].name;
   const bool is_stacked = IsStackedExperts(name);
   std::vector<size_t> companions;
-  if (arrays[index].spec.shape.empty() || (!is_stacked && !HoldsElements(LastPart(name)))) return companions;
+  if (arrays[index].spec.shape.empty() || (!is_stacked && !HoldsElements(LastPart(name))))
+    return companions;
   const std::string prefix = is_stacked ? name + "_" : std::string(ParentPrefix(name));
   for (const NamedArray* other = FirstFrom(arrays, prefix);
        other != arrays.end() && absl::StartsWith(other->name, prefix); ++other) {

@@ -24,9 +24,10 @@ bool MatchesAny(const std::string& name, std::initializer_list<const char*> glob
 // Weights in a subfolder may be another part of the model, as a sentence embedder's are.
 bool HoldsWeights(const std::string& name, bool at_top) {
   return MatchesAny(name, {"consolidated*.pth", "*.gguf", "optimizer*.pt"}) ||
-         (at_top && MatchesAny(name, {"*.safetensors", "*.safetensors.index*.json", "*model*.bin", "*.bin.index*.json",
-                                      "optimizer*.bin", "*.pt", "*.pth", "*.ckpt", "*.distcp", ".metadata", "*.onnx",
-                                      "*.onnx_data", "tf_model*.h5*", "flax_model*.msgpack*", "rust_model.ot"}));
+         (at_top && MatchesAny(name, {"*.safetensors", "*.safetensors.index*.json", "*model*.bin",
+                                      "*.bin.index*.json", "optimizer*.bin", "*.pt", "*.pth",
+                                      "*.ckpt", "*.distcp", ".metadata", "*.onnx", "*.onnx_data",
+                                      "tf_model*.h5*", "flax_model*.msgpack*", "rust_model.ot"}));
 }
 
 absl::Status Walk(const std::string& root, const std::string& relative,

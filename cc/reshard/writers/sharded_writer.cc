@@ -41,7 +41,8 @@ std::optional<Shape> OffsetForPyTorch(const Layout& layout, ShapeView shape, int
 
 class ShardedWriter final : public FormatWriter {
  public:
-  ShardedWriter(ArrayList arrays, absl::Span<const Placement> placements, const WriteOptions& options)
+  ShardedWriter(ArrayList arrays, absl::Span<const FilePlacement> placements,
+                const WriteOptions& options)
       : arrays_(std::move(arrays)), placements_(placements), options_(options) {}
 
   absl::Status Plan() {
@@ -77,11 +78,13 @@ class ShardedWriter final : public FormatWriter {
     const absl::Status created = team.rank == 0 ? CreateFiles(path) : absl::OkStatus();
     SW_RETURN_IF_ERROR(team.AllGather("create the files of a save", "", created).status());
     const absl::StatusOr<std::string> report = WriteShards(path);
-    SW_ASSIGN_OR_RETURN(const std::vector<std::string> reports,
-                        team.AllGather("write the shards of a save", report.value_or(""), report.status()));
+    SW_ASSIGN_OR_RETURN(
+        const std::vector<std::string> reports,
+        team.AllGather("write the shards of a save", report.value_or(""), report.status()));
     if (team.rank != 0) return absl::OkStatus();
     SW_RETURN_IF_ERROR(MergeReports(reports));
-    return WriteInPieces(JoinPath(path, kManifestName), [&](const TextSink& sink) { return FormatManifest(sink); });
+    return WriteInPieces(JoinPath(path, kManifestName),
+                         [&](const TextSink& sink) { return FormatManifest(sink); });
   }
 
  private:
@@ -93,7 +96,7 @@ class ShardedWriter final : public FormatWriter {
     kIsCut,   // The task of the first shard writes it.
   };
 
-  absl::Status PlanArray(const NamedArray& array, const Placement& placement) {
+  absl::Status PlanArray(const NamedArray& array, const FilePlacement& placement) {
     const Layout& layout = placement.layout;
     if (layout.num_positions() > kMaxShardFiles) {
       return InvalidArgument("a checkpoint's mesh has at most ", kMaxShardFiles, " positions");
@@ -104,7 +107,8 @@ class ShardedWriter final : public FormatWriter {
     const bool cuts = layout != array.layout || !array.trust_layout;
     if (cuts) total_bytes_ += array.num_bytes();
     for (int64_t position = 0; position < layout.num_positions(); ++position) {
-      const int64_t size = NumElements(layout.ShapeAt(array.spec.shape, position)) * DTypeSize(array.spec.dtype);
+      const int64_t size =
+          NumElements(layout.ShapeAt(array.spec.shape, position)) * DTypeSize(array.spec.dtype);
       const int64_t digits = ChecksumLength(size, manifest_.block_bytes);
       if (digits > kMaxJsonBytes) return InvalidArgument("it is too large for a sharded folder");
       SW_RETURN_IF_ERROR(table_.Add(std::string(digits, '0')));
@@ -121,7 +125,8 @@ class ShardedWriter final : public FormatWriter {
   int64_t num_files() const { return static_cast<int64_t>(manifest_.files.size()); }
 
   size_t ArrayOf(int64_t shard) const {
-    return std::upper_bound(first_shards_.begin(), first_shards_.end(), shard) - first_shards_.begin() - 1;
+    return std::upper_bound(first_shards_.begin(), first_shards_.end(), shard) -
+           first_shards_.begin() - 1;
   }
 
   int64_t FileOf(int64_t shard) const {
@@ -137,7 +142,8 @@ class ShardedWriter final : public FormatWriter {
     return held;
   }
 
-  absl::Status WriteOffsets(int64_t file, const std::vector<size_t>& held, const TextSink& sink) const {
+  absl::Status WriteOffsets(int64_t file, const std::vector<size_t>& held,
+                            const TextSink& sink) const {
     JsonWriter json(sink);
     for (const size_t i : held) {
       const NamedArray array = arrays_.at(i);
@@ -155,9 +161,10 @@ class ShardedWriter final : public FormatWriter {
     contents.count = held.size();
     contents.entry = [this, file, &held](size_t entry) -> SafetensorsEntry {
       NamedArray array = arrays_.at(held[entry]);
-      const Placement& placement = placements_[held[entry]];
+      const FilePlacement& placement = placements_[held[entry]];
       const int64_t position = placement.PositionIn(file).value_or(0);
-      return {std::move(array.name), {array.spec.dtype, placement.layout.ShapeAt(array.spec.shape, position)}};
+      return {std::move(array.name),
+              {array.spec.dtype, placement.layout.ShapeAt(array.spec.shape, position)}};
     };
     contents.metadata = options_.MetadataOfFile(file);
     DropShardMetadata(contents.metadata);
@@ -167,7 +174,8 @@ class ShardedWriter final : public FormatWriter {
     contents.metadata[kPositionKey] = absl::StrCat(file, "/", num_files());
     contents.metadata[kDcpVersionKey] = "1.0";
     contents.add_metadata = [this, file, &held](JsonWriter& json) {
-      json.AddString(kDcpShardingKey, [&](const TextSink& sink) { return WriteOffsets(file, held, sink); });
+      json.AddString(kDcpShardingKey,
+                     [&](const TextSink& sink) { return WriteOffsets(file, held, sink); });
     };
     return contents;
   }
@@ -191,8 +199,9 @@ class ShardedWriter final : public FormatWriter {
     for (int64_t file = 0; file < num_files(); ++file) {
       const std::vector<size_t> held = ArraysIn(file);
       Manifest::ShardFile& made = manifest_.files[file];
-      SW_ASSIGN_OR_RETURN(made.header_checksum,
-                          CreateSafetensors(JoinPath(path, made.name), ContentsOf(file, held), plans_[file]));
+      SW_ASSIGN_OR_RETURN(
+          made.header_checksum,
+          CreateSafetensors(JoinPath(path, made.name), ContentsOf(file, held), plans_[file]));
       SW_RETURN_IF_ERROR(progress.Advance(0));
     }
     return absl::OkStatus();
@@ -202,7 +211,8 @@ class ShardedWriter final : public FormatWriter {
     for (int64_t shard = 0; shard < table_.size(); ++shard) {
       const int64_t number = FileOf(shard);
       if (tasks_[shard] == Task::kNone || open_.count(number) > 0) continue;
-      auto file = File::OpenForWriting(JoinPath(path, manifest_.files[number].name), File::HandleFor(num_files()));
+      auto file = File::OpenForWriting(JoinPath(path, manifest_.files[number].name),
+                                       File::HandleFor(num_files()));
       if (absl::IsNotFound(file.status()) && options_.team.rank != 0) {
         return Annotate(file.status(), "all ranks must save to one shared file system");
       }
@@ -241,7 +251,8 @@ class ShardedWriter final : public FormatWriter {
     const size_t index = ArrayOf(first);
     const NamedArray from = arrays_.at(index);
     const Layout& layout = cuts ? placements_[index].layout : Layout::Whole();
-    SW_ASSIGN_OR_RETURN(const SourcePtr source, cuts ? from.Join() : from.shard(first - first_shards_[index]));
+    SW_ASSIGN_OR_RETURN(const SourcePtr source,
+                        cuts ? from.Join() : from.shard(first - first_shards_[index]));
     struct Output {
       const File* file;
       int64_t next;
@@ -251,7 +262,8 @@ class ShardedWriter final : public FormatWriter {
     for (int64_t shard = first; shard < first + layout.num_positions(); ++shard) {
       SW_ASSIGN_OR_RETURN(const ShardTable::Shard place, table_.Get(shard));
       const int64_t file = FileOf(shard);
-      outputs.push_back({open_.at(file).get(), plans_[file].header_size + place.offset, BlockHasher()});
+      outputs.push_back(
+          {open_.at(file).get(), plans_[file].header_size + place.offset, BlockHasher()});
     }
     const auto append = [&](int64_t position, const Region& /*local*/, absl::string_view bytes) {
       Output& output = outputs[position];
@@ -281,12 +293,13 @@ class ShardedWriter final : public FormatWriter {
     const int64_t missing = std::find(tasks_.begin(), tasks_.end(), Task::kNone) - tasks_.begin();
     if (missing == table_.size()) return absl::OkStatus();
     const size_t array = ArrayOf(missing);
-    return FailedPrecondition("no process that is saving holds position ", missing - first_shards_[array],
-                              " of ", QuoteName(arrays_.at(array).name), "; its mesh needs a group");
+    return FailedPrecondition("no process that is saving holds position ",
+                              missing - first_shards_[array], " of ",
+                              QuoteName(arrays_.at(array).name), "; its mesh needs a group");
   }
 
   const ArrayList arrays_;
-  const absl::Span<const Placement> placements_;
+  const absl::Span<const FilePlacement> placements_;
   const WriteOptions& options_;
   Manifest manifest_;
   std::vector<SafetensorsPlan> plans_;  // By file.
@@ -300,7 +313,7 @@ class ShardedWriter final : public FormatWriter {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<FormatWriter>> MakeShardedWriter(
-    ArrayList arrays, absl::Span<const Placement> placements, const WriteOptions& options) {
+    ArrayList arrays, absl::Span<const FilePlacement> placements, const WriteOptions& options) {
   auto writer = std::make_unique<ShardedWriter>(std::move(arrays), placements, options);
   SW_RETURN_IF_ERROR(writer->Plan());
   return std::unique_ptr<FormatWriter>(std::move(writer));

@@ -9,7 +9,8 @@
 
 namespace shardwise {
 
-absl::StatusOr<std::unique_ptr<FormatWriter>> MakeShardedWriter(ArrayList arrays, absl::Span<const Placement> placements, const WriteOptions& options);
+absl::StatusOr<std::unique_ptr<FormatWriter>> MakeShardedWriter(
+    ArrayList arrays, absl::Span<const FilePlacement> placements, const WriteOptions& options);
 
 }  // namespace shardwise
 

@@ -60,8 +60,7 @@ class WholeWriter : public FormatWriter {
 
 class NpyWriter final : public WholeWriter {
  public:
-  NpyWriter(const ArrayList& arrays, const WriteOptions& options)
-      : WholeWriter(arrays, options) {}
+  NpyWriter(const ArrayList& arrays, const WriteOptions& options) : WholeWriter(arrays, options) {}
 
   absl::Status Plan() const {
     if (arrays().size == 1) return absl::OkStatus();
@@ -80,8 +79,7 @@ class NpyWriter final : public WholeWriter {
 
 class NpzWriter final : public WholeWriter {
  public:
-  NpzWriter(const ArrayList& arrays, const WriteOptions& options)
-      : WholeWriter(arrays, options) {}
+  NpzWriter(const ArrayList& arrays, const WriteOptions& options) : WholeWriter(arrays, options) {}
 
   absl::Status Plan() const {
     if (arrays().size > size_t{kMaxArchiveMembers}) {
@@ -107,7 +105,8 @@ class NpzWriter final : public WholeWriter {
       SW_RETURN_IF_ERROR(zip->Append(FormatNpyHeader(array.spec)));
       return Stream(array, [&](absl::string_view bytes) { return zip->Append(bytes); });
     }));
-    return zip->Finish(options().outline.size() <= kLongestZipComment ? options().outline : kOmittedOutline);
+    return zip->Finish(options().outline.size() <= kLongestZipComment ? options().outline
+                                                                      : kOmittedOutline);
   }
 };
 
@@ -182,26 +181,31 @@ class SafetensorsWriter final : public WholeWriter {
     constexpr int64_t kOffsetDigits = 40;  // What an entry gains by coming late in a file.
     int64_t size = 0;
     const auto begin_file = [&](size_t first) {
-      SW_ASSIGN_OR_RETURN(const SafetensorsPlan empty, PlanSafetensors(ContentsOf(0, 0, MetadataOf(firsts_.size()))));
+      SW_ASSIGN_OR_RETURN(const SafetensorsPlan empty,
+                          PlanSafetensors(ContentsOf(0, 0, MetadataOf(firsts_.size()))));
       firsts_.push_back(first);
       size = empty.file_size;
       return absl::OkStatus();
     };
     SW_RETURN_IF_ERROR(begin_file(0));
-    for (size_t i = 0; folder_ && options().weights_name.can_have_index() && i < arrays().size; ++i) {
+    for (size_t i = 0; folder_ && options().weights_name.can_have_index() && i < arrays().size;
+         ++i) {
       SW_ASSIGN_OR_RETURN(const SafetensorsPlan alone, PlanSafetensors(ContentsOf(i, i + 1, {})));
       const int64_t added = alone.file_size + kOffsetDigits;
-      if (i > firsts_.back() && size + added > options().max_file_size) SW_RETURN_IF_ERROR(begin_file(i));
+      if (i > firsts_.back() && size + added > options().max_file_size)
+        SW_RETURN_IF_ERROR(begin_file(i));
       size += added;
     }
     firsts_.push_back(arrays().size);
     if (num_files() <= size_t{kMaxShardFiles}) return absl::OkStatus();
-    return InvalidArgument("a folder has at most ", kMaxShardFiles, " files; raise --max-file-size");
+    return InvalidArgument("a folder has at most ", kMaxShardFiles,
+                           " files; raise --max-file-size");
   }
 
   std::string NameOf(size_t file) const {
     if (num_files() == 1) return options().weights_name.File();
-    return options().weights_name.File(static_cast<int64_t>(file) + 1, static_cast<int64_t>(num_files()));
+    return options().weights_name.File(static_cast<int64_t>(file) + 1,
+                                       static_cast<int64_t>(num_files()));
   }
 
   absl::Status FormatIndex(const TextSink& sink) const {
@@ -209,7 +213,8 @@ class SafetensorsWriter final : public WholeWriter {
     JsonWriter json(sink, JsonWriter::Lines::kOnePerEntry);
     json.Add("metadata", Value::Dict({{"total_size", Value::Int(arrays().TotalBytes())}}));
     json.Open("weight_map");
-    for (size_t i = 0; i < arrays().size; ++i) json.Add(arrays().at(i).name, Value::String(NameOf(FileOf(i))));
+    for (size_t i = 0; i < arrays().size; ++i)
+      json.Add(arrays().at(i).name, Value::String(NameOf(FileOf(i))));
     json.Close();
     return json.Finish();
   }

@@ -27,8 +27,8 @@ Metadata WriteOptions::MetadataOfFile(int64_t number) const {
   return all;
 }
 
-absl::StatusOr<std::unique_ptr<FormatWriter>> MakeWriter(Format format,
-                                                         const ArrayList& arrays, absl::Span<const Placement> placements,
+absl::StatusOr<std::unique_ptr<FormatWriter>> MakeWriter(Format format, const ArrayList& arrays,
+                                                         absl::Span<const FilePlacement> placements,
                                                          const WriteOptions& options) {
   if (options.memory <= 0 || options.max_file_size <= 0) {
     return InvalidArgument("the memory and the file size must be positive");

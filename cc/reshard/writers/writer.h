@@ -67,8 +67,8 @@ class FormatWriter {
 // The arguments must outlive the writer. `placements` has one for each array, and is only for
 // Format::kShardwise, the one format that a team can write. There an array that keeps its layout
 // may lack the shards that others write.
-absl::StatusOr<std::unique_ptr<FormatWriter>> MakeWriter(Format format,
-                                                         const ArrayList& arrays, absl::Span<const Placement> placements,
+absl::StatusOr<std::unique_ptr<FormatWriter>> MakeWriter(Format format, const ArrayList& arrays,
+                                                         absl::Span<const FilePlacement> placements,
                                                          const WriteOptions& options);
 
 using Completion = std::function<absl::Status(const std::string& staged)>;

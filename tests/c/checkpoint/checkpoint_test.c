@@ -112,7 +112,8 @@ static void convert_and_load(const sw_checkpoint* whole) {
   options.struct_size = sizeof options;
   options.casts_count = options.renames_count = options.strict = options.force = 1;
   options.casts = &cast;
-  CHECK_ERROR(sw_checkpoint_reshard(whole, out.text, out.size, &options, &plan), SW_CODE_INVALID_ARGUMENT, "renames");
+  CHECK_ERROR(sw_checkpoint_reshard(whole, out.text, out.size, &options, &plan),
+              SW_CODE_INVALID_ARGUMENT, "renames");
   options.renames = &rename;
   CHECK_OK(sw_checkpoint_reshard(whole, out.text, out.size, &options, &plan));
 
@@ -137,13 +138,15 @@ static void convert_and_load(const sw_checkpoint* whole) {
   memset(&strictly, 0, sizeof strictly);
   strictly.struct_size = sizeof strictly;
   strictly.strict = 1;
-  CHECK_ERROR(sw_restore_with_options(NULL, out.text, out.size, fresh, &strictly, &restored, NULL), SW_CODE_INVALID_ARGUMENT, "'opt.m'");
+  CHECK_ERROR(sw_restore_with_options(NULL, out.text, out.size, fresh, &strictly, &restored, NULL),
+              SW_CODE_INVALID_ARGUMENT, "'opt.m'");
 
   sw_save_options saving;
   memset(&saving, 0, sizeof saving);
   saving.struct_size = sizeof saving;
   saving.outline = outline;
-  CHECK_ERROR(sw_save(NULL, out.text, out.size, fresh, &saving), SW_CODE_INVALID_ARGUMENT, "outline");
+  CHECK_ERROR(sw_save(NULL, out.text, out.size, fresh, &saving), SW_CODE_INVALID_ARGUMENT,
+              "outline");
   CHECK_OK(sw_save(NULL, out.text, out.size, state, &saving));
 
   sw_value* shipped = NULL;

@@ -73,7 +73,9 @@ def _fit_heads(model, local, by_rank, rank):
         if hasattr(module, "qkv_proj"):
             module.config = copy.copy(module.config)
             module.config.num_attention_heads = heads
-            module.num_key_value_heads = (len(module.qkv_proj.weight) // module.head_dim - heads) // 2
+            module.num_key_value_heads = (
+                len(module.qkv_proj.weight) // module.head_dim - heads
+            ) // 2
             module.num_key_value_groups = heads // module.num_key_value_heads
         elif module.k_proj.weight.shape != model.get_submodule(name).k_proj.weight.shape:
             module.num_key_value_groups = heads * module.head_dim // len(module.k_proj.weight)

@@ -18,24 +18,43 @@ def mixture(layers=3, experts=4, stacked=False, tied=False):
     if not tied:
         shapes["lm_head.weight"] = (6, 8)
     for layer in range(layers):
-        own = {f"self_attn.{kind}_proj.weight": (8, 8) for kind in "qkvo"} | {"mlp.gate.weight": (experts, 8)}
+        own = {f"self_attn.{kind}_proj.weight": (8, 8) for kind in "qkvo"} | {
+            "mlp.gate.weight": (experts, 8)
+        }
         if stacked:
-            own |= {"mlp.experts.gate_up_proj": (experts, 12, 8), "mlp.experts.down_proj": (experts, 8, 6)}
+            own |= {
+                "mlp.experts.gate_up_proj": (experts, 12, 8),
+                "mlp.experts.down_proj": (experts, 8, 6),
+            }
         for expert in range(0 if stacked else experts):
-            own |= {f"mlp.experts.{expert}.w1.weight": (6, 8), f"mlp.experts.{expert}.w2.weight": (8, 6)}
+            own |= {
+                f"mlp.experts.{expert}.w1.weight": (6, 8),
+                f"mlp.experts.{expert}.w2.weight": (8, 6),
+            }
         shapes |= {f"model.layers.{layer}.{name}": shape for name, shape in own.items()}
     random = np.random.default_rng(0)
     return {name: random.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
 
 
 def numbers_after(word, names):
-    return sorted({int(name.split(f"{word}.")[1].split(".")[0]) for name in names if f"{word}." in name})
+    return sorted(
+        {int(name.split(f"{word}.")[1].split(".")[0]) for name in names if f"{word}." in name}
+    )
 
 
 def test_a_position_has_only_its_own_layers_and_experts(tmp_path):
     tensors = mixture(layers=11)
     model = write_model(tmp_path / "model", tensors, CONFIG)
-    run("reshard", model, tmp_path / "out", "--mesh=pp=2,ep=2,tp=2", "--stages=pp", "--experts=ep", "--rules=auto", "--strict")
+    run(
+        "reshard",
+        model,
+        tmp_path / "out",
+        "--mesh=pp=2,ep=2,tp=2",
+        "--stages=pp",
+        "--experts=ep",
+        "--rules=auto",
+        "--strict",
+    )
     shards = shards_of(tmp_path / "out")
     for (stage, group, rank), shard in zip(np.ndindex(2, 2, 2), shards, strict=True):
         assert numbers_after("layers", shard) == [list(range(6)), list(range(6, 11))][stage]
@@ -59,7 +78,11 @@ def test_a_folder_that_needs_nothing_new_has_version_1(tmp_path):
 def test_tied_embeddings_are_on_the_first_stage_and_the_last(tmp_path):
     model = write_model(tmp_path / "model", mixture(tied=True), CONFIG)
     sw.reshard(model, tmp_path / "out", sw.Rules({"pp": 3}), stages="pp", strict=True)
-    assert ["model.embed_tokens.weight" in s for s in shards_of(tmp_path / "out")] == [True, False, True]
+    assert ["model.embed_tokens.weight" in s for s in shards_of(tmp_path / "out")] == [
+        True,
+        False,
+        True,
+    ]
 
 
 def test_stacked_experts_are_cut_along_their_first_axis(tmp_path):
@@ -87,7 +110,10 @@ def test_stacked_experts_are_cut_along_their_first_axis(tmp_path):
         ("--rename=q_proj=k_proj", "k_proj"),
         ("--rename=model", "OLD=NEW"),
         ("--mesh=tp=3 --rules=auto --strict", "unequal numbers of the 4 attention heads"),
-        ("--mesh=tp=2 --layout=*.gate.weight=tp/head,- --rules=auto", "gate.weight': its axis 0 has 4 features"),
+        (
+            "--mesh=tp=2 --layout=*.gate.weight=tp/head,- --rules=auto",
+            "gate.weight': its axis 0 has 4 features",
+        ),
     ],
 )
 def test_a_mistake_is_explained_and_nothing_is_written(tmp_path, options, text):
@@ -102,7 +128,9 @@ def test_casts_go_by_glob_and_leave_integers(tmp_path):
     model = write_model(tmp_path / "model", tensors, config)
     run("reshard", model, tmp_path / "out", "--cast=*norm*=float64", "--cast=bfloat16", "--strict")
     expected = {
-        name: a.astype(np.float64 if "norm" in name else ml_dtypes.bfloat16) if a.dtype.kind == "f" else a
+        name: a.astype(np.float64 if "norm" in name else ml_dtypes.bfloat16)
+        if a.dtype.kind == "f"
+        else a
         for name, a in tensors.items()
     }
     assert_same(sw.load(tmp_path / "out"), expected)
@@ -111,7 +139,9 @@ def test_casts_go_by_glob_and_leave_integers(tmp_path):
 
 
 def test_overflows_are_counted(tmp_path):
-    sw.save(tmp_path / "a.npz", {"w": np.array([1, 7e4, -1e9, np.inf, np.nan, 65519] * 2, np.float32)})
+    sw.save(
+        tmp_path / "a.npz", {"w": np.array([1, 7e4, -1e9, np.inf, np.nan, 65519] * 2, np.float32)}
+    )
     rules = sw.Rules({"x": 2})  # Each copy counts once.
     with pytest.warns(UserWarning, match="overflows.* 4 of 'w'"):
         plan = sw.reshard(tmp_path / "a.npz", tmp_path / "b", rules, cast=np.float16)
@@ -133,9 +163,13 @@ def test_casts_round_as_pytorch_does(tmp_path, target):
     import shardwise.torch
 
     every = torch.arange(2**16, dtype=torch.int32)
-    ties = torch.cat([(every << 16) + low for low in (0, 0x1000, 0x7FFF, 0x8000, 0x8001)]).view(torch.float32)
+    ties = torch.cat([(every << 16) + low for low in (0, 0x1000, 0x7FFF, 0x8000, 0x8001)]).view(
+        torch.float32
+    )
     tensors = {
-        "float64": torch.cat([ties.double() * (1 + 2**-40), torch.from_numpy(noise(999, "float64"))]),
+        "float64": torch.cat(
+            [ties.double() * (1 + 2**-40), torch.from_numpy(noise(999, "float64"))]
+        ),
         "float32": torch.cat([ties, torch.from_numpy(noise(99_999))]),
         **{name: every.to(torch.int16).view(getattr(torch, name)) for name in FLOATS[2:]},
     }
@@ -146,18 +180,29 @@ def test_casts_round_as_pytorch_does(tmp_path, target):
         assert found.dtype == expected.dtype
         found, expected = found.double(), expected.double()
         assert torch.equal(found.isnan(), expected.isnan()), name
-        assert torch.equal(found[~found.isnan()].view(torch.int64), expected[~found.isnan()].view(torch.int64)), name
+        assert torch.equal(
+            found[~found.isnan()].view(torch.int64), expected[~found.isnan()].view(torch.int64)
+        ), name
 
 
 def test_renames_apply_in_turn_and_can_be_undone(tmp_path):
     tensors = {f"module.{name}": array for name, array in mixture().items()}
     model = write_model(tmp_path / "model", tensors, CONFIG)
     renames = {"module.": "", "model.layers.*.self_attn.*": "blocks.*.attention.*", "w1": "gate"}
-    sw.reshard(model, tmp_path / "out", sw.Rules({"tp": 2}, file="auto"), rename=renames, strict=True)
+    sw.reshard(
+        model, tmp_path / "out", sw.Rules({"tp": 2}, file="auto"), rename=renames, strict=True
+    )
     shard = shards_of(tmp_path / "out")[1]
-    assert_same(shard["blocks.2.attention.q_proj.weight"], tensors["module.model.layers.2.self_attn.q_proj.weight"][4:])
+    assert_same(
+        shard["blocks.2.attention.q_proj.weight"],
+        tensors["module.model.layers.2.self_attn.q_proj.weight"][4:],
+    )
     assert shard["model.layers.0.mlp.experts.3.gate.weight"].shape == (3, 8)
-    back = ["blocks.*.attention.*=model.layers.*.self_attn.*", "*.experts.*.gate.*=*.experts.*.w1.*", "*=module.*"]
+    back = [
+        "blocks.*.attention.*=model.layers.*.self_attn.*",
+        "*.experts.*.gate.*=*.experts.*.w1.*",
+        "*=module.*",
+    ]
     sw.reshard(tmp_path / "out", tmp_path / "back", rename=back)
     sw.verify(tmp_path / "back", model)
 
@@ -168,9 +213,17 @@ def test_what_stays_replicated_is_reported(tmp_path):
     command = ["reshard", model, tmp_path / "out", "--mesh=tp=2", "--rules=auto", "--dry-run"]
     done = run(*command)
     assert "no rule matches 'model.extra.weight': large" in done.stderr
-    whole = sum(a.nbytes for name, a in tensors.items() if name.endswith(("extra.weight", "norm.weight", "gate.weight")))
-    assert f"{100 * whole / sum(a.nbytes for a in tensors.values()):.1f}% of the bytes" in done.stdout
-    plan = json.loads(run(*command, "--layout=model.extra.weight=replicated", "--strict", "--json").stdout)
+    whole = sum(
+        a.nbytes
+        for name, a in tensors.items()
+        if name.endswith(("extra.weight", "norm.weight", "gate.weight"))
+    )
+    assert (
+        f"{100 * whole / sum(a.nbytes for a in tensors.values()):.1f}% of the bytes" in done.stdout
+    )
+    plan = json.loads(
+        run(*command, "--layout=model.extra.weight=replicated", "--strict", "--json").stdout
+    )
     assert plan["replicated_bytes"] == whole
 
 
@@ -194,12 +247,18 @@ def test_shipped_rules_can_be_printed_and_changed(tmp_path):
 
 def test_a_folder_in_the_place_of_rules_is_explained(tmp_path):
     model = write_model(tmp_path / "model", mixture(), CONFIG)
-    message = run("reshard", model, tmp_path / "out", "--mesh=tp=2", "--rules", model, status=1).stderr
+    message = run(
+        "reshard", model, tmp_path / "out", "--mesh=tp=2", "--rules", model, status=1
+    ).stderr
     assert "--rules" in message and "llama" in message
 
 
 def test_a_config_is_read_as_python_writes_it(tmp_path):
-    model = write_model(tmp_path / "model", mixture(), CONFIG | {"limit": [0.0, float("inf"), float("nan"), -float("inf")]})
+    model = write_model(
+        tmp_path / "model",
+        mixture(),
+        CONFIG | {"limit": [0.0, float("inf"), float("nan"), -float("inf")]},
+    )
     command = ["reshard", model, tmp_path / "out", "--mesh=tp=2", "--rules=auto", "--force"]
     run(*command, "--cast=float16")
     assert "[0.0, Infinity, NaN, -Infinity]" in (tmp_path / "out/config.json").read_text()
@@ -207,14 +266,19 @@ def test_a_config_is_read_as_python_writes_it(tmp_path):
     assert "line 3, column 17" in run(*command, status=1).stderr
 
 
-@pytest.mark.parametrize("stem", ["model.fp16", "adapter_model", "diffusion_pytorch_model", "diffusion_pytorch_model.fp16"])
+@pytest.mark.parametrize(
+    "stem",
+    ["model.fp16", "adapter_model", "diffusion_pytorch_model", "diffusion_pytorch_model.fp16"],
+)
 def test_a_folder_keeps_the_names_that_its_library_needs(tmp_path, stem):
     (tmp_path / "in").mkdir()
     save_file(mixture(), tmp_path / f"in/{stem}.safetensors")
     run("reshard", tmp_path / "in", tmp_path / "tp", "--mesh=tp=2", "--layout=*_proj.weight=tp,-")
     run("reshard", tmp_path / "tp", tmp_path / "several", "--max-file-size=9000")
     base, dot, variant = stem.partition(".")
-    names = {f"{stem}-0000{i}-of-00002.safetensors" for i in (1, 2)} | {f"{base}.safetensors.index{dot}{variant}.json"}
+    names = {f"{stem}-0000{i}-of-00002.safetensors" for i in (1, 2)} | {
+        f"{base}.safetensors.index{dot}{variant}.json"
+    }
     if stem == "adapter_model":  # PEFT reads no index.
         names = {f"{stem}.safetensors"}
     assert {path.name for path in (tmp_path / "several").iterdir()} == names
@@ -239,7 +303,11 @@ def test_other_weights_are_left_behind_with_a_warning(tmp_path):
     for name in [*others, "tokenizer.json"]:
         (model / name).write_text("{}")
     assert ", ".join(others) in run("reshard", model, tmp_path / "out").stderr
-    assert sorted(p.name for p in (tmp_path / "out").iterdir()) == ["config.json", "model.safetensors", "tokenizer.json"]
+    assert sorted(p.name for p in (tmp_path / "out").iterdir()) == [
+        "config.json",
+        "model.safetensors",
+        "tokenizer.json",
+    ]
     assert ".safetensors, .npz" in run("reshard", model, tmp_path / "out.pt", status=1).stderr
 
 
@@ -253,11 +321,21 @@ def test_a_padded_vocabulary_is_named(tmp_path):
 
 def test_fused_heads_stay_with_their_groups(tmp_path):
     """Phi-3 medium's 40 query heads and 10 key heads, on 4 ranks. Each row holds its key head."""
-    rows = np.concatenate([np.arange(10).repeat(4), np.arange(10), np.arange(10)]).astype(np.float32)
+    rows = np.concatenate([np.arange(10).repeat(4), np.arange(10), np.arange(10)]).astype(
+        np.float32
+    )
     config = {"num_attention_heads": 40, "num_key_value_heads": 10, "head_dim": 1}
     model = write_model(tmp_path / "model", {"a.qkv_proj.weight": rows[:, None]}, config)
-    run("reshard", model, tmp_path / "out", "--mesh=tp=4", "--layout=*.qkv_proj.weight=tp@4:1:1/head~balanced,-")
-    for shard, heads in zip(shards_of(tmp_path / "out"), np.array_split(np.arange(10), 4), strict=True):
+    run(
+        "reshard",
+        model,
+        tmp_path / "out",
+        "--mesh=tp=4",
+        "--layout=*.qkv_proj.weight=tp@4:1:1/head~balanced,-",
+    )
+    for shard, heads in zip(
+        shards_of(tmp_path / "out"), np.array_split(np.arange(10), 4), strict=True
+    ):
         assert shard["a.qkv_proj.weight"][:, 0].tolist() == [*heads.repeat(4), *heads, *heads]
 
 

@@ -114,7 +114,12 @@ HOSTILE = {
     "pointer.safetensors": (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
     "header.safetensors": (struct.pack("<Q", 2**63) + b"{}", "past the limit"),
     "deep.safetensors": (raw_safetensors(b'{"w":' + b"[" * 100_000), "32 levels"),
-    "twice.safetensors": (raw_safetensors(b'{"w":%s,"w":%s}' % ((b'{"dtype":"U8","shape":[0],"data_offsets":[0,0]}',) * 2)), "'w' appears twice"),
+    "twice.safetensors": (
+        raw_safetensors(
+            b'{"w":%s,"w":%s}' % ((b'{"dtype":"U8","shape":[0],"data_offsets":[0,0]}',) * 2)
+        ),
+        "'w' appears twice",
+    ),
     "zero.safetensors": (raw_safetensors(b"{}\0junk"), "zero byte"),
     "text.safetensors": (raw_safetensors(b'{"\xff":1}'), "not valid"),
     "metadata.safetensors": (raw_safetensors({"__metadata__": {"a": 1}}), "must be a string"),

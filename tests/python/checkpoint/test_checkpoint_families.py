@@ -13,7 +13,17 @@ pytestmark = [pytest.mark.frameworks, pytest.mark.filterwarnings("ignore")]
 
 REFUSED = {("phi3, two key heads", 3): "would straddle two groups"}
 EXPECTED_WARNINGS = ("unequal numbers of", "every rank has all the key", "a norm over all heads")
-BLOCK_ENDS = ("o_proj", "attn.out_proj", "down_proj", "c_proj", "fc2", "output.dense", "Attention.o", ".wo", "attn.proj")
+BLOCK_ENDS = (
+    "o_proj",
+    "attn.out_proj",
+    "down_proj",
+    "c_proj",
+    "fc2",
+    "output.dense",
+    "Attention.o",
+    ".wo",
+    "attn.proj",
+)
 
 
 @pytest.fixture(scope="module", params=MODELS)
@@ -33,7 +43,15 @@ def test_the_ranks_compute_what_the_whole_model_does(saved, ranks, tmp_path):
     from tensor_parallel import check_forward_pass
 
     name, model, folder = saved
-    command = ["reshard", folder, tmp_path / "tp", f"--mesh=tp={ranks}", "--rules=auto", "--json", "--no-sync"]
+    command = [
+        "reshard",
+        folder,
+        tmp_path / "tp",
+        f"--mesh=tp={ranks}",
+        "--rules=auto",
+        "--json",
+        "--no-sync",
+    ]
     if reason := REFUSED.get((name, ranks)):
         assert reason in run(*command, status=1).stderr
         return
@@ -47,7 +65,14 @@ def test_the_ranks_compute_what_the_whole_model_does(saved, ranks, tmp_path):
 
     # The files alone, as a trainer leaves them.
     (tmp_path / "tp/shardwise.json").unlink()
-    run("verify", tmp_path / "tp", f"--from-mesh=tp={ranks}", "--from-rules=auto", "--against", folder)
+    run(
+        "verify",
+        tmp_path / "tp",
+        f"--from-mesh=tp={ranks}",
+        "--from-rules=auto",
+        "--against",
+        folder,
+    )
 
 
 def test_the_cuts_are_those_of_transformers_own_plan(saved, tmp_path):
@@ -65,8 +90,13 @@ def test_the_cuts_are_those_of_transformers_own_plan(saved, tmp_path):
             if axis is None or not fnmatch.fnmatch(name.removesuffix(".weight"), glob):
                 continue
             cut = [a for a in (-2, -1) if local[name].shape[a] != whole.shape[a]]
-            is_lone_head = "one key head" in saved[0] and name.endswith(("k_proj.weight", "v_proj.weight"))
-            assert cut == ([] if is_lone_head else [-2 if "embed" in style else axis]), (name, style)
+            is_lone_head = "one key head" in saved[0] and name.endswith(
+                ("k_proj.weight", "v_proj.weight")
+            )
+            assert cut == ([] if is_lone_head else [-2 if "embed" in style else axis]), (
+                name,
+                style,
+            )
             checked += 1
     assert checked
 
@@ -86,7 +116,9 @@ def test_a_real_model_goes_there_and_back(name, tmp_path):
     run("verify", tmp_path / "back", "--against", folder)
 
     kind = getattr(transformers, transformers.AutoConfig.from_pretrained(folder).architectures[0])
-    model = kind.from_pretrained(tmp_path / "back", dtype=torch.float64, attn_implementation="eager")
+    model = kind.from_pretrained(
+        tmp_path / "back", dtype=torch.float64, attn_implementation="eager"
+    )
     for ranks in ("tp4", "tp3"):
         whole, *shards = (
             {key: tensor.double() for key, tensor in file.items()}

@@ -13,7 +13,16 @@ import shardwise as sw
 
 STATE = {
     "z": {7: (np.arange(3), None), -1: [], "7x": {}, "a.b": ()},
-    "numbers": [True, -(2**63), 2**63, -(2**200) + 1, 0.1, float("inf"), np.float16(3), np.array(2.0)],
+    "numbers": [
+        True,
+        -(2**63),
+        2**63,
+        -(2**200) + 1,
+        0.1,
+        float("inf"),
+        np.float16(3),
+        np.array(2.0),
+    ],
     "text": ("", "größe", b"\xff\0", "0x1f"),
     "": None,
     "milestones": collections.Counter([30, 80, 80]),
@@ -32,7 +41,9 @@ def assert_identical(found, expected):
 
 
 @pytest.mark.parametrize("name", ["folder", "a.safetensors", "a.npz"])
-@pytest.mark.parametrize("state", [STATE, None, {}, [], 5, "text", np.arange(2), {"a": None}, [[[]]], {0: np.arange(2)}])
+@pytest.mark.parametrize(
+    "state", [STATE, None, {}, [], 5, "text", np.arange(2), {"a": None}, [[[]]], {0: np.arange(2)}]
+)
 def test_a_state_comes_back_as_it_was(tmp_path, name, state):
     sw.save(tmp_path / name, state)
     assert_identical(sw.load_state(tmp_path / name), state)
@@ -40,7 +51,17 @@ def test_a_state_comes_back_as_it_was(tmp_path, name, state):
 
 def random_nest(rng, depth):
     if depth == 0 or rng.random() < 0.3:
-        return rng.choice([None, True, rng.getrandbits(rng.randrange(1, 130)) - 2**60, rng.random(), "s", b"b", np.arange(rng.randrange(3))])
+        return rng.choice(
+            [
+                None,
+                True,
+                rng.getrandbits(rng.randrange(1, 130)) - 2**60,
+                rng.random(),
+                "s",
+                b"b",
+                np.arange(rng.randrange(3)),
+            ]
+        )
     items = [random_nest(rng, depth - 1) for _ in range(rng.randrange(4))]
     keys = rng.sample([0, 1, -5, 2**40, "a", "dict", "array", "é"], len(items))
     return rng.choice([items, tuple(items), dict(zip(keys, items, strict=True))])
@@ -98,7 +119,13 @@ def test_an_int_takes_a_saved_int_of_any_size_but_no_text(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("keys", "text"), [({(1, 2): 0}, r"the key \(1, 2\)"), ({True: 0}, "the key True"), ({2**64: 0}, "64-bit"), ({1: 0, "1": 0}, "saved as one")]
+    ("keys", "text"),
+    [
+        ({(1, 2): 0}, r"the key \(1, 2\)"),
+        ({True: 0}, "the key True"),
+        ({2**64: 0}, "64-bit"),
+        ({1: 0, "1": 0}, "saved as one"),
+    ],
 )
 def test_a_bad_key_is_named_with_its_place(tmp_path, keys, text):
     with pytest.raises(sw.InvalidArgumentError, match=rf"state\['opt'\]\[0\] has .*{text}"):
@@ -109,7 +136,10 @@ def test_a_bad_key_is_named_with_its_place(tmp_path, keys, text):
 def test_state_left_under_an_empty_place_is_named(tmp_path, hollow):
     sw.save(tmp_path / "a", {"opt": {"m": np.ones(2)}, "other": 1, "optimal": 2})
     with pytest.warns(UserWarning, match=r"there: 'opt\.m'; load_state"):
-        assert sw.restore(tmp_path / "a", {"opt": hollow, "other": 0}) == {"opt": hollow, "other": 1}
+        assert sw.restore(tmp_path / "a", {"opt": hollow, "other": 0}) == {
+            "opt": hollow,
+            "other": 1,
+        }
 
 
 def test_a_strict_restore_changes_nothing_if_it_would_leave_something(tmp_path):
@@ -141,12 +171,24 @@ def make_trainer(seed):
     np.random.seed(seed)
     torch.manual_seed(seed)
     generator = np.random.default_rng(seed)
-    layers = [torch.nn.Linear(4, 8), torch.nn.BatchNorm1d(8), torch.nn.Dropout(0.3), torch.nn.Linear(8, 1)]
+    layers = [
+        torch.nn.Linear(4, 8),
+        torch.nn.BatchNorm1d(8),
+        torch.nn.Dropout(0.3),
+        torch.nn.Linear(8, 1),
+    ]
     model = torch.nn.Sequential(*layers)
     optimizer = torch.optim.AdamW(model.parameters(), 0.01)
     schedulers = torch.optim.lr_scheduler
-    stages = [schedulers.LinearLR(optimizer, total_iters=4), schedulers.MultiStepLR(optimizer, [1, 2])]
-    parts = {"model": model, "optimizer": optimizer, "scheduler": schedulers.SequentialLR(optimizer, stages, [4])}
+    stages = [
+        schedulers.LinearLR(optimizer, total_iters=4),
+        schedulers.MultiStepLR(optimizer, [1, 2]),
+    ]
+    parts = {
+        "model": model,
+        "optimizer": optimizer,
+        "scheduler": schedulers.SequentialLR(optimizer, stages, [4]),
+    }
 
     def step():
         noise = random.gauss(0, 1) + np.random.normal() + generator.normal()
@@ -170,8 +212,15 @@ def test_pytorch_training_resumes_to_an_identical_loss(tmp_path, name):
     parts, generator, step = make_trainer(0)
     for _ in range(3):
         step()
-    seeds = (random.getstate(), np.random.get_state(), torch.get_rng_state(), generator.bit_generator.state)
-    sw.save(tmp_path / name, {key: part.state_dict() for key, part in parts.items()} | {"seeds": seeds})
+    seeds = (
+        random.getstate(),
+        np.random.get_state(),
+        torch.get_rng_state(),
+        generator.bit_generator.state,
+    )
+    sw.save(
+        tmp_path / name, {key: part.state_dict() for key, part in parts.items()} | {"seeds": seeds}
+    )
     expected = [step() for _ in range(6)]
 
     parts, generator, step = make_trainer(1)
@@ -192,13 +241,25 @@ def test_restore_gives_a_tensor_for_a_tensor(tmp_path):
     import shardwise.torch
 
     weight = torch.arange(6, dtype=torch.bfloat16).reshape(2, 3).T
-    sw.save(tmp_path / "a", {0: torch.nn.Parameter(weight), 1: weight, 2: weight, "n": np.ones(2), "step": 3})
-    models = {0: torch.zeros_like(weight), 1: weight.to("meta"), 2: sw.TensorSpec((None, 2), weight.dtype)}
-    restored = shardwise.torch.restore(tmp_path / "a", models | {"n": np.zeros(2), "step": 0}, strict=True)
+    sw.save(
+        tmp_path / "a",
+        {0: torch.nn.Parameter(weight), 1: weight, 2: weight, "n": np.ones(2), "step": 3},
+    )
+    models = {
+        0: torch.zeros_like(weight),
+        1: weight.to("meta"),
+        2: sw.TensorSpec((None, 2), weight.dtype),
+    }
+    restored = shardwise.torch.restore(
+        tmp_path / "a", models | {"n": np.zeros(2), "step": 0}, strict=True
+    )
     assert all(torch.equal(restored.pop(key), weight) for key in models)
     assert_identical(restored, {"n": np.ones(2), "step": 3})
 
 
 @pytest.mark.frameworks
 def test_shardwise_alone_does_not_import_pytorch():
-    subprocess.run([sys.executable, "-c", "import sys, shardwise; assert 'torch' not in sys.modules"], check=True)
+    subprocess.run(
+        [sys.executable, "-c", "import sys, shardwise; assert 'torch' not in sys.modules"],
+        check=True,
+    )

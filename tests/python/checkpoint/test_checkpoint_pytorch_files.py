@@ -28,9 +28,13 @@ def assert_equal(found, expected):
 
     if isinstance(expected, torch.Tensor):
         assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
-        assert torch.equal(*(t.detach().contiguous().reshape(-1).view(torch.uint8) for t in (found, expected)))
+        assert torch.equal(
+            *(t.detach().contiguous().reshape(-1).view(torch.uint8) for t in (found, expected))
+        )
     elif isinstance(expected, dict):
-        assert isinstance(expected, type(found)) and hasattr(found, "elements") == hasattr(expected, "elements")
+        assert isinstance(expected, type(found)) and hasattr(found, "elements") == hasattr(
+            expected, "elements"
+        )
         assert_equal(list(found.items()), list(expected.items()))
     elif isinstance(expected, list | tuple):
         assert isinstance(expected, type(found))
@@ -50,18 +54,50 @@ def test_views_dtypes_and_nests_are_read(tmp_path, protocol):
     base = torch.randn(6, 5, 4)
     marked = base[1].clone()
     marked.note = "an attribute"
-    views = [base, base.permute(2, 0, 1), base[1::2, 1:, ::3], base[2, 3, 1], base[:0], base[0, 0].expand(3, 4), base.unfold(1, 3, 1), base[0].diagonal()]
-    dtypes = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float64 complex64 float8_e4m3fn float8_e5m2"
+    views = [
+        base,
+        base.permute(2, 0, 1),
+        base[1::2, 1:, ::3],
+        base[2, 3, 1],
+        base[:0],
+        base[0, 0].expand(3, 4),
+        base.unfold(1, 3, 1),
+        base[0].diagonal(),
+    ]
+    dtypes = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64"
+    dtypes += " float16 bfloat16 float64 complex64 float8_e4m3fn float8_e5m2"
     state = {
         "views": views,
         "dtypes": {name: (base[0].abs() * 9).to(getattr(torch, name)).T for name in dtypes.split()},
         "module": collections.OrderedDict(b=torch.nn.Parameter(base[3]), a=marked),
-        3: (None, True, 0.5, -(2**70), 2**63, 300, -70000, "größe", b"\xff\0", b"", {}, [], base.shape),
+        3: (
+            None,
+            True,
+            0.5,
+            -(2**70),
+            2**63,
+            300,
+            -70000,
+            "größe",
+            b"\xff\0",
+            b"",
+            {},
+            [],
+            base.shape,
+        ),
         "milestones": collections.Counter([30, 80, 80]),
     }
     torch.save(state, tmp_path / "a.pt", pickle_protocol=protocol)
     assert_equal(shardwise.torch.load_state(tmp_path / "a.pt"), state)
-    run("reshard", tmp_path / "a.pt", tmp_path / "b", "--mesh=x=2", "--layout=views.1=-,x,-", "--layout=views.6=x,-,-,-", "--strict")
+    run(
+        "reshard",
+        tmp_path / "a.pt",
+        tmp_path / "b",
+        "--mesh=x=2",
+        "--layout=views.1=-,x,-",
+        "--layout=views.6=x,-,-,-",
+        "--strict",
+    )
     assert_equal(shardwise.torch.load_state(tmp_path / "b"), state)
     assert "bit-identical" in run("verify", tmp_path / "a.pt", "--against", tmp_path / "b").stdout
     assert "bfloat16[4,5]" in run("show", tmp_path / "a.pt").stdout
@@ -73,7 +109,9 @@ def test_a_large_transposed_view_is_streamed(tmp_path):
 
     weight = torch.randn(1500, 1100).T[3:]
     torch.save({"w": weight}, tmp_path / "a.pth")
-    run("reshard", tmp_path / "a.pth", tmp_path / "b", "--mesh=x=4", "--layout=w=-,x", "--memory=1M")
+    run(
+        "reshard", tmp_path / "a.pth", tmp_path / "b", "--mesh=x=4", "--layout=w=-,x", "--memory=1M"
+    )
     assert np.array_equal(sw.load(tmp_path / "b")["w"], weight)
 
 
@@ -88,7 +126,11 @@ def test_a_folder_of_bins_becomes_one_that_transformers_loads(tmp_path, files):
     model = make_model("gpt2", folder)
     (folder / "model.safetensors").unlink()
     state = model.state_dict()
-    names = ["pytorch_model.bin"] if files == 1 else [f"pytorch_model-0000{i}-of-00002.bin" for i in (1, 2)]
+    names = (
+        ["pytorch_model.bin"]
+        if files == 1
+        else [f"pytorch_model-0000{i}-of-00002.bin" for i in (1, 2)]
+    )
     homes = {tensor: names[i % files] for i, tensor in enumerate(state)}
     for name in names:
         torch.save({key: state[key] for key, home in homes.items() if home == name}, folder / name)
@@ -96,7 +138,10 @@ def test_a_folder_of_bins_becomes_one_that_transformers_loads(tmp_path, files):
         (folder / "pytorch_model.bin.index.json").write_text(json.dumps({"weight_map": homes}))
     run("reshard", folder, tmp_path / "out", "--cast=bfloat16", "--strict")
     assert not list((tmp_path / "out").glob("*.bin*"))
-    assert_equal(AutoModelForCausalLM.from_pretrained(tmp_path / "out").state_dict(), model.bfloat16().state_dict())
+    assert_equal(
+        AutoModelForCausalLM.from_pretrained(tmp_path / "out").state_dict(),
+        model.bfloat16().state_dict(),
+    )
 
 
 @frameworks
@@ -108,7 +153,9 @@ def test_per_rank_files_of_pytorch_merge(tmp_path):
         torch.save({"w": part}, tmp_path / f"consolidated.0{rank}.pth")
     assert "--from-mesh" in run("show", tmp_path, status=1).stderr
     with pytest.warns(UserWarning, match="inferred"):
-        assert np.array_equal(sw.Checkpoint(tmp_path, rules=sw.Rules({"tp": 2}, {"w": "-,tp"}))["w"], weight)
+        assert np.array_equal(
+            sw.Checkpoint(tmp_path, rules=sw.Rules({"tp": 2}, {"w": "-,tp"}))["w"], weight
+        )
 
 
 @frameworks
@@ -178,18 +225,30 @@ else:
 @frameworks
 def test_a_distributed_checkpoint_of_two_ranks_is_read(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    ranks = [subprocess.Popen([sys.executable, "-c", RANK, str(rank), tmp_path]) for rank in range(2)]
+    ranks = [
+        subprocess.Popen([sys.executable, "-c", RANK, str(rank), tmp_path]) for rank in range(2)
+    ]
     try:
         assert [rank.wait(120) for rank in ranks] == [0, 0]
     finally:
         for rank in ranks:
             rank.kill()
-    run("reshard", tmp_path / "dcp", tmp_path / "out", "--mesh=x=3", "--layout=model.rows=-,x", "--strict")
+    run(
+        "reshard",
+        tmp_path / "dcp",
+        tmp_path / "out",
+        "--mesh=x=3",
+        "--layout=model.rows=-,x",
+        "--strict",
+    )
     run("verify", tmp_path / "dcp", "--against", tmp_path / "out")
     whole = np.arange(15.0).reshape(5, 3).tolist()
     assert {name: array.tolist() for name, array in sw.load(tmp_path / "out").items()} == {
         **{f"model.{name}": whole for name in ("rows", "columns", "copies")},
-        **{"model.short": whole[:1], "step": 7, "betas.0": 0.9, "betas.1": 0.99},
+        "model.short": whole[:1],
+        "step": 7,
+        "betas.0": 0.9,
+        "betas.1": 0.99,
     }
     (tmp_path / "dcp/__1_0.distcp").unlink()
     assert "__1_0.distcp" in run("verify", tmp_path / "dcp", status=1).stderr

@@ -47,7 +47,11 @@ def gptq(outputs, inputs, order=lambda groups: groups):
 
 
 def decode_gptq(t):
-    groups = t["g_idx"] - (t["g_idx"][0] if len(t["scales"]) * 32 == len(t["g_idx"]) and (np.diff(t["g_idx"]) >= 0).all() else 0)
+    groups = t["g_idx"] - (
+        t["g_idx"][0]
+        if len(t["scales"]) * 32 == len(t["g_idx"]) and (np.diff(t["g_idx"]) >= 0).all()
+        else 0
+    )
     return (nibbles(t["qweight"].T) - nibbles(t["qzeros"])[groups].T) * t["scales"][groups].T
 
 
@@ -75,16 +79,29 @@ SCHEMES = {
     "fp8 by block": (
         {"quant_method": "fp8", "weight_block_size": [32, 32]},
         lambda o, i: {"weight": eighths(o, i), "weight_scale_inv": scales(o // 32, i // 32)},
-        lambda t: t["weight"].astype(float) * spread(t["weight_scale_inv"], 32, 32, t["weight"].shape),
+        lambda t: (
+            t["weight"].astype(float) * spread(t["weight_scale_inv"], 32, 32, t["weight"].shape)
+        ),
     ),
     "nvfp4": (
         None,
-        lambda o, i: {"weight": words(o, i // 8).view(np.uint8), "weight_scale": eighths(o, i // 16), "weight_scale_2": scales()},
+        lambda o, i: {
+            "weight": words(o, i // 8).view(np.uint8),
+            "weight_scale": eighths(o, i // 16),
+            "weight_scale_2": scales(),
+        },
         lambda t: decode_scaled(nibbles(t["weight"]), t["weight_scale"], 16) * t["weight_scale_2"],
     ),
     "compressed-tensors": (
-        {"quant_method": "compressed-tensors", "config_groups": {"group_0": {"weights": {"num_bits": 4, "group_size": 32}}}},
-        lambda o, i: {"weight_packed": words(o, i // 8), "weight_scale": scales(o, i // 32), "weight_shape": np.array([o, i])},
+        {
+            "quant_method": "compressed-tensors",
+            "config_groups": {"group_0": {"weights": {"num_bits": 4, "group_size": 32}}},
+        },
+        lambda o, i: {
+            "weight_packed": words(o, i // 8),
+            "weight_scale": scales(o, i // 32),
+            "weight_shape": np.array([o, i]),
+        },
         lambda t: decode_scaled(nibbles(t["weight_packed"]), t["weight_scale"], 32),
     ),
     "gptq": ({"quant_method": "gptq", "bits": 4, "group_size": 32}, gptq, decode_gptq),
@@ -95,7 +112,11 @@ SCHEMES = {
     ),
     "awq": (
         {"quant_method": "awq", "bits": 4, "group_size": 32, "version": "gemm"},
-        lambda o, i: {"qweight": words(i, o // 8), "qzeros": words(i // 32, o // 8), "scales": scales(i // 32, o)},
+        lambda o, i: {
+            "qweight": words(i, o // 8),
+            "qzeros": words(i // 32, o // 8),
+            "scales": scales(i // 32, o),
+        },
         decode_awq,
     ),
 }
@@ -106,17 +127,31 @@ def write_llama(folder, settings, make, *, heads=8, head=HEAD, inner=160, fused=
     width, keys = heads * head, heads // 2 * head
     sizes = {"self_attn.o_proj": (width, width), "mlp.down_proj": (width, inner)}
     if fused:
-        sizes |= {"self_attn.qkv_proj": (width + 2 * keys, width), "mlp.gate_up_proj": (2 * inner, width)}
+        sizes |= {
+            "self_attn.qkv_proj": (width + 2 * keys, width),
+            "mlp.gate_up_proj": (2 * inner, width),
+        }
     else:
-        sizes |= {"self_attn.q_proj": (width, width), "self_attn.k_proj": (keys, width), "mlp.up_proj": (inner, width)}
+        sizes |= {
+            "self_attn.q_proj": (width, width),
+            "self_attn.k_proj": (keys, width),
+            "mlp.up_proj": (inner, width),
+        }
     tensors = {"embed_tokens.weight": scales(8, width)}
     for module, shape in sizes.items():
         made = make(*shape) | {"bias": scales(shape[0])}
         tensors |= {f"layers.0.{module}.{name}": array for name, array in made.items()}
     folder.mkdir()
     sw.save(folder / "model.safetensors", tensors)
-    config = {"model_type": "llama", "hidden_size": width, "num_attention_heads": heads, "num_key_value_heads": heads // 2}
-    (folder / "config.json").write_text(json.dumps(config | ({"quantization_config": settings} if settings else {})))
+    config = {
+        "model_type": "llama",
+        "hidden_size": width,
+        "num_attention_heads": heads,
+        "num_key_value_heads": heads // 2,
+    }
+    (folder / "config.json").write_text(
+        json.dumps(config | ({"quantization_config": settings} if settings else {}))
+    )
     return sizes
 
 
@@ -143,7 +178,14 @@ def unfuse(parts, ratios):
 def test_each_rank_decodes_its_own_part(tmp_path, scheme, ranks, fused):
     settings, make, decode = SCHEMES[scheme]
     modules = write_llama(tmp_path / "model", settings, make, fused=fused)
-    run("reshard", tmp_path / "model", tmp_path / "tp", f"--mesh=tp={ranks}", "--rules=auto", "--no-sync")
+    run(
+        "reshard",
+        tmp_path / "model",
+        tmp_path / "tp",
+        f"--mesh=tp={ranks}",
+        "--rules=auto",
+        "--no-sync",
+    )
     whole, shards = sw.load(tmp_path / "model"), ranks_of(tmp_path / "tp")
     decoded = {}
     for module in modules:
@@ -168,14 +210,23 @@ def test_each_rank_decodes_its_own_part(tmp_path, scheme, ranks, fused):
         assert [p.shape[1] * (1 + fused) for p in decoded[second]] == list(map(len, decoded[first]))
     run("verify", tmp_path / "tp", "--against", tmp_path / "model")
     (tmp_path / "tp/shardwise.json").unlink()
-    run("verify", tmp_path / "tp", f"--from-mesh=tp={ranks}", "--from-rules=auto", "--against", tmp_path / "model")
+    run(
+        "verify",
+        tmp_path / "tp",
+        f"--from-mesh=tp={ranks}",
+        "--from-rules=auto",
+        "--against",
+        tmp_path / "model",
+    )
 
 
 @pytest.mark.parametrize("scheme", ["fp8 by block", "nvfp4", "gptq", "awq", "compressed-tensors"])
 def test_a_cut_through_a_block_is_refused(tmp_path, scheme):
     settings, make, _ = SCHEMES[scheme]
     write_llama(tmp_path / "model", settings, make, head=8)
-    message = run("reshard", tmp_path / "model", tmp_path / "tp", "--mesh=tp=8", "--rules=auto", status=1).stderr
+    message = run(
+        "reshard", tmp_path / "model", tmp_path / "tp", "--mesh=tp=8", "--rules=auto", status=1
+    ).stderr
     assert "quantization block" in message and "_proj." in message
     assert not (tmp_path / "tp").exists()
 
@@ -196,7 +247,9 @@ def test_an_unknown_packing_is_refused(tmp_path):
         return {"weight": np.zeros((o * i // 2, 1), np.uint8), "weight.absmax": scales(o * i // 64)}
 
     write_llama(tmp_path / "model", None, bitsandbytes)
-    message = run("reshard", tmp_path / "model", tmp_path / "tp", "--mesh=tp=2", "--rules=auto", status=1).stderr
+    message = run(
+        "reshard", tmp_path / "model", tmp_path / "tp", "--mesh=tp=2", "--rules=auto", status=1
+    ).stderr
     assert "packed in a way that is not known" in message
 
 
@@ -213,5 +266,8 @@ def test_a_rule_cannot_part_scales_from_their_weight(tmp_path):
 def test_a_bare_cast_leaves_quantized_weights_and_their_scales(tmp_path):
     write_llama(tmp_path / "model", *SCHEMES["fp8 by block"][:2])
     run("reshard", tmp_path / "model", tmp_path / "cast", "--cast=bfloat16")
-    dtypes = {name: a.dtype.name for name, a in of_module(sw.load(tmp_path / "cast"), "mlp.up_proj").items()}
+    dtypes = {
+        name: a.dtype.name
+        for name, a in of_module(sw.load(tmp_path / "cast"), "mlp.up_proj").items()
+    }
     assert dtypes == {"weight": "float8_e4m3fn", "weight_scale_inv": "float32", "bias": "bfloat16"}

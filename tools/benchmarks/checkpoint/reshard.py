@@ -105,7 +105,17 @@ def run_experts(folder: Path, count: int) -> None:
         "one file to 8 shards": [whole + ".safetensors", rows, "--mesh=tp=8", "--layout=*=tp,-"],
         "8 shards to 8 others": [rows, columns, "--mesh=tp=8", "--layout=*=-,tp"],
         "8 shards to a model folder": [columns, whole],
-        "dealt out, cast and renamed": [whole, rows, "--force", "--mesh=pp=2,ep=2,tp=2", "--layout=*=-,tp", "--stages=pp", "--experts=ep", "--cast=bfloat16", "--rename=model.="],
+        "dealt out, cast and renamed": [
+            whole,
+            rows,
+            "--force",
+            "--mesh=pp=2,ep=2,tp=2",
+            "--layout=*=-,tp",
+            "--stages=pp",
+            "--experts=ep",
+            "--cast=bfloat16",
+            "--rename=model.=",
+        ],
     }
     for name, arguments in jobs.items():
         seconds, peak = measure([TOOL, "reshard", *arguments, "--no-sync"])

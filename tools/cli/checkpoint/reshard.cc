@@ -17,8 +17,10 @@ Row Move(const sw_value* tensor) {
 void PrintReplicated(const sw_value* plan) {
   const int64_t replicated = sw_value_int(Entry(plan, "replicated_bytes"));
   if (replicated == 0) return;
-  const double share = static_cast<double>(replicated) / static_cast<double>(sw_value_int(Entry(plan, "bytes")));
-  std::cout << "replicated: " << FormatBytes(replicated) << ", " << std::fixed << std::setprecision(1) << 100 * share << "% of the bytes\n";
+  const double share =
+      static_cast<double>(replicated) / static_cast<double>(sw_value_int(Entry(plan, "bytes")));
+  std::cout << "replicated: " << FormatBytes(replicated) << ", " << std::fixed
+            << std::setprecision(1) << 100 * share << "% of the bytes\n";
 }
 
 class Reshard : public Command {
@@ -28,10 +30,13 @@ class Reshard : public Command {
     flags.Optional("--mesh MESH", &rules_.mesh,
                    "Write a file per position of a mesh, such as tp=4");
     flags.Optional("--layout GLOB=SPEC", &rules_.layouts, "How to split the tensors that match");
-    flags.Optional("--rules FILE", &rules_.file, "auto, a name from `shardwise rules`, or a file of rules");
-    flags.Optional("--stages DIM", &stages_, "Deal whole layers out along this dimension of the mesh");
+    flags.Optional("--rules FILE", &rules_.file,
+                   "auto, a name from `shardwise rules`, or a file of rules");
+    flags.Optional("--stages DIM", &stages_,
+                   "Deal whole layers out along this dimension of the mesh");
     flags.Optional("--experts DIM", &experts_, "Deal whole experts out along this one");
-    flags.Optional("--cast DTYPE", &casts_, "Convert floats: all, or with GLOB=DTYPE those that match");
+    flags.Optional("--cast DTYPE", &casts_,
+                   "Convert floats: all, or with GLOB=DTYPE those that match");
     flags.Optional("--rename OLD=NEW", &renames_, "Change parts of names, or with * whole names");
     flags.Optional("--strict", &strict_, "Make every warning an error");
     input_.Declare(flags);
@@ -92,7 +97,9 @@ class Reshard : public Command {
     OwnedValue facts;
     Check(sw_checkpoint_describe(checkpoint, facts.out()));
     if (input_.states_dtype() && sw_value_bool(Entry(facts, "untyped")) == 0) {
-      const std::string text = "--dtype converts nothing: it says what untyped NumPy arrays hold, and " + in_ + " has none; to convert, use --cast";
+      const std::string text =
+          "--dtype converts nothing: it says what untyped NumPy arrays hold, and " + in_ +
+          " has none; to convert, use --cast";
       if (strict_) throw UsageError(text);
       std::cerr << "shardwise: warning: " << text << '\n';
     }

@@ -30,7 +30,8 @@ class ShowRules : public Command {
       if (name_.empty()) PrintSummary(name, rules);
       names += (names.empty() ? "" : ", ") + name;
     }
-    if (!name_.empty()) throw UsageError("there are no shipped rules '" + Printable(name_) + "'; there are " + names);
+    if (!name_.empty())
+      throw UsageError("there are no shipped rules '" + Printable(name_) + "'; there are " + names);
   }
 
   // The comment that the file starts with, and its model types.
@@ -40,14 +41,16 @@ class ShowRules : public Command {
     const sw_value* models = Entry(rules, "models");
     if (sw_value_count(models) == 0) return;
     std::cout << "  for";
-    for (size_t i = 0; i < sw_value_count(models); ++i) std::cout << ' ' << TextOf(sw_value_item(models, i));
+    for (size_t i = 0; i < sw_value_count(models); ++i)
+      std::cout << ' ' << TextOf(sw_value_item(models, i));
     std::cout << '\n';
   }
 
   std::string name_;
 };
 
-const Registration<ShowRules> kRules("rules", "List the shipped rules for reshard, or print one file");
+const Registration<ShowRules> kRules("rules",
+                                     "List the shipped rules for reshard, or print one file");
 
 }  // namespace
 }  // namespace shardwise::cli

@@ -44,8 +44,8 @@ class Rules(Handle, ctype="sw_rules"):
         Rules({"tp": 4}, file="auto")
 
     `layouts` maps globs to SPECs, or lists "GLOB=SPEC" lines. The rules of `file` come after them:
-    it is a path, a name in `Rules.shipped()`, or "auto" for those that the model's config.json calls
-    for. The first glob that matches wins, other tensors are replicated, and a glob that matches
+    it is a path, a name in `Rules.shipped()`, or "auto" for those that fit the model's config.json.
+    The first glob that matches wins, other tensors are replicated, and a glob that matches
     nothing is an error. `split` is for axes that state no rule.
     """
 
@@ -210,9 +210,9 @@ def reshard(
     without `force`. `progress` hears the bytes done and in all, and stops the work if it raises.
 
     `cast` is a dtype for the floats, a mapping from globs to dtypes, or a list of "GLOB=DTYPE" and
-    "DTYPE". `rename` maps old parts of names to new ones, or lists "OLD=NEW". `stages` and `experts`
-    name the mesh dimensions along which whole layers and whole experts are dealt out. With `strict`,
-    a warning is an error, and nothing is written.
+    "DTYPE". `rename` maps old parts of names to new ones, or lists "OLD=NEW". `stages` and
+    `experts` name the mesh dimensions along which whole layers and whole experts are dealt out.
+    With `strict`, a warning is an error, and nothing is written.
     """
     checkpoint = _opened(source)
     options: _calls.sw_reshard_options = {

@@ -8,7 +8,14 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 from shardwise._checkpoint.files import Checkpoint
-from shardwise._checkpoint.outline import fill_outline, is_big_int, leaves_of, outline_of, plain_state, with_leaves
+from shardwise._checkpoint.outline import (
+    fill_outline,
+    is_big_int,
+    leaves_of,
+    outline_of,
+    plain_state,
+    with_leaves,
+)
 from shardwise._checkpoint.progress import Path, Progress, watching
 from shardwise._core.abi import lib
 from shardwise._core.arrays import Array, TensorSpec
@@ -63,7 +70,11 @@ def _on_all_ranks(state: Any) -> AbstractContextManager[None]:
 
 
 def save_arguments(
-    state: Any, metadata: Mapping[str, str] | None, force: bool, sync: bool, progress: Progress | None
+    state: Any,
+    metadata: Mapping[str, str] | None,
+    force: bool,
+    sync: bool,
+    progress: Progress | None,
 ) -> tuple[Any, _calls.sw_save_options]:
     """Returns the state and the options for a function such as sw_save."""
     plain = plain_state(state, _leaf_to_save)
@@ -91,7 +102,9 @@ def restored_state(state: Any, restored: Any, messages: list[str]) -> Any:
     return with_leaves(state, restored, _restored_leaf)
 
 
-def read_state(checkpoint: Checkpoint, array: Callable[[Array], Any], progress: Progress | None) -> Any:
+def read_state(
+    checkpoint: Checkpoint, array: Callable[[Array], Any], progress: Progress | None
+) -> Any:
     """Returns the nest that a checkpoint holds, with `array` applied to each array."""
     plain, outline = lib.sw_checkpoint_read_state(checkpoint, watching(progress))
     return fill_outline(outline, plain, array)
@@ -117,7 +130,9 @@ def save(
         lib.sw_save(None, path, *save_arguments(state, metadata, force, sync, progress))
 
 
-def restore(path: Path, state: Any, *, strict: bool = False, progress: Progress | None = None) -> Any:
+def restore(
+    path: Path, state: Any, *, strict: bool = False, progress: Progress | None = None
+) -> Any:
     """Returns `state` with what a checkpoint of any format and layout holds for its leaves.
 
     Variables and iterators change in place. Any other leaf, or a TensorSpec, is the model for a new
@@ -127,7 +142,9 @@ def restore(path: Path, state: Any, *, strict: bool = False, progress: Progress 
     container in their place, as a fresh optimizer does. With `strict`, any is an error.
     """
     with _on_all_ranks(state):
-        results = lib.sw_restore_with_options(None, path, *restore_arguments(state, strict, progress))
+        results = lib.sw_restore_with_options(
+            None, path, *restore_arguments(state, strict, progress)
+        )
     return restored_state(state, *results)
 
 

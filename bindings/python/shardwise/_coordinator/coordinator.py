@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
-from shardwise._checkpoint.progress import Path, Progress, watching
+from shardwise._checkpoint.progress import Path, Progress
 from shardwise._checkpoint.state import restore_arguments, restored_state, save_arguments
 from shardwise._cluster.cluster import Cluster
 from shardwise._coordinator.items import check_items, over_range
@@ -389,7 +389,9 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         arguments = save_arguments(state, metadata, force, sync, progress)
         lib.sw_coordinator_save(self, None, path, *arguments)
 
-    def restore(self, path: Path, state: Any, *, strict: bool = False, progress: Progress | None = None) -> Any:
+    def restore(
+        self, path: Path, state: Any, *, strict: bool = False, progress: Progress | None = None
+    ) -> Any:
         """Cancels all work, and restores as `shardwise.restore` does.
 
         The checkpoint may come from another number of servers or workers. This also puts a

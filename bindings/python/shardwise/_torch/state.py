@@ -43,7 +43,10 @@ def restore(
     def convert(model: Any, leaf: Any) -> Any:
         if not isinstance(model, torch.Tensor | TensorSpec) or not isinstance(leaf, np.ndarray):
             return leaf
-        stays = isinstance(model, TensorSpec) or model.is_meta
-        return _tensor(leaf) if stays else _tensor(leaf).to(model.device)
+        if isinstance(model, TensorSpec) or model.is_meta:
+            return _tensor(leaf)
+        return _tensor(leaf).to(model.device)
 
-    return with_leaves(state, _state.restore(path, state, strict=strict, progress=progress), convert)
+    return with_leaves(
+        state, _state.restore(path, state, strict=strict, progress=progress), convert
+    )

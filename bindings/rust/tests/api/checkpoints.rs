@@ -1,6 +1,7 @@
 use shardwise::{
-    Checkpoint, Code, DType, Error, Function, Layout, Mesh, ReshardOptions, Result, Rules, Split,
-    Value, Variable, restore, save, Conversion, RestoreOptions, load_state, restore_with, Tensor,
+    Checkpoint, Code, Conversion, DType, Error, Function, Layout, Mesh, ReshardOptions,
+    RestoreOptions, Result, Rules, Split, Tensor, Value, Variable, load_state, restore,
+    restore_with, save,
 };
 
 use crate::{Folder, assert_fails, numbered};
@@ -93,9 +94,18 @@ fn a_model_is_cast_renamed_and_dealt_out() -> Result<()> {
     save(&file, Value::dict([("h.0.w", weight()?), ("h.1.w", weight()?)]))?;
     let rules = Rules::new(&Mesh::parse("pp=2")?, &[], Split::Even)?;
     let options = ReshardOptions { rules: Some(rules), ..Default::default() };
-    let conversion = Conversion::default().cast(DType::BF16).cast_matching("*.1.*", DType::F16).rename("w", "weight").stages("pp").strict(true);
+    let conversion = Conversion::default()
+        .cast(DType::BF16)
+        .cast_matching("*.1.*", DType::F16)
+        .rename("w", "weight")
+        .stages("pp")
+        .strict(true);
     let whole = Checkpoint::open(&file)?;
-    assert_fails(whole.convert(&stages, &conversion.clone().experts("ep"), &options), Code::InvalidArgument, "ep");
+    assert_fails(
+        whole.convert(&stages, &conversion.clone().experts("ep"), &options),
+        Code::InvalidArgument,
+        "ep",
+    );
     whole.convert(&stages, &conversion, &options)?;
 
     assert_eq!(Checkpoint::open(&stages)?.read("h.0.weight")?.dtype()?, DType::BF16);
