@@ -55,12 +55,12 @@ std::vector<bool> FindQuantized(absl::Span<const NamedArray> arrays) {
 absl::StatusOr<std::vector<bool>> FindNumbers(absl::Span<const NamedArray> arrays,
                                               const Value& outline) {
   std::vector<bool> numbers(arrays.size());
-  SW_RETURN_IF_ERROR(FillOutline(outline, [&](const std::string& name, LeafKind kind) {
-                       const NamedArray* array = FindByName(arrays, name);
-                       if (array != nullptr)
-                         numbers[array - arrays.begin()] = kind != LeafKind::kArray;
-                       return Value();
-                     }).status());
+  const auto note = [&](const std::string& name, LeafKind kind) {
+    const NamedArray* array = FindByName(arrays, name);
+    if (array != nullptr) numbers[array - arrays.begin()] = kind != LeafKind::kArray;
+    return Value();
+  };
+  SW_RETURN_IF_ERROR(FillOutline(outline, note).status());
   return numbers;
 }
 
@@ -119,7 +119,7 @@ class Casts::Source final : public ArraySource {
 
 absl::StatusOr<std::unique_ptr<Casts>> Casts::Plan(absl::Span<const std::string> lines,
                                                    const Model& model, const Value& outline,
-                                                   Warnings& warnings) {
+                                                   bool is_state, Warnings& warnings) {
   std::unique_ptr<Casts> casts(new Casts(model.arrays));
   SW_ASSIGN_OR_RETURN(std::vector<CastRule> rules, ParseCasts(lines));
   if (rules.empty()) return casts;
@@ -132,6 +132,9 @@ absl::StatusOr<std::unique_ptr<Casts>> Casts::Plan(absl::Span<const std::string>
     DType& dtype = casts->dtypes_.emplace_back(array.spec.dtype);
     if (!IsFloat(dtype) || numbers[i]) continue;
     const Model::Names names = model.NamesOf(array.name);
+    // An optimizer counts its steps in a float, which in 16 bits soon stops counting.
+    const bool is_setting =
+        array.spec.shape.empty() && (is_state || LastPart(array.name) == "step");
     bool is_decided = false;
     for (CastRule& rule : rules) {
       if (!rule.glob.empty() && !names.Match(rule.glob)) continue;
@@ -139,7 +142,7 @@ absl::StatusOr<std::unique_ptr<Casts>> Casts::Plan(absl::Span<const std::string>
       if (std::exchange(is_decided, true) || rule.dtype == dtype) continue;
       if (rule.glob.empty() && quantized[i]) {
         kept.push_back(i);
-      } else {
+      } else if (!rule.glob.empty() || !is_setting) {
         dtype = rule.dtype;
       }
     }

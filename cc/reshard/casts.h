@@ -22,11 +22,11 @@ namespace shardwise {
 class Casts {
  public:
   // Each line is GLOB=DTYPE, of which the first that matches wins, or the DTYPE of all other floats
-  // but quantized weights and their scales. `outline` is that of a saved state, whose plain numbers
-  // are never cast. The model's arrays must outlive the result.
+  // but quantized weights, their scales, and the tensors without axes of a program's state. The
+  // plain numbers of `outline` are never cast. The model's arrays must outlive the result.
   static absl::StatusOr<std::unique_ptr<Casts>> Plan(absl::Span<const std::string> lines,
                                                      const Model& model, const Value& outline,
-                                                     Warnings& warnings);
+                                                     bool is_state, Warnings& warnings);
 
   // The array `index`, cast if it is to be. It must not outlive this object.
   NamedArray Apply(size_t index);

@@ -134,7 +134,8 @@ class Conversion {
     if (!options_.casts.empty() && !input_.outline.empty() && input_.outline != kOmittedOutline) {
       SW_ASSIGN_OR_RETURN(outline, ParseOutline(input_.outline, input_.path));
     }
-    SW_ASSIGN_OR_RETURN(casts_, Casts::Plan(options_.casts, model, outline, warnings_));
+    const bool is_state = !input_.outline.empty() || input_.format == Format::kPyTorch;
+    SW_ASSIGN_OR_RETURN(casts_, Casts::Plan(options_.casts, model, outline, is_state, warnings_));
     return absl::OkStatus();
   }
 

@@ -46,6 +46,12 @@ absl::StatusOr<Attention> Attention::Of(const ModelConfig& config, absl::string_
   constexpr char kWayOut[] = "; rules may also state the size of a head, as in tp/128";
   SW_RETURN_IF_ERROR(config.Require(absl::StrCat("for the size of an attention head", kWayOut)));
   const Value& section = config.SectionOf(tensor);
+  for (const char* key : {"num_attention_heads", "num_key_value_heads", "head_dim"}) {
+    const Value& stated = FieldOf(section, key);
+    if (stated.kind() != Value::Kind::kFloat && AsText(stated) == nullptr) continue;
+    return InvalidArgument(config.path(), ": write its ", key,
+                           " as a whole number, with no point or quotes");
+  }
   const auto find = [&](absl::string_view keys, int64_t fallback) {
     return config.Size(tensor, keys).value_or(fallback);
   };

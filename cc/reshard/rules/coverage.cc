@@ -9,7 +9,7 @@ namespace {
 
 constexpr int64_t kLargeBytes = int64_t{1} << 20;
 
-const Attention* BlockOf(const Coverage& coverage, absl::string_view name) {
+const Coverage::Block* BlockOf(const Coverage& coverage, absl::string_view name) {
   for (absl::string_view prefix = ParentPrefix(name); !prefix.empty();
        prefix = ParentPrefix(prefix.substr(0, prefix.size() - 1))) {
     const auto block = coverage.cut_by_head.find(std::string(prefix));
@@ -18,10 +18,20 @@ const Attention* BlockOf(const Coverage& coverage, absl::string_view name) {
   return nullptr;
 }
 
+// A rule for all the rest of a model says nothing about a block that other rules have cut.
+bool IsDecided(const Model& model, const Coverage& coverage, size_t index) {
+  const std::string* glob = coverage.replicating_globs[index];
+  const Coverage::Block* block =
+      glob != nullptr ? BlockOf(coverage, model.arrays[index].name) : nullptr;
+  return coverage.covered[index] &&
+         (block == nullptr || !model.NamesOf(block->cut_weight).Match(*glob));
+}
+
 // The end of a warning about it, or null.
 const char* ProblemOf(const Model& model, const Coverage& coverage, const NamedArray& array) {
   const int64_t count = NumElements(array.spec.shape);
-  const Attention* block = BlockOf(coverage, array.name);
+  const Coverage::Block* found = BlockOf(coverage, array.name);
+  const Attention* block = found != nullptr ? &found->attention : nullptr;
   if (block != nullptr && count != block->head_size && count > 1 &&
       (count > block->head_size || count == block->heads)) {
     return absl::StrContains(array.name, "norm")
@@ -48,7 +58,7 @@ void WarnOfUncovered(const Model& model, const Coverage& coverage, Warnings& war
   std::map<std::pair<std::string, std::string>, std::vector<size_t>> groups;
   for (size_t i = 0; i < model.arrays.size(); ++i) {
     const char* problem =
-        coverage.covered[i] ? nullptr : ProblemOf(model, coverage, model.arrays[i]);
+        IsDecided(model, coverage, i) ? nullptr : ProblemOf(model, coverage, model.arrays[i]);
     if (problem != nullptr) groups[{WithoutNumbers(model.arrays[i].name), problem}].push_back(i);
   }
   for (const auto& [kind, indices] : groups) {

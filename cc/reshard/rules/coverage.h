@@ -14,8 +14,14 @@
 namespace shardwise {
 
 struct Coverage {
+  struct Block {
+    Attention attention;
+    std::string cut_weight;  // The name of one.
+  };
+
   std::vector<bool> covered;  // By array: whether a rule, or its weight's, decided its layout.
-  std::map<std::string, Attention> cut_by_head;  // By the prefix of an attention block's names.
+  std::vector<const std::string*> replicating_globs;  // By array: of its "replicated" rule, if any.
+  std::map<std::string, Block> cut_by_head;  // By the prefix of an attention block's names.
 };
 
 // Of those that are large, and those whose neighbours were cut.

@@ -78,7 +78,10 @@ class Matches {
     for (size_t i = 0; i < model_.arrays.size(); ++i) {
       if (is_companion_[i] || !Cuts(rule_of_[i])) continue;
       const std::string& name = model_.arrays[i].name;
-      const bool as_stored = !model_.NamesOf(NameForRules(name)).Match(rule_of_[i]->glob);
+      // Only a rule that checks the size of an axis can be trusted to mean features of experts.
+      const bool as_stored = IsStackedExperts(name)
+                                 ? rule_of_[i]->units.empty()
+                                 : !model_.NamesOf(NameForRules(name)).Match(rule_of_[i]->glob);
       const absl::StatusOr<Weight> weight =
           DescribeWeight(model_.arrays, i, model_.config, as_stored);
       const absl::Status status = weight.ok() ? visit(*rule_of_[i], *weight) : weight.status();
@@ -128,8 +131,10 @@ class Planner {
     for (size_t i = 0; i < count; ++i) {
       SW_ASSIGN_OR_RETURN(Layout whole, LayoutAt(i, std::vector<AxisLayout>(ShapeOf(i).size())));
       placements_.push_back({std::move(whole), sites_.Of(i).files});
-      coverage_.covered.push_back(matches_.RuleOf(i) != nullptr ||
-                                  !sites_.Of(i).stacked_along.empty());
+      const Rule* rule = matches_.RuleOf(i);
+      coverage_.covered.push_back(rule != nullptr || !sites_.Of(i).stacked_along.empty());
+      coverage_.replicating_globs.push_back(rule != nullptr && rule->any_rank ? &rule->glob
+                                                                              : nullptr);
     }
     SW_RETURN_IF_ERROR(matches_.ForEachCutWeight([&](const Rule& rule, const Weight& weight) {
       NoteBlocks(rule, weight);
@@ -206,9 +211,8 @@ class Planner {
       SW_ASSIGN_OR_RETURN(expected,
                           attention.KeepHeadsWhole(*unit.heads, extent, shards, axis, warnings_));
       reason = attention.ToString();
-      const absl::string_view module = ParentPrefix(name);
-      if (shards > 1 && !module.empty()) {
-        coverage_.cut_by_head.emplace(ParentPrefix(module.substr(0, module.size() - 1)), attention);
+      if (shards > 1 && !ParentPrefix(name).empty()) {
+        coverage_.cut_by_head.emplace(BlockPrefix(name), Coverage::Block{attention, name});
       }
     } else {
       SW_RETURN_IF_ERROR(config.Require(absl::StrCat("for the size ", QuoteName(unit.size))));

@@ -33,6 +33,11 @@ absl::string_view ParentPrefix(absl::string_view name) {
   return name.substr(0, name.rfind('.') + 1);
 }
 
+absl::string_view BlockPrefix(absl::string_view name) {
+  const absl::string_view module = ParentPrefix(name);
+  return module.empty() ? module : ParentPrefix(module.substr(0, module.size() - 1));
+}
+
 absl::string_view LastPart(absl::string_view name) { return name.substr(name.rfind('.') + 1); }
 
 std::optional<NumberedPart> FirstNumber(absl::string_view name) {

@@ -18,6 +18,9 @@ bool MatchesGlob(const std::string& glob, const std::string& name);
 absl::string_view ParentPrefix(absl::string_view name);
 absl::string_view LastPart(absl::string_view name);
 
+// "a." for "a.b.c": that of the block that has the tensor's module.
+absl::string_view BlockPrefix(absl::string_view name);
+
 // A part that is a number, and all that comes before it.
 struct NumberedPart {
   absl::string_view prefix;

@@ -46,6 +46,13 @@ class Pipeline {
       const std::optional<NumberedPart> layer = FirstNumber(array.name);
       if (!layer)
         return InvalidArgument(QuoteName(array.name), " has no layer's number in its name");
+      // Layers for predicting several tokens follow the model's own, and run after its head.
+      if (model_.config.Size(array.name, "num_nextn_predict_layers") &&
+          layer->number >=
+              model_.config.Size(array.name, "num_hidden_layers").value_or(INT64_MAX)) {
+        roles_.back() = Role::kLast;
+        continue;
+      }
       first_rules.emplace(layer->prefix, rule);
       stacks_[std::string(layer->prefix)].emplace(layer->number, 0);
     }
@@ -68,7 +75,7 @@ class Pipeline {
       return tied.kind() == Value::Kind::kBool && !tied.bool_value();
     };
     const ModelConfig& config = model_.config;
-    is_tied_ = config.exists() && !has_head && !unties(config.root());
+    is_tied_ = config.exists() && !has_head && !(unties(config.root()) && unties(config.text()));
     return absl::OkStatus();
   }
 

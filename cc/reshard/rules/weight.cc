@@ -39,6 +39,37 @@ bool IsConv1D(absl::string_view name, const ModelConfig& config) {
          IsOneOf(ModelTypeOf(config.text()), {"", "gpt2", "openai-gpt", "imagegpt"});
 }
 
+// Whether the biases of its block show that the weights there are [in, out], as a square one's own
+// bias cannot.
+bool BlockHoldsInputsFirst(absl::Span<const NamedArray> arrays, absl::string_view name) {
+  constexpr int kMostNeighbours = 16;
+  const absl::string_view block = BlockPrefix(name);
+  const NamedArray* other = FirstFrom(arrays, block);
+  for (int i = 0; !block.empty() && i < kMostNeighbours && other != arrays.end() &&
+                  absl::StartsWith(other->name, block);
+       ++i, ++other) {
+    if (LastPart(other->name) != "bias" || other->spec.shape.size() != 1) continue;
+    const NamedArray* weight =
+        FindByName(arrays, absl::StrCat(ParentPrefix(other->name), "weight"));
+    if (weight == nullptr || weight->spec.shape.size() != 2 || !IsFloat(weight->spec.dtype))
+      continue;
+    const int64_t outputs = other->spec.shape[0];
+    if (weight->spec.shape[0] != outputs && weight->spec.shape[1] == outputs) return true;
+  }
+  return false;
+}
+
+// Whether a layer's stacked experts are [experts, in, out], as in Qwen3-VL's files. One tensor
+// alone can be square, so both are looked at.
+bool ExpertsHoldInputsFirst(absl::Span<const NamedArray> arrays, absl::string_view name) {
+  const NamedArray* up = FindByName(arrays, absl::StrCat(ParentPrefix(name), "gate_up_proj"));
+  const NamedArray* down = FindByName(arrays, absl::StrCat(ParentPrefix(name), "down_proj"));
+  if (up == nullptr || down == nullptr) return false;
+  const Shape& inner_first = down->spec.shape;
+  return inner_first.size() == 3 && down->num_bytes() > 0 &&
+         up->spec.shape == Shape{inner_first[0], inner_first[2], 2 * inner_first[1]};
+}
+
 // What a configuration says of all its quantized weights. compressed-tensors says it by group.
 const Value& Setting(const ModelConfig& config, std::initializer_list<const char*> keys) {
   const Value& all = config.quantization();
@@ -70,9 +101,16 @@ class Describer {
     const bool is_stacked = IsStackedExperts(stored_.name) && rank() == 3;
     out_ = is_stacked ? 1 : 0;
     in_ = std::min(out_ + 1, rank() - 1);
-    if ((is_qweight && as_stored) || IsConv1D(stored_.name, config_)) std::swap(out_, in_);
-    SW_ASSIGN_OR_RETURN(const std::vector<int> order,
-                        is_qweight ? UnpackQWeight() : UnpackWeight());
+    const bool is_square = rank() == 2 && stored_.spec.shape[0] == stored_.spec.shape[1];
+    if ((is_qweight && as_stored) || IsConv1D(stored_.name, config_) ||
+        (is_square && !is_qweight && BlockHoldsInputsFirst(arrays_, stored_.name))) {
+      std::swap(out_, in_);
+    }
+    SW_ASSIGN_OR_RETURN(std::vector<int> order, is_qweight ? UnpackQWeight() : UnpackWeight());
+    if (is_stacked && !as_stored && ExpertsHoldInputsFirst(arrays_, stored_.name)) {
+      std::swap(order[1], order[2]);
+      std::swap(weight_.shape[1], weight_.shape[2]);
+    }
     SW_ASSIGN_OR_RETURN(in_any_order_, GroupsAreScattered());
     weight_.members.push_back({index_, Packed(stored_.spec.shape, order), true});
     for (const auto& [role, index] : companions_) {
@@ -248,7 +286,8 @@ std::string NameForRules(const std::string& name) {
 bool IsQuantizationData(absl::string_view name) {
   const absl::string_view part = LastPart(name);
   return absl::StrContains(part, "scale") || absl::StrContains(part, "zero") ||
-         absl::EndsWith(part, "g_idx") || IsOneOf(part, {"SCB", "biases", "absmax"});
+         absl::EndsWith(part, "g_idx") || absl::EndsWith(part, "absmax") ||
+         absl::EndsWith(part, "quant_map") || IsOneOf(part, {"SCB", "biases"});
 }
 
 std::vector<size_t> CompanionsOf(absl::Span<const NamedArray> arrays, size_t index) {

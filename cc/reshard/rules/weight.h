@@ -46,8 +46,8 @@ std::vector<size_t> CompanionsOf(absl::Span<const NamedArray> arrays, size_t ind
 // Whether a companion of this name holds scales, zero points or the like.
 bool IsQuantizationData(absl::string_view name);
 
-// `as_stored` asks for the axes of a qweight in their stored order. INVALID_ARGUMENT if it is
-// packed in a way that is not known.
+// `as_stored` asks for the axes of a qweight, or of stacked experts, in their stored order.
+// INVALID_ARGUMENT if it is packed in a way that is not known.
 absl::StatusOr<Weight> DescribeWeight(absl::Span<const NamedArray> arrays, size_t index,
                                       const ModelConfig& config, bool as_stored);
 

@@ -264,6 +264,9 @@ def test_a_config_is_read_as_python_writes_it(tmp_path):
     assert "[0.0, Infinity, NaN, -Infinity]" in (tmp_path / "out/config.json").read_text()
     (model / "config.json").write_text('{\n  "model_type": "llama",\n  "hidden_size" 8,\n}')
     assert "line 3, column 17" in run(*command, status=1).stderr
+    for heads in (2.0, "2"):
+        (model / "config.json").write_text(json.dumps(CONFIG | {"num_key_value_heads": heads}))
+        assert "num_key_value_heads as a whole number" in run(*command, status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -346,3 +349,83 @@ def test_version_2_still_opens(checkout):
         for layer in range(2):
             expected = np.arange(12, dtype=np.float32)[:, None] + 100 * layer
             assert_same(checkpoint[f"layers.{layer}.qkv.weight"], expected)
+
+
+def test_a_tower_that_is_cut_only_in_part_is_named(tmp_path):
+    tower = {f"audio_tower.layers.0.self_attn.{m}.weight": noise((8, 8)) for m in ("q_proj", "mix")}
+    model = write_model(tmp_path / "model", mixture() | tower, CONFIG)
+    with pytest.warns(UserWarning, match="mix.weight': whole on every rank, though the rest"):
+        sw.reshard(model, tmp_path / "out", sw.Rules({"tp": 2}, file="auto"))
+
+
+def test_only_the_language_models_own_layers_make_stages(tmp_path):
+    others = {f"{stack}.layers.0.w": noise(2) for stack in ("mtp", "video_tower")}
+    text = CONFIG | {
+        "num_hidden_layers": 2,
+        "num_nextn_predict_layers": 1,
+        "tie_word_embeddings": True,
+    }
+    model = write_model(
+        tmp_path / "model",
+        mixture(tied=True) | others,
+        {"text_config": text, "tie_word_embeddings": False},
+    )
+    sw.reshard(model, tmp_path / "out", sw.Rules({"pp": 2}), stages="pp", strict=True)
+    first, last = (
+        {".".join(name.split(".")[:3]) for name in shard} for shard in shards_of(tmp_path / "out")
+    )
+    assert first == {"video_tower.layers.0", "model.embed_tokens.weight", "model.layers.0"}
+    assert last == {
+        "model.layers.1",
+        "model.layers.2",
+        "mtp.layers.0",
+        "model.norm.weight",
+        "model.embed_tokens.weight",
+    }
+
+
+def test_a_square_weights_bias_goes_by_the_rest_of_its_block(tmp_path):
+    shapes = {
+        "attn.c_attn": (4, 12),
+        "attn.c_proj": (4, 4),
+        "mlp.c_fc": (4, 8),
+        "mlp.c_proj": (8, 4),
+    }
+    tensors = {"wte.weight": noise((6, 4))}
+    for module, shape in shapes.items():
+        tensors |= {f"h.0.{module}.weight": noise(shape), f"h.0.{module}.bias": noise(shape[1])}
+    model = write_model(
+        tmp_path / "model", tensors, {"model_type": "gpt-sw3", "n_embd": 4, "n_head": 2}
+    )
+    sw.reshard(model, tmp_path / "out", sw.Rules({"tp": 2}, file="gpt2"), strict=True)
+    shard = shards_of(tmp_path / "out")[1]
+    assert [len(shard[f"h.0.{module}.bias"]) for module in shapes] == [6, 4, 4, 4]
+
+
+@pytest.mark.parametrize("inner", [4, 6, 8])  # Either tensor may be square.
+def test_stacked_experts_may_have_their_inputs_first(tmp_path, inner):
+    up, down = noise((2, 8, 2 * inner)), noise((2, inner, 8))
+    prefix = "model.layers.0.mlp.experts."
+    tensors = mixture(layers=1, stacked=True) | {
+        prefix + "gate_up_proj": up,
+        prefix + "down_proj": down,
+    }
+    model = write_model(tmp_path / "model", tensors, CONFIG | {"moe_intermediate_size": inner})
+    sw.reshard(model, tmp_path / "out", sw.Rules({"tp": 2}, file="auto"), strict=True)
+    shard, own = shards_of(tmp_path / "out")[1], np.arange(inner // 2, inner)
+    assert_same(shard[prefix + "gate_up_proj"], up[:, :, [*own, *(own + inner)]])
+    assert_same(shard[prefix + "down_proj"], down[:, own])
+    (tmp_path / "out/shardwise.json").unlink()
+    run("verify", tmp_path / "out", "--from-mesh=tp=2", "--from-rules=auto", "--against", model)
+
+
+def test_a_bare_cast_leaves_step_counts_and_code_books(tmp_path):
+    packed = {
+        "weight": noise(4, "uint8"),
+        "weight.nested_absmax": noise(2),
+        "weight.quant_map": noise(2),
+    }
+    state = {"layer": packed, "state": {0: {"step": np.array(1001, np.float32)}}}
+    sw.save(tmp_path / "a", state)
+    run("reshard", tmp_path / "a", tmp_path / "b", "--cast=bfloat16")
+    assert_same(sw.load_state(tmp_path / "b"), state)
