@@ -97,7 +97,7 @@ std::shared_ptr<File> File::FromMemory(std::string name, std::string bytes) {
 
 absl::StatusOr<std::shared_ptr<File>> File::Slice(std::shared_ptr<File> whole, int64_t start,
                                                   int64_t size) {
-  if (start < 0 || start > whole->size_ || size > whole->size_ - start) {
+  if (start < 0 || size < 0 || start > whole->size_ || size > whole->size_ - start) {
     return Damaged(whole->path_, "the file is cut short");
   }
   std::shared_ptr<File> file(new File(absl::StrCat(whole->path_, ", at byte ", start)));
@@ -113,6 +113,7 @@ File::~File() {
 
 absl::Status File::Read(int64_t offset, int64_t size, char* out) const {
   const auto cut_short = [&] { return Damaged(path_, "the file is cut short"); };
+  if (offset < 0 || size < 0) return cut_short();  // As is an unsigned number past 2^63.
   if (memory_ != nullptr || whole_ != nullptr) {
     if (offset > size_ || size > size_ - offset) return cut_short();
     if (whole_ != nullptr) return whole_->Read(start_ + offset, size, out);

@@ -29,6 +29,7 @@ def _build() -> Path:
         "--max_idle_secs=10",
         "build",
         *options,
+        "--experimental_convenience_symlinks=normal",  # The sanitizers turn them off.
         f"--symlink_prefix={links}",
     ]
     if subprocess.run([*command, "//tests/fuzz:fuzzer"], check=False).returncode != 0:
