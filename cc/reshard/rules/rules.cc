@@ -73,11 +73,8 @@ absl::StatusOr<Rules> Rules::Create(const Mesh& mesh, absl::Span<const std::stri
 
 absl::Status Rules::Add(absl::string_view line, absl::string_view origin) {
   const std::string named = absl::StrCat(origin, " ", QuoteName(absl::StripAsciiWhitespace(line)));
-  return Annotate(
-      absl::StrContains(line, '=')
-          ? AddRule(line, named)
-          : AddDirective(absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty())),
-      named);
+  return Annotate(absl::StrContains(line, '=') ? AddRule(line, named) : AddDirective(line, named),
+                  named);
 }
 
 absl::Status Rules::AddRule(absl::string_view line, std::string origin) {
@@ -112,7 +109,9 @@ absl::Status Rules::AddRule(absl::string_view line, std::string origin) {
   return absl::OkStatus();
 }
 
-absl::Status Rules::AddDirective(const std::vector<std::string>& words) {
+absl::Status Rules::AddDirective(absl::string_view line, const std::string& origin) {
+  const std::vector<std::string> words =
+      absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
   const std::string keyword = words.empty() ? "" : words[0];
   if (keyword == "models") return absl::OkStatus();  // Only shipped rules are chosen by it.
   if (keyword == "include" && words.size() == 2) return Include(words[1]);
@@ -125,7 +124,7 @@ absl::Status Rules::AddDirective(const std::vector<std::string>& words) {
                              ", and globs");
     }
     for (size_t i = 2; i < words.size(); ++i) {
-      stage_rules_.push_back({static_cast<StageRule::Role>(role - kRoles), words[i]});
+      stage_rules_.push_back({static_cast<StageRule::Role>(role - kRoles), words[i], origin});
     }
     return absl::OkStatus();
   }

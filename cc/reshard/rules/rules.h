@@ -46,6 +46,7 @@ struct StageRule {
 
   Role role;
   std::string glob;
+  std::string origin;  // For messages.
 };
 
 // Bad syntax is INVALID_ARGUMENT, and names the rule or its line. Const methods are thread-safe.
@@ -74,7 +75,7 @@ class Rules {
   Rules(Mesh mesh, SplitRule split) : mesh_(std::move(mesh)), split_(split) {}
   absl::Status Add(absl::string_view line, absl::string_view origin);
   absl::Status AddRule(absl::string_view line, std::string origin);
-  absl::Status AddDirective(const std::vector<std::string>& words);
+  absl::Status AddDirective(absl::string_view line, const std::string& origin);
   absl::Status Include(const std::string& name);
 
   Mesh mesh_;

@@ -44,8 +44,10 @@ class Pipeline {
       has_head |= absl::EndsWith(array.name, "lm_head.weight");
       if (roles_.back() != Role::kLayer) continue;
       const std::optional<NumberedPart> layer = FirstNumber(array.name);
-      if (!layer)
-        return InvalidArgument(QuoteName(array.name), " has no layer's number in its name");
+      if (!layer) {
+        return InvalidArgument(rules_[rule].origin, " matches ", QuoteName(array.name),
+                               ", which has no layer's number in its name; narrow the glob");
+      }
       // Layers for predicting several tokens follow the model's own, and run after its head.
       if (model_.config.Size(array.name, "num_nextn_predict_layers") &&
           layer->number >=
