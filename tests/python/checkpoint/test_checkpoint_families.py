@@ -101,7 +101,10 @@ def test_the_cuts_are_those_of_transformers_own_plan(saved, tmp_path):
     assert checked
 
 
-@pytest.mark.parametrize("name", os.environ.get("SHARDWISE_MODELS", "").split())
+NO_MODELS = pytest.param("", marks=pytest.mark.skip(reason="SHARDWISE_MODELS names no model"))
+
+
+@pytest.mark.parametrize("name", os.environ.get("SHARDWISE_MODELS", "").split() or [NO_MODELS])
 def test_a_real_model_goes_there_and_back(name, tmp_path):
     import torch
     import transformers

@@ -61,7 +61,7 @@ def heads_in(rows):
     return heads
 
 
-@pytest.mark.filterwarnings("ignore:.*every rank has all")
+@pytest.mark.filterwarnings("ignore:.*(every rank has all|ranks get unequal)")
 @pytest.mark.parametrize(("heads", "kv_heads"), [(8, 2), (12, 4), (12, 1), (6, 6), (12, 2)])
 def test_each_llama_rank_has_the_key_heads_of_its_query_heads(tmp_path, heads, kv_heads):
     layer = "model.layers.0."
