@@ -231,6 +231,7 @@ def test_a_cut_through_a_block_is_refused(tmp_path, scheme):
     assert not (tmp_path / "tp").exists()
 
 
+@pytest.mark.filterwarnings("ignore:.*shard-")
 def test_a_last_block_may_be_short(tmp_path):
     def make(o, i):
         return {"weight": eighths(o, i), "weight_scale_inv": scales(-(-o // 128), -(-i // 128))}
