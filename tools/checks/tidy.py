@@ -62,9 +62,33 @@ def _flags(file: Path) -> list[str]:
     ]
 
 
+def _module_flags(files: list[Path]) -> list[str]:
+    """Parses the common headers once, as a module: clang-tidy cannot write a precompiled header."""
+    prefix = libraries.prefix()
+    header = (cache.CHECKOUT / "tools/checks/common_headers.h").read_bytes()
+
+    def write(into: cache.Installation) -> None:
+        (into.path / "common.h").write_bytes(header)
+        (into.path / "map").write_text('module common [system] { header "common.h" export * }\n')
+
+    folder = cache.ensure("tidy/module", (prefix, header), write, quiet=True)
+    is_test = any('#include "gtest/' in file.read_text() for file in files)
+    return [
+        "-fmodules",
+        "-fno-implicit-module-maps",
+        "-fmodules-validate-system-headers",
+        f"-fmodule-map-file={folder}/map",
+        f"-fmodules-cache-path={folder}/compiled",
+        f"-include{folder}/common.h",
+        *(["-DSHARDWISE_PRECOMPILE_GTEST"] if is_test else []),
+    ]
+
+
 def _diagnostics(program: Path, file: Path) -> list[str]:
     files = _closure(file)
     flags = _flags(file)
+    if file.suffix == ".cc" and libraries.is_static(libraries.prefix()):
+        flags += _module_flags(files)
     contents = [(path, path.read_bytes()) for path in [Path(".clang-tidy"), *files]]
     stored = cache.root() / "tidy" / cache.digest(program, flags, file, contents)
     if not stored.exists():
