@@ -24,6 +24,7 @@ cc_library(
         "//c_api/dtensor",
         "//c_api/layout",
         "//c_api/pjrt",
+        "//c_api/table",
         "//c_api/tpu",
         "//c_api/values",
     ],

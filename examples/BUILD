@@ -7,6 +7,14 @@ cc_test(
     deps = ["//c_api/artifacts:shardwise"],
 )
 
+cc_test(
+    name = "factorization_machine",
+    size = "small",
+    srcs = ["factorization_machine.c"],
+    linkopts = ["-lm"],
+    deps = ["//c_api/artifacts:shardwise"],
+)
+
 # This one takes a plug-in's path, so a Python test runs it.
 cc_binary(
     name = "pjrt_training",

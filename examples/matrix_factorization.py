@@ -1,7 +1,7 @@
-"""Factorizes a ratings matrix on a cluster, with a million-row table on parameter servers.
+"""Factorizes a ratings matrix on a cluster, with a table of a million users on parameter servers.
 
-The servers initialize their own shards, and a step moves only the rows that its batch names. A
-worker is killed on the way, and still every rating counts once in each epoch.
+A step pulls the rows that its batch names and pushes their gradients, and the servers run Adagrad.
+A worker is killed on the way, and still every rating counts once in each epoch.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import numpy as np
 
 import shardwise as sw
 
-RANK, RATINGS_PER_USER, BATCH, LEARNING_RATE = 4, 24, 4096, 0.05
+RANK, RATINGS_PER_USER, BATCH, LEARNING_RATE = 4, 24, 4096, 0.3
 
 
 def make_ratings(users: int, items: int) -> tuple[Any, Any, Any]:
@@ -24,17 +24,18 @@ def make_ratings(users: int, items: int) -> tuple[Any, Any, Any]:
     tastes, traits = (rng.standard_normal((n, RANK), np.float32) for n in (users, items))
     user = rng.integers(users, size=users * RATINGS_PER_USER, dtype=np.int32)
     item = rng.integers(items, size=len(user), dtype=np.int32)
-    return user, item, np.einsum("ij,ij->i", tastes[user], traits[item]) / np.float32(RANK**0.5)
+    rating = np.einsum("ij,ij->i", tastes[user], traits[item]) / np.float32(RANK**0.5)
+    # A table's keys need not be small, nor known in advance.
+    return rng.integers(2**63, size=users)[user], item, rating
 
 
-def step(batch: Any, users: Any, items: Any, seen: Any) -> float:
+def step(batch: Any, users: sw.Table, items: sw.Table, seen: Any) -> float:
     """Runs on a worker, and returns the squared error. Its three updates commit together."""
     user, item, rating = batch
-    taste, trait = users.sparse_read(user), items.sparse_read(item)
+    pulled = sw.pull((users.rows(user), items.rows(item)))
+    taste, trait = pulled.values
     error = np.einsum("ij,ij->i", taste, trait) - rating
-    change = np.float32(LEARNING_RATE) * error[:, None]
-    users.scatter_sub(user, change * trait)
-    items.scatter_sub(item, change * taste)
+    pulled.push((error[:, None] * trait, error[:, None] * taste))
     seen.assign_add(len(rating))
     return float(error @ error)
 
@@ -50,12 +51,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     with sw.LocalCluster(workers=2, ps=2) as cluster, sw.ClusterCoordinator(cluster) as coordinator:
         users, items = (
-            coordinator.create_variable(
-                shape=(rows, RANK),
-                initializer=sw.random_normal_initializer(seed=(1, rows), stddev=0.3),
-                shards=2,
+            coordinator.create_table(
+                RANK,
+                sw.Adagrad(LEARNING_RATE, initial_accumulator=0.1),
+                sw.random_normal_initializer(seed=(1, seed), stddev=0.3),
+                name=name,
             )
-            for rows in (options.users, num_items)
+            for seed, name in enumerate(["users", "items"])
         )
         seen = coordinator.create_variable(0)
         # One dataset for all epochs, so that its arrays reach each worker once.
@@ -75,6 +77,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if seen.read_value() != options.epochs * len(ratings):
             raise SystemExit(f"{seen.read_value()} ratings counted, which is not once each")
         print(f"each of {len(ratings):,} ratings counted once in every epoch")
+        print(f"{len(users):,} users, in shards of {users.shard_sizes()}")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Trains a bag-of-words classifier whose embedding table is sharded over eight devices.
 
-The table is made shard by shard, and a step touches only the rows that its batch names. The same
-training on one device gives the same bits.
+The table is made shard by shard, with its optimizer's slots, and a step touches only the rows that
+its batch names. The same training on one device gives the same bits.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 import shardwise as sw
 
 WORDS, CLASSES, BAG, BATCH, STEPS = 100_003, 16, 12, 256, 150
-LEARNING_RATE = 4.0
+OPTIMIZER = sw.Adagrad(1.0, row_wise=True)
 
 
 def train(table: sw.AbstractVariable) -> float:
@@ -21,12 +21,12 @@ def train(table: sw.AbstractVariable) -> float:
         ranks = rng.zipf(1.3, (BATCH, BAG)) % (WORDS // CLASSES)
         words = (ranks * CLASSES + labels[:, None]) * 7919 % WORDS
 
-        logits = table.pooled_lookup(words, mode="mean")
+        pulled = sw.pull(table.bags(words, mode="mean"))
+        logits = pulled.values
         gradient = np.exp(logits - logits.max(axis=1, keepdims=True))
         gradient /= gradient.sum(axis=1, keepdims=True)
         gradient[np.arange(BATCH), labels] -= 1
-        step = gradient[:, None] * np.float32(LEARNING_RATE / BAG)
-        table.scatter_sub(words, np.broadcast_to(step, (BATCH, BAG, CLASSES)))
+        pulled.push(gradient)
     return float(np.mean(logits.argmax(axis=1) == labels))
 
 
@@ -34,11 +34,13 @@ def main() -> None:
     shape = (WORDS, CLASSES)
     initializer = sw.random_normal_initializer(seed=(1, 2), stddev=0.01)
     layout = sw.Layout(["model", None], sw.Mesh({"model": 8}), split="balanced")
-    sharded = sw.ShardedVariable(layout=layout, shape=shape, initializer=initializer, name="words")
+    sharded = sw.ShardedVariable(
+        layout=layout, shape=shape, initializer=initializer, optimizer=OPTIMIZER, name="words"
+    )
     print("rows per shard:", [shard.shape[0] for shard in sharded.variables])
     print(f"accuracy: {train(sharded):.1%}")
 
-    plain = sw.Variable(shape=shape, initializer=initializer)
+    plain = sw.Variable(shape=shape, initializer=initializer, optimizer=OPTIMIZER)
     train(plain)
     if sharded.read_value().tobytes() != plain.read_value().tobytes():
         raise SystemExit("the sharded table differs from the plain one")

@@ -7,6 +7,7 @@ test_suite(
         "//cc/data:data_test",
         "//cc/remote:remote_test",
         "//cc/server/ps:ps_test",
+        "//cc/table:table_test",
         "//cc/tpu:tpu_test",
         "//cc/values:values_test",
         "//tests/simulation:simulation_test",

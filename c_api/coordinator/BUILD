@@ -10,6 +10,7 @@ cc_library(
         "//c_api/cluster",
         "//c_api/core",
         "//c_api/data",
+        "//c_api/table",
         "//c_api/values",
         "//cc/cluster",
         "//cc/coordinator",

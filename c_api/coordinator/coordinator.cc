@@ -2,6 +2,7 @@
 
 #include "c_api/checkpoint/handles.h"
 #include "c_api/coordinator/handles.h"
+#include "c_api/table/handles.h"
 #include "c_api/values/handles.h"
 
 namespace shardwise::c_api {
@@ -143,12 +144,22 @@ sw_error* sw_coordinator_create_variable(sw_coordinator* coordinator, const sw_s
     SW_ASSIGN_OR_RETURN(const sw_placement_options in, ReadOptions(options));
     PlacementOptions placement;
     placement.shards = in.shards;
+    SW_ASSIGN_OR_RETURN(placement.optimizer, OptimizerArg(in.optimizer));
     SW_ASSIGN_OR_RETURN(placement.server, TextArg(in.server, in.server_size, "server"));
     SW_ASSIGN_OR_RETURN(placement.name, TextArg(in.name, in.name_size, "name"));
     return Give(Unwrap(coordinator)
                     ->CreateVariable(ScopeArg(scope), request.dtype, request.shape,
                                      request.initializer, placement),
                 out);
+  });
+}
+
+sw_error* sw_coordinator_create_table(sw_coordinator* coordinator, int64_t dim, int64_t shards,
+                                      const sw_table_options* options, sw_table** out) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(coordinator, out);
+    SW_ASSIGN_OR_RETURN(TableOptions read, TableOptionsArg(dim, options));
+    return Give(Unwrap(coordinator)->CreateTable(std::move(read), shards), out);
   });
 }
 

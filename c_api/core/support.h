@@ -154,6 +154,11 @@ absl::StatusOr<std::vector<Wrapped<Handle>>> HandlesArg(const Handle* const* han
   return values;
 }
 
+inline std::optional<Tensor> OptionalArg(const sw_tensor* tensor) {
+  if (tensor == nullptr) return std::nullopt;
+  return Unwrap(tensor);
+}
+
 // The given scope, or for null the thread's own. A copy, since a callback may change the thread's.
 inline Scope ScopeArg(const sw_scope* scope) {
   return scope == nullptr ? CurrentScope() : Unwrap(scope);

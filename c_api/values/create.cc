@@ -29,6 +29,7 @@ absl::StatusOr<VariableRequest> RequestArg(sw_dtype dtype, const int64_t* shape,
   request.options.synchronization = static_cast<Synchronization>(given.synchronization);
   request.options.aggregation = static_cast<Aggregation>(given.aggregation);
   if (given.constraint != nullptr) request.options.constraint = Unwrap(given.constraint);
+  SW_ASSIGN_OR_RETURN(request.options.optimizer, OptimizerArg(given.optimizer));
   SW_RETURN_IF_ERROR(CheckVariableOptions(request.options));
   return request;
 }

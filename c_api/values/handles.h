@@ -16,6 +16,9 @@ namespace shardwise::c_api {
 SW_DEFINE_HANDLE(sw_variable, std::shared_ptr<AbstractVariable>);
 SW_DEFINE_HANDLE(sw_lazy_tracker, std::shared_ptr<LazyVariableTracker>);
 
+// Null and none are no optimizer.
+absl::StatusOr<std::optional<Optimizer>> OptimizerArg(const sw_value* optimizer);
+
 // The arguments that every way of creating a variable shares.
 absl::StatusOr<VariableRequest> RequestArg(sw_dtype dtype, const int64_t* shape, size_t rank,
                                            const sw_value* initializer,

@@ -11,9 +11,9 @@ namespace {
 static_assert(SW_OP_POOLED_MEAN == static_cast<int>(OpCode::kPooledMean));
 static_assert(SW_SLICE_NEW_AXIS == static_cast<int>(SliceItem::kNewAxis));
 
-std::optional<Tensor> OptionalArg(const sw_tensor* tensor) {
-  if (tensor == nullptr) return std::nullopt;
-  return Unwrap(tensor);
+const OpInfo* FindPublicOp(sw_op op) {
+  const auto code = static_cast<OpCode>(op);
+  return IsBasic(code) ? FindOp(code) : nullptr;
 }
 
 absl::StatusOr<std::shared_ptr<DistributedVariable>> DistributedArg(const sw_variable* variable) {
@@ -27,11 +27,14 @@ absl::StatusOr<std::shared_ptr<DistributedVariable>> DistributedArg(const sw_var
 extern "C" {
 
 const char* sw_op_name(sw_op op) {
-  const OpInfo* info = FindOp(static_cast<OpCode>(op));
+  const OpInfo* info = FindPublicOp(op);
   return info == nullptr ? nullptr : info->name;
 }
 
-uint8_t sw_op_writes(sw_op op) { return Operation{static_cast<OpCode>(op)}.writes() ? 1 : 0; }
+uint8_t sw_op_writes(sw_op op) {
+  const OpInfo* info = FindPublicOp(op);
+  return info != nullptr && info->writes ? 1 : 0;
+}
 
 sw_error* sw_variable_run(const sw_variable* variable, const sw_scope* scope, sw_op op,
                           const sw_tensor* indices, const sw_tensor* value, uint8_t read_value,
@@ -41,6 +44,8 @@ sw_error* sw_variable_run(const sw_variable* variable, const sw_scope* scope, sw
     const Operation operation{static_cast<OpCode>(op), OptionalArg(indices), OptionalArg(value),
                               read_value != 0};
     const OpInfo* info = FindOp(operation.code);
+    if (info != nullptr && !IsBasic(operation.code))
+      return InvalidArgument("unknown operation ", op);
     if (info != nullptr && (operation.read_back || !info->writes)) SW_REQUIRE(out);
     OpResult result = Unwrap(variable)->Run(ScopeArg(scope), operation);
     if (!result.ok()) return result.status();

@@ -12,7 +12,7 @@ Value RequestToValue(const VariableRequest& request) {
   const VariableOptions& options = request.options;
   std::vector<Value> shape;
   for (const int64_t extent : request.shape) shape.push_back(Value::Int(extent));
-  return Value::Dict({
+  std::vector<std::pair<std::string, Value>> fields = {
       {"dtype", Value::Int(static_cast<int>(request.dtype))},
       {"shape", Value::Tuple(std::move(shape))},
       {"initializer", request.initializer.ToValue()},
@@ -23,7 +23,10 @@ Value RequestToValue(const VariableRequest& request) {
       {"constraint", options.constraint == nullptr ? Value() : Value(options.constraint)},
       {"tracker", request.tracker == nullptr ? Value() : Value(request.tracker)},
       {"non_trainable", Value::Bool(!options.trainable)},
-  });
+  };
+  // A creator that was written for 1.0 may take no other keys.
+  if (options.optimizer) fields.emplace_back("optimizer", Optimizer::ToValue(options.optimizer));
+  return Value::Dict(std::move(fields));
 }
 
 VariableCreator CreatorOf(std::shared_ptr<Function> function) {

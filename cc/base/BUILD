@@ -16,6 +16,7 @@ cc_library(
         exclude = [
             "arena_message.h",
             "fork.h",
+            "lanes-inl.h",
             "testing.h",
         ],
     ),
@@ -32,6 +33,12 @@ cc_library(
     name = "arena_message",
     hdrs = ["arena_message.h"],
     deps = ["@protobuf"],
+)
+
+cc_library(
+    name = "lanes",
+    textual_hdrs = ["lanes-inl.h"],
+    deps = ["@highway"],
 )
 
 # By itself, since the MPI plug-in links it and nothing else.

@@ -23,6 +23,11 @@ void SetThreadCount(int count);
 // wait for another range. An exception from `body` is rethrown here; it throws none of its own.
 void ParallelFor(int64_t count, int64_t grain, absl::FunctionRef<void(int64_t, int64_t)> body);
 
+// A `grain` for rows of this size that lie scattered in memory. However short, each costs a miss.
+constexpr int64_t GrainOfRows(int64_t row_bytes) {
+  return 1 + (int64_t{256} << 10) / (row_bytes < 64 ? 64 : row_bytes);
+}
+
 }  // namespace shardwise
 
 #endif  // SHARDWISE_CC_BASE_THREAD_POOL_H_

@@ -1,4 +1,4 @@
-# Floor 7: saves and restores a program's tensors, variables and iterators.
+# Floor 8: saves and restores a program's tensors, variables, tables and iterators.
 
 cc_library(
     name = "checkpoint",
@@ -7,11 +7,16 @@ cc_library(
         "leaves.h",
         "left_behind.cc",
         "left_behind.h",
+        "live_source.h",
         "load_state.cc",
+        "optimizer_state.cc",
+        "optimizer_state.h",
         "restore.cc",
         "save.cc",
         "state_outline.cc",
         "state_outline.h",
+        "tables.cc",
+        "tables.h",
     ],
     hdrs = ["checkpoint.h"],
     visibility = [
@@ -34,6 +39,7 @@ cc_library(
         "//cc/kernels/copy",
         "//cc/reshard:reader",
         "//cc/reshard:writer",
+        "//cc/table",
         "//cc/values:distributed_variable",
         "//cc/values:scopes",
         "//cc/values:sharded_variable",

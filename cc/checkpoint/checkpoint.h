@@ -4,8 +4,9 @@
 //   SW_RETURN_IF_ERROR(Save(scope, "run/state", state));
 //   SW_RETURN_IF_ERROR(Restore(scope, "run/state", state).status());
 //
-// A leaf is a tensor, a DTensor, any variable, a Saveable, a number, a string, bytes or none. Its
-// name is its keys and indices joined by dots; a leaf by itself is "value".
+// A leaf is a tensor, a DTensor, any variable, a table, a Saveable, a number, a string, bytes or
+// none. Its name is its keys and indices joined by dots; a leaf by itself is "value". A table, and
+// a variable with an optimizer, are several tensors whose names go on from that.
 //
 // These functions block. If a leaf is on a mesh over a group they are collective: all ranks
 // call them with the same nest, on a file system that they share, and all fail or none does.
@@ -40,8 +41,8 @@ struct SaveOptions {
 // Writes a sharded folder, or one file if `path` ends in .safetensors, .npz or .npy. It replaces an
 // earlier save in one step, and keeps whatever else is in that save's folder.
 //
-// A variable in host memory, or a sharded one, is saved as it was at one moment. For one moment
-// across leaves, or on a device or a server, the caller must hold back writes.
+// A table or variable in host memory, or a sharded variable, is saved as it was at one moment. For
+// one moment across leaves, or on a device or a server, the caller must hold back writes.
 absl::Status Save(const Scope& scope, const std::string& path, const Value& state,
                   const SaveOptions& options = {});
 
@@ -49,13 +50,14 @@ struct RestoreOptions {
   ProgressCallback progress;      // It cannot stop a restore that has begun to change things.
   bool strict = false;            // A saved leaf that the state does not take is INVALID_ARGUMENT.
   bool big_ints_as_text = false;  // An int leaf takes a saved big int, and becomes its text.
-  // If set, hears of saved leaves that are left behind under a none or an empty container.
+  // If set, hears of saved leaves that are left behind under a none or an empty container, of
+  // optimizers that start afresh, and of rows that a table cannot keep.
   Warnings* warnings = nullptr;
 };
 
-// Reads a checkpoint of any format, and returns `state` with what was saved. Variables and
-// Saveables change in place. Any other leaf, or a spec, is the model for a new one. Tensors that
-// `state` does not name are ignored.
+// Reads a checkpoint of any format, and returns `state` with what was saved. Variables, tables
+// and Saveables change in place. Any other leaf, or a spec, is the model for a new one. Tensors
+// that `state` does not name are ignored.
 //
 // Names, dtypes, shapes and checksums are all checked before anything changes: NOT_FOUND,
 // INVALID_ARGUMENT or DATA_LOSS. Only a device, server or disk that fails later can leave a restore
@@ -68,8 +70,8 @@ struct LoadedState {
   Value outline;  // As in outline.h.
 };
 
-// The nest that was saved, with tensors for variables and bytes for Saveables. A checkpoint without
-// an outline gives a dict of its tensors.
+// The nest that was saved, with tensors for variables, dicts of them for tables, and bytes for
+// Saveables. A checkpoint without an outline gives a dict of its tensors.
 absl::StatusOr<LoadedState> LoadState(const Checkpoint& checkpoint,
                                       const ProgressCallback& progress = nullptr);
 

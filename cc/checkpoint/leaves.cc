@@ -9,6 +9,7 @@
 #include "cc/collective/mesh_group.h"
 #include "cc/dtensor/dtensor.h"
 #include "cc/formats/saveable.h"
+#include "cc/table/table.h"
 #include "cc/values/sharded_variable.h"
 
 namespace shardwise {
@@ -50,12 +51,15 @@ std::optional<LeafKind> KindOfLeaf(const Value& leaf) {
   if (leaf.kind() == Value::Kind::kString) return LeafKind::kString;
   if (leaf.is_tensor() || leaf.object<DTensor>() || leaf.object<AbstractVariable>())
     return LeafKind::kArray;
+  if (leaf.object<Table>()) return LeafKind::kTable;
   if (leaf.kind() == Value::Kind::kBytes || leaf.object<Saveable>()) return LeafKind::kBytes;
   return std::nullopt;
 }
 
 std::optional<TensorSpec> SpecOfKind(LeafKind kind) {
-  if (kind == LeafKind::kArray || kind == LeafKind::kScalar) return std::nullopt;
+  if (kind == LeafKind::kArray || kind == LeafKind::kScalar || kind == LeafKind::kTable) {
+    return std::nullopt;
+  }
   if (kind == LeafKind::kBool) return TensorSpec{DType::kBool, {}};
   if (kind == LeafKind::kInt) return TensorSpec{DType::kInt64, {}};
   if (kind == LeafKind::kFloat) return TensorSpec{DType::kFloat64, {}};
@@ -120,8 +124,9 @@ absl::Status CheckNotPartial(const Layout& layout) {
 }
 
 absl::Status UnsupportedLeaf(const Value& leaf) {
-  return InvalidArgument("a checkpoint holds tensors, variables, iterators, numbers, strings and ",
-                         "bytes, but not ", leaf.ToString());
+  return InvalidArgument(
+      "a checkpoint holds tensors, variables, tables, iterators, numbers, strings and ",
+      "bytes, but not ", leaf.ToString());
 }
 
 }  // namespace shardwise

@@ -31,7 +31,7 @@ std::string RankName(absl::string_view name, size_t rank);
 // Nothing for none, and for what a checkpoint cannot hold. A Saveable is saved as bytes.
 std::optional<LeafKind> KindOfLeaf(const Value& leaf);
 
-// What a leaf of this kind is saved as. Nothing for arrays, which have their own.
+// What a leaf of this kind is saved as. Nothing for arrays and tables, which have their own.
 std::optional<TensorSpec> SpecOfKind(LeafKind kind);
 bool Fits(const TensorSpec& saved, const TensorSpec& wanted);
 

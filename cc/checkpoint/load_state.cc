@@ -1,6 +1,7 @@
 #include "cc/base/status.h"
 #include "cc/checkpoint/checkpoint.h"
 #include "cc/checkpoint/leaves.h"
+#include "cc/checkpoint/tables.h"
 #include "cc/formats/outline.h"
 
 namespace shardwise {
@@ -8,6 +9,16 @@ namespace {
 
 absl::StatusOr<Value> ReadLeaf(const Checkpoint& checkpoint, const std::string& name, LeafKind kind,
                                Progress& progress) {
+  if (kind == LeafKind::kTable) {
+    SW_RETURN_IF_ERROR(checkpoint.Get(name + ".keys").status());
+    std::vector<std::pair<std::string, Value>> parts;
+    for (const NamedArray* part : SavedPartsOfTable(checkpoint, name)) {
+      SW_ASSIGN_OR_RETURN(Value tensor,
+                          ReadLeaf(checkpoint, part->name, LeafKind::kArray, progress));
+      parts.emplace_back(part->name.substr(name.size() + 1), std::move(tensor));
+    }
+    return Value::Dict(std::move(parts));
+  }
   if (checkpoint.Find(name) == nullptr && checkpoint.Find(RankName(name, 0)) != nullptr) {
     std::vector<Value> ranks;
     while (checkpoint.Find(RankName(name, ranks.size())) != nullptr) {

@@ -12,7 +12,9 @@
 #include "cc/checkpoint/checkpoint.h"
 #include "cc/checkpoint/leaves.h"
 #include "cc/checkpoint/left_behind.h"
+#include "cc/checkpoint/optimizer_state.h"
 #include "cc/checkpoint/state_outline.h"
+#include "cc/checkpoint/tables.h"
 #include "cc/collective/mesh_group.h"
 #include "cc/device/slice.h"
 #include "cc/dtensor/dtensor.h"
@@ -66,15 +68,28 @@ std::optional<TensorSpec> SpecOfLeaf(const Value& leaf) {
 
 class Restorer {
  public:
-  Restorer(const Scope& scope, const Checkpoint& checkpoint, const Group* group, Progress& progress)
-      : scope_(scope), checkpoint_(checkpoint), group_(group), progress_(progress) {}
+  Restorer(const Scope& scope, const Checkpoint& checkpoint, const Group* group, Progress& progress,
+           Warnings* warnings)
+      : scope_(scope),
+        checkpoint_(checkpoint),
+        group_(group),
+        progress_(progress),
+        warnings_(warnings) {}
 
   // Gives the leaf that takes this one's place.
   absl::StatusOr<Value> Prepare(const std::string& name, const Value& leaf) {
     if (leaf.is_none()) return leaf;
     if (const std::optional<TensorSpec> spec = SpecOfLeaf(leaf)) {
       SW_ASSIGN_OR_RETURN(const NamedArray* array, Find(name, *spec));
+      SW_RETURN_IF_ERROR(PrepareOptimizerState({name, leaf}));
       return PrepareArray(*array, leaf);
+    }
+    if (auto table = leaf.object<Table>()) {
+      SW_ASSIGN_OR_RETURN(const TableRestore restore,
+                          TableRestore::Prepare(checkpoint_, name, std::move(table), progress_));
+      if (restore.starts_afresh()) afresh_.push_back(name);
+      changes_.emplace_back([this, restore] { return restore.Apply(scope_, warnings_); });
+      return leaf;
     }
     if (leaf.kind() == Value::Kind::kString || leaf.kind() == Value::Kind::kBytes) {
       SW_ASSIGN_OR_RETURN(std::string bytes, ReadBytes(name));
@@ -105,6 +120,9 @@ class Restorer {
   absl::Status Apply() const {
     const ScopedInterruptCheck uninterrupted;
     for (const auto& change : changes_) SW_RETURN_IF_ERROR(change());
+    if (warnings_ != nullptr && !afresh_.empty()) {
+      warnings_->push_back(FreshSlotsWarning(checkpoint_, afresh_));
+    }
     return absl::OkStatus();
   }
 
@@ -142,6 +160,23 @@ class Restorer {
     }
     return FailedPrecondition("each of ", ranks, " ranks saved its own, so restoring it takes as ",
                               "many; or leave it out");
+  }
+
+  absl::Status PrepareOptimizerState(const NamedLeaf& leaf) {
+    SW_ASSIGN_OR_RETURN(const std::vector<StateLeaf> state, OptimizerStateOf(scope_, leaf));
+    if (state.empty()) return absl::OkStatus();
+    const auto variable = leaf.value.object<AbstractVariable>();
+    SW_ASSIGN_OR_RETURN(const std::optional<double> saved,
+                        FindOptimizerState(checkpoint_, leaf.name, *variable->options().optimizer,
+                                           {variable->dtype(), variable->shape()}));
+    if (!saved) afresh_.push_back(leaf.name);
+    for (const auto& [part, array] : state) {
+      SW_ASSIGN_OR_RETURN(const Tensor initial, InitialValue(array));
+      const NamedArray from =
+          saved ? *checkpoint_.Find(part.name) : NamedArray::Of("", SourceOfTensor(initial));
+      SW_RETURN_IF_ERROR(PrepareArray(from, part.value).status());
+    }
+    return absl::OkStatus();
   }
 
   absl::StatusOr<Value> PrepareArray(const NamedArray& array, const Value& leaf) {
@@ -213,6 +248,8 @@ class Restorer {
   const Checkpoint& checkpoint_;
   const Group* const group_;
   Progress& progress_;
+  Warnings* const warnings_;
+  std::vector<std::string> afresh_;  // The leaves whose optimizers find no state.
   std::vector<std::function<absl::Status()>> changes_;
   std::optional<std::set<std::string>> big_ints_;
 };
@@ -228,14 +265,35 @@ OpenOptions OptionsFor(const std::vector<NamedLeaf>& leaves) {
   return options;
 }
 
+// The leaves, and then the tensors that belong to their tables and optimizers. Those of tables are
+// only specs.
+absl::StatusOr<std::vector<NamedLeaf>> WithTheirParts(const Scope& scope,
+                                                      const Checkpoint& checkpoint,
+                                                      const std::vector<NamedLeaf>& leaves) {
+  std::vector<NamedLeaf> all = leaves;
+  for (const NamedLeaf& leaf : leaves) {
+    SW_ASSIGN_OR_RETURN(const std::vector<StateLeaf> state, OptimizerStateOf(scope, leaf));
+    for (const StateLeaf& part : state) all.push_back(part.leaf);
+    if (leaf.value.object<Table>() == nullptr) continue;
+    for (const NamedArray* part : SavedPartsOfTable(checkpoint, leaf.name)) {
+      all.push_back({part->name, Value(part->spec)});
+    }
+  }
+  return all;
+}
+
 int64_t BytesToRead(const Checkpoint& checkpoint, const std::vector<NamedLeaf>& leaves) {
   int64_t total = 0;
   for (const NamedLeaf& leaf : leaves) {
     const NamedArray* array = checkpoint.Find(leaf.name);
-    if (array == nullptr) continue;
+    const auto variable = leaf.value.object<AbstractVariable>();
+    if (array == nullptr && variable == nullptr) continue;
+    // Fresh slots are filled as if they were read.
+    const TensorSpec spec =
+        array != nullptr ? array->spec : TensorSpec{variable->dtype(), variable->shape()};
     const Layout* layout = LayoutOfLeaf(leaf.value);
-    total +=
-        layout != nullptr ? BytesToScatter(array->spec, *layout).value_or(0) : array->num_bytes();
+    total += layout != nullptr ? BytesToScatter(spec, *layout).value_or(0)
+                               : NumElements(spec.shape) * DTypeSize(spec.dtype);
   }
   return total;
 }
@@ -255,10 +313,12 @@ absl::StatusOr<Value> Restore(const Scope& scope, const std::string& path, const
     leaves[0].name = checkpoint->arrays[0].name;
   }
 
-  Progress progress(options.progress, BytesToRead(*checkpoint, leaves));
-  Restorer restorer(scope, *checkpoint, group.get(), progress);
+  const absl::StatusOr<std::vector<NamedLeaf>> taken = WithTheirParts(scope, *checkpoint, leaves);
+  Progress progress(options.progress, taken.ok() ? BytesToRead(*checkpoint, *taken) : 0);
+  Restorer restorer(scope, *checkpoint, group.get(), progress, options.warnings);
   std::vector<Value> restored;
-  absl::Status ready = CheckLeftBehind(*checkpoint, state, leaves, options);
+  absl::Status ready =
+      taken.ok() ? CheckLeftBehind(*checkpoint, state, *taken, options) : taken.status();
   for (size_t i = 0; ready.ok() && i < leaves.size(); ++i) {
     const auto& [name, model] = leaves[i];
     const bool any_int = options.big_ints_as_text && model.kind() == Value::Kind::kInt;

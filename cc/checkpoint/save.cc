@@ -9,7 +9,10 @@
 #include "cc/base/status.h"
 #include "cc/checkpoint/checkpoint.h"
 #include "cc/checkpoint/leaves.h"
+#include "cc/checkpoint/live_source.h"
+#include "cc/checkpoint/optimizer_state.h"
 #include "cc/checkpoint/state_outline.h"
+#include "cc/checkpoint/tables.h"
 #include "cc/collective/mesh_group.h"
 #include "cc/device/slice.h"
 #include "cc/dtensor/dtensor.h"
@@ -27,43 +30,6 @@
 
 namespace shardwise {
 namespace {
-
-using Fetch = std::function<absl::StatusOr<Tensor>(const Region&)>;
-
-// An array in a live object, which is asked for it only when its turn comes.
-class LiveSource final : public ArraySource {
- public:
-  enum class Fetching : uint8_t { kWhole, kByRegion };
-
-  LiveSource(TensorSpec spec, Fetching fetching, Fetch fetch)
-      : ArraySource(std::move(spec), "memory"), fetching_(fetching), fetch_(std::move(fetch)) {}
-
-  absl::StatusOr<std::unique_ptr<ArrayReader>> NewReader() const override {
-    if (fetching_ == Fetching::kByRegion) return std::make_unique<Reader>(fetch_);
-    SW_ASSIGN_OR_RETURN(const Tensor whole, fetch_(Region::All(shape())));
-    return std::make_unique<Reader>(
-        [whole](const Region& region) { return whole.Slice(region.offset, region.extents); });
-  }
-
- private:
-  class Reader final : public ArrayReader {
-   public:
-    explicit Reader(Fetch fetch) : fetch_(std::move(fetch)) {}
-
-    absl::Status Read(const Region& region, char* out) override {
-      SW_ASSIGN_OR_RETURN(const Tensor part, fetch_(region));
-      CopyElements(part.element_size(), part.shape(), part.data(), part.byte_strides(), out,
-                   ContiguousStrides(part.shape(), part.element_size()));
-      return absl::OkStatus();
-    }
-
-   private:
-    const Fetch fetch_;
-  };
-
-  const Fetching fetching_;
-  const Fetch fetch_;
-};
 
 using Fetching = LiveSource::Fetching;
 
@@ -99,7 +65,8 @@ absl::StatusOr<std::string> ChecksumOf(const NamedArray& array) {
   return Checksum(hasher.Take());
 }
 
-// Turns leaves into arrays, and holds sharded variables still until it is destroyed.
+// Turns leaves into arrays, and holds still, until it is destroyed, whatever is more than one
+// array.
 class Collector {
  public:
   Collector(const Scope& scope, std::shared_ptr<Group> group)
@@ -168,8 +135,22 @@ class Collector {
       case Value::Kind::kTensor:
         return AddTensor(name, leaf.tensor());
       default:
+        SW_RETURN_IF_ERROR(AddOptimizerState(name, leaf));
         return AddObject(name, leaf);
     }
+  }
+
+  void Hold(std::shared_mutex& hold) { holds_.try_emplace(&hold, hold); }
+
+  absl::Status AddOptimizerState(const std::string& name, const Value& leaf) {
+    SW_ASSIGN_OR_RETURN(const std::vector<StateLeaf> state, OptimizerStateOf(scope_, {name, leaf}));
+    if (state.empty()) return absl::OkStatus();
+    const auto variable = leaf.object<AbstractVariable>();
+    if (const auto sharded = leaf.object<ShardedVariable>()) Hold(sharded->write_hold());
+    if (const auto plain = leaf.object<Variable>()) Hold(plain->gradient_hold());
+    for (const auto& component : variable->components()) Hold(component->gradient_hold());
+    for (const StateLeaf& one : state) SW_RETURN_IF_ERROR(AddObject(one.leaf.name, one.leaf.value));
+    return absl::OkStatus();
   }
 
   absl::Status AddObject(const std::string& name, const Value& leaf) {
@@ -181,8 +162,12 @@ class Collector {
                                             });
       });
     }
+    if (const auto table = leaf.object<Table>()) {
+      Hold(table->write_hold());
+      return AddTableArrays(scope_, name, table, arrays_);
+    }
     if (const auto sharded = leaf.object<ShardedVariable>()) {
-      if (holds_.count(sharded.get()) == 0) holds_.emplace(sharded.get(), sharded->HoldWrites());
+      Hold(sharded->write_hold());
       return AddShards(name, {sharded->dtype(), sharded->shape()}, sharded->layout(),
                        [&](int64_t index, const TensorSpec& /*spec*/) {
                          return SourceOfVariable(scope_, sharded->components()[index],
@@ -234,7 +219,7 @@ class Collector {
       all_equal = component.bytes() == value.bytes();
     }
     for (size_t i = 0; !all_equal && i < variable.components().size(); ++i) {
-      SW_RETURN_IF_ERROR(Add(ComponentName(name, i), Value(variable.components()[i])));
+      SW_RETURN_IF_ERROR(AddObject(ComponentName(name, i), Value(variable.components()[i])));
     }
     return absl::OkStatus();
   }
@@ -272,7 +257,7 @@ class Collector {
   const std::shared_ptr<Group> group_;
   std::vector<NamedArray> arrays_;
   std::vector<std::pair<std::string, std::string>> states_;
-  std::map<const ShardedVariable*, std::shared_lock<std::shared_mutex>> holds_;
+  std::map<const std::shared_mutex*, std::shared_lock<std::shared_mutex>> holds_;
 };
 
 bool IsEarlierSave(const std::string& path) {

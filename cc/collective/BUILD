@@ -9,6 +9,7 @@ package_group(
         "//cc/checkpoint/...",
         "//cc/collective/...",
         "//cc/dtensor/...",
+        "//cc/exchange",
         "//cc/tpu/...",
         "//cc/values/...",
         "//tools/...",

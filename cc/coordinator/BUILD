@@ -35,6 +35,7 @@ cc_library(
         "//cc/rpc:clock",
         "//cc/rpc:cluster",
         "//cc/rpc:waiters",
+        "//cc/table",
         "//cc/values:initializer",
         "//cc/values:scopes",
         "//cc/values:sharded_variable",

@@ -5,8 +5,8 @@
 
 #include "cc/base/status.h"
 #include "cc/coordinator/coordinator.h"
+#include "cc/coordinator/home.h"
 #include "cc/coordinator/per_worker_iterator.h"
-#include "cc/coordinator/server_variable.h"
 
 namespace shardwise::coordinator {
 namespace {
@@ -16,10 +16,47 @@ Value IdOf(const LeasePtr& lease, PackedNest& nest) {
   return Value::Int(static_cast<int64_t>(lease->id()));
 }
 
-remote::Description Describe(const Core& core, const Value& object, PackedNest& nest) {
+bool NeedsTables(const Value& object) {
+  const auto variable = object.object<AbstractVariable>();
+  return variable != nullptr ? variable->options().optimizer.has_value()
+                             : object.object<Table>() != nullptr;
+}
+
+// Gives the object's definition, which `make` fills in only the first time.
+absl::StatusOr<std::shared_ptr<const Definition>> Define(
+    Core& core, const std::shared_ptr<Object>& object,
+    absl::FunctionRef<absl::Status(Definition&)> make) {
+  {
+    const Core::ReadSection section(core);
+    if (auto known = core.definitions().Find(*object)) return known;
+  }
+  const auto definition = std::make_shared<Definition>();
+  SW_RETURN_IF_ERROR(make(*definition));
+  const Core::Section section(core);
+  SW_RETURN_IF_ERROR(core.ended());
+  definition->lease = core.ids().NewLease();
+  core.definitions().Add(object, definition);
+  return definition;
+}
+
+// A function is sent once as it is, so what it captures is described in place.
+enum class Objects : uint8_t { kById, kInPlace };
+
+remote::Description Describe(Core& core, const Value& object, Objects how, PackedNest& nest) {
   SW_RETURN_IF_ERROR(CheckOwner(core, object));
-  for (const auto& storage : HomeStoragesOf(object))
-    nest.leases.push_back(HomeOf(*storage).lease());
+  const auto storages = HomeStoragesOf(object);
+  for (const auto& storage : storages) nest.leases.push_back(HomeOf(*storage).lease());
+  nest.needs_tables |= NeedsTables(object);
+  if (!storages.empty() && how == Objects::kById) {
+    // Its definition holds no shard, so that dropping the object frees those at once.
+    const auto pack = [&](Definition& made) -> absl::Status {
+      SW_ASSIGN_OR_RETURN(made.payload.packed, remote::Pack(object));
+      return absl::OkStatus();
+    };
+    SW_ASSIGN_OR_RETURN(nest.objects.emplace_back(), Define(core, object.object(), pack));
+    return remote::Reference{remote::Tag::kSentObject,
+                             Value::Int(static_cast<int64_t>(nest.objects.back()->lease->id()))};
+  }
   if (const auto iterator = object.object<PerWorkerIterator>()) {
     std::vector<Value> ids{IdOf(iterator->lease(), nest)};
     for (const LeasePtr& slot : iterator->dataset().leases()) ids.push_back(IdOf(slot, nest));
@@ -41,27 +78,23 @@ remote::Description Describe(const Core& core, const Value& object, PackedNest& 
   return std::nullopt;
 }
 
-absl::StatusOr<PackedNest> Wrap(const Core& core, const Value& value) {
+absl::StatusOr<PackedNest> Wrap(Core& core, const Value& value, Objects how = Objects::kById) {
   PackedNest nest;
-  const auto describe = [&](const Value& object) { return Describe(core, object, nest); };
+  const auto describe = [&](const Value& object) { return Describe(core, object, how, nest); };
   SW_ASSIGN_OR_RETURN(nest.packed, remote::Pack(value, remote::Tensors::kCopy, describe));
   return nest;
 }
 
 // Sets the call's function, which is packed only the first time.
 absl::Status Intern(Core& core, const std::shared_ptr<Function>& function, Call& call) {
-  {
-    const Core::ReadSection section(core);
-    call.function = core.functions().Find(*function);
-    if (call.function != nullptr) return absl::OkStatus();
-  }
-  SW_ASSIGN_OR_RETURN(PackedNest payload, Wrap(core, Value(function)));
-  call.bytes += payload.packed.size();
-  const Core::Section section(core);
-  SW_RETURN_IF_ERROR(core.ended());
-  call.function = std::make_shared<SentFunction>(
-      SentFunction{core.ids().NewLease(), std::move(payload), call.label});
-  core.functions().Add(function, call.function);
+  const auto pack = [&](Definition& made) -> absl::Status {
+    SW_ASSIGN_OR_RETURN(made.payload, Wrap(core, Value(function), Objects::kInPlace));
+    made.label = call.label;
+    call.bytes += made.payload.packed.size();
+    return absl::OkStatus();
+  };
+  SW_ASSIGN_OR_RETURN(call.function, Define(core, function, pack));
+  call.args.needs_tables |= call.function->payload.needs_tables;
   return absl::OkStatus();
 }
 

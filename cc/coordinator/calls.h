@@ -27,7 +27,7 @@ absl::StatusOr<Call> BuiltinCall(Core& core, wire::Task::Builtin builtin, std::s
 // A copy of `call` for each of `slots` input pipelines.
 std::vector<Call> ForEachSlot(const Call& call, int slots);
 
-// INVALID_ARGUMENT if `leaf` is a variable, value or iterator of another coordinator.
+// INVALID_ARGUMENT if `leaf` is a variable, table, value or iterator of another coordinator.
 absl::Status CheckOwner(const Core& core, const Value& leaf);
 
 }  // namespace shardwise::coordinator

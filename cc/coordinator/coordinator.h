@@ -29,6 +29,7 @@
 #include "cc/coordinator/remote_value.h"
 #include "cc/rpc/clock.h"
 #include "cc/rpc/cluster.h"
+#include "cc/table/table.h"
 #include "cc/values/abstract_variable.h"
 #include "cc/values/initializer.h"
 
@@ -88,7 +89,10 @@ class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinato
       const Scope& scope, DType dtype, const Shape& shape, const Initializer& initializer,
       const PlacementOptions& options = {});
 
-  // Saves a nest of variables, iterators and arrays as one cut: nothing commits meanwhile.
+  // An empty table on the parameter servers. With no number of `shards`, each has one.
+  absl::StatusOr<std::shared_ptr<Table>> CreateTable(TableOptions options, int64_t shards = 0);
+
+  // Saves a nest of variables, tables, iterators and arrays as one cut: nothing commits meanwhile.
   absl::Status Save(const Scope& scope, const std::string& path, const Value& state,
                     const SaveOptions& options = {});
   // Checks the checkpoint; then cancels all work, forgets any error, and rewinds the variables and
@@ -96,7 +100,7 @@ class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinato
   absl::StatusOr<Value> Restore(const Scope& scope, const std::string& path, const Value& state,
                                 const RestoreOptions& options = {});
 
-  // A dict of counters, with the lists "workers" and "servers".
+  // A dict of counters, with the lists "workers", "servers" and "tables".
   Value Status() const;
 
   // For this package alone.

@@ -90,7 +90,7 @@ Core::Core(std::shared_ptr<rpc::Transport> transport, std::shared_ptr<rpc::Clock
            }),
       catalog_(log_),
       own_operations_(log_, catalog_),
-      functions_(trash_),
+      definitions_(trash_),
       scheduler_(options_, membership_, log_, lender_, ids_, *clock_, trace_, trash_),
       checkpointer_(catalog_, trace_, *clock_,
                     [this] {
@@ -164,7 +164,7 @@ void Core::Tick() {
   membership_.Tick();
   log_.SendWatermarks();
   scheduler_.dispatcher().TakeBack(membership_.tick_interval(), /*all=*/true);
-  functions_.Sweep();
+  definitions_.Sweep();
   trace_.Counter("queued", clock_->Now(), scheduler_.queue().counters().queued);
   trace_.Flush();
   After(membership_.tick_interval(), &Core::Tick);
@@ -216,7 +216,7 @@ void Core::Shut(const absl::Status& reason, bool say_goodbye) {
   own_operations_.CancelAll(reason);
   for (const auto& server : membership_.servers()) log_.GiveUp(*server, reason);
   scheduler_.queue().TakeFirstError().IgnoreError();
-  functions_.Sweep(/*all=*/true);
+  definitions_.Sweep(/*all=*/true);
   membership_.Leave(say_goodbye);
   trace_.Close().IgnoreError();  // Close returns it.
 }
@@ -262,7 +262,9 @@ void Core::OnLeaving(Peer& peer) {
 }
 
 void Core::OnMessage(Peer& peer, remote::FromServer& message) {
-  peer.is_worker() ? scheduler_.OnMessage(peer, message) : log_.OnReplies(peer, message);
+  if (peer.is_worker()) return scheduler_.OnMessage(peer, message);
+  log_.OnReplies(peer, message);
+  for (const wire::TableSize& size : message->tables()) catalog_.OnTableSize(size);
 }
 
 void Core::OnDisplaced(const absl::Status& reason) { Shut(reason, /*say_goodbye=*/false); }

@@ -28,7 +28,7 @@
 #include "cc/coordinator/iterators/lender.h"
 #include "cc/coordinator/membership/membership.h"
 #include "cc/coordinator/saving/checkpointer.h"
-#include "cc/coordinator/scheduling/function_cache.h"
+#include "cc/coordinator/scheduling/definition_cache.h"
 #include "cc/coordinator/scheduling/scheduler.h"
 #include "cc/rpc/cluster.h"
 #include "cc/rpc/waiters.h"
@@ -104,7 +104,7 @@ class Core final : private Membership::Listener {
   CommitLog& log() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return log_; }
   Catalog& catalog() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return catalog_; }
   OwnOperations& own_operations() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return own_operations_; }
-  FunctionCache& functions() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return functions_; }
+  DefinitionCache& definitions() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return definitions_; }
   Scheduler& scheduler() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return scheduler_; }
   Checkpointer& checkpointer() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return checkpointer_; }
 
@@ -152,7 +152,7 @@ class Core final : private Membership::Listener {
   CommitLog log_ ABSL_GUARDED_BY(mutex_);
   Catalog catalog_ ABSL_GUARDED_BY(mutex_);
   OwnOperations own_operations_ ABSL_GUARDED_BY(mutex_);
-  FunctionCache functions_ ABSL_GUARDED_BY(mutex_);
+  DefinitionCache definitions_ ABSL_GUARDED_BY(mutex_);
   Scheduler scheduler_ ABSL_GUARDED_BY(mutex_);
   Checkpointer checkpointer_ ABSL_GUARDED_BY(mutex_);
   absl::Status ended_ ABSL_GUARDED_BY(mutex_);

@@ -18,7 +18,7 @@
 #include "cc/coordinator/calls.h"
 #include "cc/coordinator/coordinator.h"
 #include "cc/coordinator/core.h"
-#include "cc/coordinator/server_variable.h"
+#include "cc/coordinator/home.h"
 
 namespace shardwise {
 namespace {
@@ -101,10 +101,11 @@ class Restorer final : public remote::Router {
  public:
   Restorer(Core& core, Storages storages) : core_(core), storages_(std::move(storages)) {}
 
-  Storage::Pending Start(absl::Span<const Part> parts) override {
-    if (absl::Status begun = Begin(); !begun.ok()) return remote::Resolved(std::move(begun));
+  std::vector<Storage::Pending> Start(absl::Span<const Part> parts) override {
+    if (absl::Status begun = Begin(); !begun.ok()) return remote::Resolved(parts, begun);
     if (parts[0].storage->home() == nullptr) {
-      return remote::Resolved(InvalidArgument("a restore needs the coordinator's own variables"));
+      return remote::Resolved(parts,
+                              InvalidArgument("a restore needs the coordinator's own variables"));
     }
     return HomeOf(*parts[0].storage).StartAs(coordinator::Catalog::User::kRestore, parts);
   }
@@ -121,11 +122,7 @@ class Restorer final : public remote::Router {
         if (!core_.catalog().has_value(storage->id().number)) damaged.push_back(storage);
       }
     }
-    for (const auto& storage : damaged) {
-      const Shape& shape = storage->shape();
-      const remote::ShardRecipe zeros{{storage->dtype(), shape}, Shape(shape.size(), 0), shape, {}};
-      status_.Update(HomeOf(*storage).Create(zeros)().status());
-    }
+    for (const auto& storage : damaged) status_.Update(HomeOf(*storage).CreateBlank()().status());
     return status_;
   }
 

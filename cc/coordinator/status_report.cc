@@ -46,6 +46,15 @@ Value ReportStatus(const Membership& membership, const Scheduler& scheduler, con
         *server, {{"variables", Value::Int(usage.shards)}, {"bytes", Value::Int(usage.bytes)}},
         usage.damaged == 0 ? "up" : "needs_restore"));
   }
+  std::vector<Value> tables;
+  for (const Catalog::TableUsage& table : catalog.tables()) {
+    tables.push_back(Value::Dict({{"name", Value::String(table.name)},
+                                  {"shards", Value::Int(table.shards)},
+                                  {"rows", Value::Int(table.rows)},
+                                  {"bytes", Value::Int(table.bytes)},
+                                  {"admissions", Value::Int(table.admissions)},
+                                  {"evictions", Value::Int(table.evictions)}}));
+  }
   const Queue::Counters& counters = scheduler.queue().counters();
   return Value::Dict({{"scheduled", Value::Int(counters.scheduled)},
                       {"queued", Value::Int(counters.queued)},
@@ -59,6 +68,7 @@ Value ReportStatus(const Membership& membership, const Scheduler& scheduler, con
                       {"unfetched_bytes", Value::Int(scheduler.results().unfetched_bytes())},
                       {"last_entry", Value::Int(static_cast<int64_t>(log.last_entry()))},
                       {"rate", Value::Float(rate)},
+                      {"tables", Value::List(std::move(tables))},
                       {"workers", Value::List(std::move(workers))},
                       {"servers", Value::List(std::move(servers))}});
 }

@@ -24,11 +24,13 @@ cc_library(
         "//cc/base",
         "//cc/kernels/copy",
         "//cc/kernels/update:combine",
+        "//cc/optim",
     ],
 )
 
 cc_library(
     name = "storage",
+    srcs = ["storage.cc"],
     hdrs = [
         "read_write_mutex.h",
         "storage.h",
@@ -37,6 +39,7 @@ cc_library(
         ":operation",
         "//cc/base",
         "//cc/context",
+        "//cc/optim",
     ],
 )
 

@@ -83,6 +83,8 @@ absl::StatusOr<Storages> Place(std::vector<Placement> placements) {
   std::vector<Backend*> backends(placements.size());
   for (size_t i = 0; i < placements.size(); ++i) {
     SW_ASSIGN_OR_RETURN(backends[i], Resolve(placements[i].device));
+    const auto& [device, tensor, optimizer] = placements[i];
+    if (optimizer) SW_RETURN_IF_ERROR(CheckOptimizerPlace(optimizer, tensor.dtype(), device));
   }
   if (!backends.empty() && std::equal(backends.begin() + 1, backends.end(), backends.begin())) {
     return backends[0]->Place(placements);
@@ -103,9 +105,18 @@ absl::StatusOr<Storages> Place(std::vector<Placement> placements) {
   return storages;
 }
 
-absl::StatusOr<std::shared_ptr<Storage>> Place(absl::string_view device, Tensor tensor) {
-  SW_ASSIGN_OR_RETURN(Storages storages, Place({{std::string(device), std::move(tensor)}}));
+absl::StatusOr<std::shared_ptr<Storage>> Place(absl::string_view device, Tensor tensor,
+                                               const std::optional<Optimizer>& optimizer) {
+  SW_ASSIGN_OR_RETURN(Storages storages,
+                      Place({{std::string(device), std::move(tensor), optimizer}}));
   return std::move(storages[0]);
+}
+
+absl::Status CheckOptimizerPlace(const std::optional<Optimizer>& optimizer, DType dtype,
+                                 absl::string_view device) {
+  if (!optimizer) return absl::OkStatus();
+  if (IsHostDevice(device)) return CheckTrainable(dtype);
+  return InvalidArgument("optimizers run in host memory, not on ", device, "; use a CPU device");
 }
 
 absl::StatusOr<std::shared_ptr<Storage>> CopyTo(const Scope& scope, Storage& source,
@@ -118,7 +129,16 @@ absl::StatusOr<std::shared_ptr<Storage>> CopyTo(const Scope& scope, Storage& sou
   SW_ASSIGN_OR_RETURN(const Storages copies, backend->Assemble({&whole, 1}));
   if (!copies.empty()) return copies[0];
   SW_ASSIGN_OR_RETURN(std::optional<Tensor> value, source.Run(scope, Operation()));
-  return Place(name, *std::move(value));
+  if (!source.optimizer() || backend != HostBackend()) return Place(name, *std::move(value));
+  SW_ASSIGN_OR_RETURN(auto copy, Place(name, *std::move(value), source.optimizer()));
+  Operation read;
+  Operation write{OpCode::kAssign};
+  while (read.slot < StepsNumber(*source.optimizer())) {
+    write.slot = ++read.slot;
+    SW_ASSIGN_OR_RETURN(write.value, source.Run(scope, read));
+    SW_RETURN_IF_ERROR(copy->Run(scope, write).status());
+  }
+  return copy;
 }
 
 absl::StatusOr<std::vector<Tensor>> ViewOnHost(

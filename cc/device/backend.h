@@ -22,6 +22,7 @@ namespace shardwise {
 struct Placement {
   std::string device;
   Tensor tensor;
+  std::optional<Optimizer> optimizer = std::nullopt;  // Only for host memory.
 };
 
 // An array to be made on a device, out of boxes of other arrays that tile it.
@@ -69,9 +70,15 @@ bool IsHostDevice(absl::string_view device);
 // copies nothing: the storage shares the tensor's memory, and writes go there. (It turns to a copy
 // at the first write if the tensor is read-only or not contiguous.) Other back ends copy.
 absl::StatusOr<std::vector<std::shared_ptr<Storage>>> Place(std::vector<Placement> placements);
-absl::StatusOr<std::shared_ptr<Storage>> Place(absl::string_view device, Tensor tensor);
+absl::StatusOr<std::shared_ptr<Storage>> Place(absl::string_view device, Tensor tensor,
+                                               const std::optional<Optimizer>& optimizer = {});
 
-// An independent copy of `source` on `device`, device to device where the back end can.
+// INVALID_ARGUMENT unless an array of `dtype` on `device` can have `optimizer`, which may be none.
+absl::Status CheckOptimizerPlace(const std::optional<Optimizer>& optimizer, DType dtype,
+                                 absl::string_view device);
+
+// An independent copy of `source` on `device`, device to device where the back end can. The
+// state of an optimizer is copied too, if that device is the host.
 absl::StatusOr<std::shared_ptr<Storage>> CopyTo(const Scope& scope, Storage& source,
                                                 absl::string_view device);
 

@@ -98,12 +98,16 @@ absl::Status Write(const Tensor& array, const PreparedOperation& prepared) {
 
 class HostStorage final : public Storage {
  public:
-  HostStorage(std::string device, Tensor array)
-      : Storage(array.dtype(), array.shape(), std::move(device)),
-        dense_(array.IsContiguous() && array.IsAligned()),
-        array_(std::move(array)) {}
+  HostStorage(const Placement& placement, std::optional<OptimizerState> state)
+      : Storage(placement.tensor.dtype(), placement.tensor.shape(), placement.device,
+                placement.optimizer),
+        dense_(placement.tensor.IsContiguous() && placement.tensor.IsAligned()),
+        array_(placement.tensor),
+        state_(std::move(state)) {}
 
   OpResult Run(const Scope& /*scope*/, const Operation& operation) override {
+    if (operation.slot != 0 || (IsGradient(operation.code) && !state_))
+      return RunOnState(operation);
     PreparedOperation prepared;
     SW_RETURN_IF_ERROR(PrepareOperation(dtype(), shape(), operation, prepared));
     if (!prepared.info->writes) {
@@ -117,7 +121,9 @@ class HostStorage final : public Storage {
       SW_ASSIGN_OR_RETURN(array_, Clone(array_));
       dense_ = true;
     }
-    return ApplyPrepared(array_, prepared);
+    if (!IsGradient(operation.code)) return ApplyPrepared(array_, prepared);
+    ApplyGradient(array_, *state_, prepared);
+    return std::nullopt;
   }
 
   std::optional<Tensor> HostView() const override {
@@ -126,9 +132,19 @@ class HostStorage final : public Storage {
   }
 
  private:
+  OpResult RunOnState(const Operation& operation) {
+    SW_ASSIGN_OR_RETURN(const TensorSpec spec,
+                        SpecOfTarget({dtype(), shape()}, optimizer(), operation));
+    PreparedOperation prepared;
+    SW_RETURN_IF_ERROR(PrepareOperation(spec.dtype, spec.shape, operation, prepared));
+    const std::unique_lock lock(mutex_);
+    return ApplyPrepared(state_->array(operation.slot), prepared);
+  }
+
   mutable ReadWriteMutex mutex_;
   bool dense_;  // Whether `array_` is contiguous and aligned.
   Tensor array_;
+  std::optional<OptimizerState> state_;
 };
 
 class HostBackend final : public Backend {
@@ -138,7 +154,12 @@ class HostBackend final : public Backend {
     std::vector<std::shared_ptr<Storage>> storages;
     storages.reserve(placements.size());
     for (const Placement& placement : placements) {
-      storages.push_back(std::make_shared<HostStorage>(placement.device, placement.tensor));
+      std::optional<OptimizerState> state;
+      if (placement.optimizer) {
+        SW_ASSIGN_OR_RETURN(state,
+                            OptimizerState::Create(*placement.optimizer, placement.tensor.spec()));
+      }
+      storages.push_back(std::make_shared<HostStorage>(placement, std::move(state)));
     }
     return storages;
   }
@@ -157,6 +178,12 @@ OpResult ApplyPrepared(const Tensor& array, const PreparedOperation& prepared) {
   SW_RETURN_IF_ERROR(Write(array, prepared));
   SW_RETURN_IF_ERROR(Copy(array, snapshot));
   return snapshot;
+}
+
+void ApplyGradient(const Tensor& array, OptimizerState& state,
+                   const PreparedOperation& prepared) noexcept {
+  if (prepared.info->addressing == Addressing::kWhole) return state.Apply(array, prepared.value);
+  state.Apply(array, prepared.rows(), prepared.value);
 }
 
 OpResult ApplyOperation(Tensor& array, const Operation& operation) {

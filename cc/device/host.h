@@ -10,6 +10,7 @@
 #include "cc/device/backend.h"
 #include "cc/device/operation.h"
 #include "cc/device/prepared.h"
+#include "cc/optim/state.h"
 
 namespace shardwise {
 
@@ -19,6 +20,10 @@ OpResult ApplyOperation(Tensor& array, const Operation& operation);
 
 // The same, for an operation that was prepared for such an array.
 OpResult ApplyPrepared(const Tensor& array, const PreparedOperation& prepared);
+
+// Takes one step of the optimizer, for an operation that IsGradient. Allocates nothing.
+void ApplyGradient(const Tensor& array, OptimizerState& state,
+                   const PreparedOperation& prepared) noexcept;
 
 // Finishes a pooled lookup, given its rows one after another in a contiguous tensor. Each bag is
 // summed in order from zero; 16-bit floats are summed as float32 and rounded at the end.

@@ -2,7 +2,9 @@
 
 #include <iterator>
 
+#include "cc/base/status.h"
 #include "cc/device/prepared.h"
+#include "cc/optim/state.h"
 
 namespace shardwise {
 namespace {
@@ -40,11 +42,35 @@ constexpr OpInfo kOps[] = {
     Reads(OpCode::kPooledMean, "pooled_mean", Addressing::kBags),
 };
 
+constexpr OpInfo OnTable(OpCode code, const char* name, bool writes) {
+  return {code, name, Addressing::kKeys, writes, Combine::kUpdate};
+}
+
+constexpr OpInfo kOwnOps[] = {
+    Writes(OpCode::kApplyGradient, "apply_gradients", Addressing::kWhole, Combine::kAdd),
+    Writes(OpCode::kApplyRowGradients, "apply_gradients", Addressing::kRows, Combine::kAdd),
+    OnTable(OpCode::kTableLookup, "lookup", false),
+    OnTable(OpCode::kTableLookupOrZeros, "lookup", false),
+    OnTable(OpCode::kTableLookupOrFail, "lookup", false),
+    OnTable(OpCode::kTableContains, "contains", false),
+    OnTable(OpCode::kTableState, "status", false),
+    OnTable(OpCode::kTableExport, "export", false),
+    OnTable(OpCode::kTableColumn, "save", false),
+    OnTable(OpCode::kTableAssign, "assign", true),
+    OnTable(OpCode::kTableRemove, "remove", true),
+    OnTable(OpCode::kTablePush, "apply_gradients", true),
+    OnTable(OpCode::kTableSetCounts, "restore", true),
+    OnTable(OpCode::kTableSetLearningRate, "set_learning_rate", true),
+    OnTable(OpCode::kTableReset, "restore", true),
+};
+
 }  // namespace
 
 const OpInfo* FindOp(OpCode code) {
   const size_t index = static_cast<size_t>(code) - 1;
-  return index < std::size(kOps) ? &kOps[index] : nullptr;
+  if (index < std::size(kOps)) return &kOps[index];
+  const size_t own = static_cast<size_t>(code) - static_cast<size_t>(kOwnOps[0].code);
+  return own < std::size(kOwnOps) ? &kOwnOps[own] : nullptr;
 }
 
 bool Operation::writes() const {
@@ -55,6 +81,17 @@ bool Operation::writes() const {
 absl::Status CheckOperation(DType dtype, const Shape& shape, const Operation& operation) {
   PreparedOperation prepared;
   return PrepareOperation(dtype, shape, operation, prepared);
+}
+
+absl::StatusOr<TensorSpec> SpecOfTarget(const TensorSpec& data,
+                                        const std::optional<Optimizer>& optimizer,
+                                        const Operation& operation) {
+  const bool steps = IsGradient(operation.code);
+  if (operation.slot == 0 && (optimizer || !steps)) return data;
+  if (!optimizer || steps || operation.slot < 0 || operation.slot > StepsNumber(*optimizer)) {
+    return InvalidArgument("the variable has no optimizer, or none with such a slot");
+  }
+  return DescribeState(*optimizer, data)[operation.slot - 1].spec;
 }
 
 }  // namespace shardwise

@@ -1,6 +1,6 @@
 // Everything that can be done to a stored array, as plain data.
 //
-// An operation is a code and at most two tensors, whatever it does, so the C ABI, the wire and the
+// An operation is a code and a few tensors, whatever it does, so the C ABI, the wire and the
 // bindings each carry all of them with one function. One table says what each code means.
 //
 //   Operation add{OpCode::kScatterAdd, rows, updates};
@@ -17,6 +17,7 @@
 #include "cc/base/shape.h"
 #include "cc/base/tensor.h"
 #include "cc/kernels/update/combine.h"
+#include "cc/optim/optimizer.h"
 
 namespace shardwise {
 
@@ -43,7 +44,34 @@ enum class OpCode : int32_t {
   kSliceAssign = 19,
   kPooledSum = 20,
   kPooledMean = 21,
+
+  // The rest are the library's own: they travel, but sw_variable_run does not take them.
+
+  // One step of a variable's optimizer. The rows are distinct.
+  kApplyGradient = 64,
+  kApplyRowGradients = 65,
+
+  // For a shard of a table. cc/table/operations.h describes them.
+  kTableLookup = 66,
+  kTableLookupOrZeros = 67,
+  kTableLookupOrFail = 68,
+  kTableContains = 69,
+  kTableState = 70,
+  kTableExport = 71,
+  kTableColumn = 72,
+  kTableAssign = 73,
+  kTableRemove = 74,
+  kTablePush = 75,
+  kTableSetCounts = 76,
+  kTableSetLearningRate = 77,
+  kTableReset = 78,
 };
+
+// Whether it is one of those that the C ABI offers, and that release 1.0 knows.
+constexpr bool IsBasic(OpCode code) { return code < OpCode::kApplyGradient; }
+constexpr bool IsGradient(OpCode code) {
+  return code == OpCode::kApplyGradient || code == OpCode::kApplyRowGradients;
+}
 
 // How an operation's `indices` select elements. Indices are int32 or int64, within [0, extent);
 // duplicates apply in order.
@@ -56,6 +84,7 @@ enum class Addressing : uint8_t {
   // Indices pick rows, which are pooled bag by bag. Without a `value` their last axis is the bag.
   // With one, indices are flat and `value` lists where each bag starts.
   kBags,
+  kKeys,  // It is for a table, and no array takes it.
 };
 
 // A row of the table.
@@ -78,6 +107,12 @@ struct Operation {
   std::optional<Tensor> value = std::nullopt;
   // Makes a write return the whole array as it left it.
   bool read_back = false;
+  // Nobody will change the operands, so they can be sent without a copy.
+  bool frozen = false;
+  // Aims it at an array of the optimizer's state (cc/optim/state.h), or at a column of a table.
+  int32_t slot = 0;
+  // A table's counts or ages.
+  std::optional<Tensor> extra = std::nullopt;
 
   // False for an unknown code.
   bool writes() const;
@@ -91,6 +126,12 @@ using OpResult = absl::StatusOr<std::optional<Tensor>>;
 // looks at operands only (indices and divisors included), never at the array, so an operation
 // that passes can be staged now and cannot be refused later.
 absl::Status CheckOperation(DType dtype, const Shape& shape, const Operation& operation);
+
+// The spec of the array that `operation` is aimed at, given that of the data. INVALID_ARGUMENT if
+// it needs an optimizer or a slot that is not there.
+absl::StatusOr<TensorSpec> SpecOfTarget(const TensorSpec& data,
+                                        const std::optional<Optimizer>& optimizer,
+                                        const Operation& operation);
 
 }  // namespace shardwise
 

@@ -142,7 +142,7 @@ absl::Status PrepareRows(const Shape& shape, const Operation& operation,
   if (!info.writes) return absl::OkStatus();
 
   const Tensor& value = *operation.value;
-  const bool takes_scalar = info.addressing == Addressing::kRows;
+  const bool takes_scalar = info.addressing == Addressing::kRows && !IsGradient(info.code);
   if (value.shape() != prepared.shape && !(takes_scalar && value.rank() == 0)) {
     return InvalidArgument("these indices need values of shape ", ShapeToString(prepared.shape),
                            takes_scalar ? " or a scalar" : "", ", not ",
@@ -184,6 +184,7 @@ absl::Status Prepare(DType dtype, const Shape& shape, const Operation& operation
   const OpInfo& info = *prepared.info;
   const bool whole = info.addressing == Addressing::kWhole;
   const bool pools = info.addressing == Addressing::kBags;
+  if (info.addressing == Addressing::kKeys) return InvalidArgument("only a table has it");
   if ((operation.indices.has_value() && operation.indices->has_value()) == whole) {
     return InvalidArgument(whole ? "takes no indices" : "needs indices");
   }
@@ -207,6 +208,9 @@ absl::Status Prepare(DType dtype, const Shape& shape, const Operation& operation
                            "; only slice assignment broadcasts");
   }
   prepared.value = *operation.value;
+  if (IsGradient(info.code)) {
+    SW_ASSIGN_OR_RETURN(prepared.value, MakeContiguous(prepared.value));
+  }
   return absl::OkStatus();
 }
 

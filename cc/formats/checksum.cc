@@ -14,9 +14,9 @@ std::string Digits(uint64_t hash) { return absl::StrCat(absl::Hex(hash, absl::kZ
 
 }  // namespace
 
-std::string Checksum(absl::string_view bytes) {
-  return Digits(XXH3_64bits(bytes.data(), bytes.size()));
-}
+uint64_t Xxh3(absl::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+
+std::string Checksum(absl::string_view bytes) { return Digits(Xxh3(bytes)); }
 
 struct BlockHasher::State {
   XXH3_state_t xxh3;

@@ -15,6 +15,7 @@ namespace shardwise {
 inline constexpr int64_t kChecksumDigits = 16;
 inline constexpr int64_t kChecksumBlockBytes = int64_t{1} << 20;
 
+uint64_t Xxh3(absl::string_view bytes);
 std::string Checksum(absl::string_view bytes);
 
 // The digits that the blocks of `bytes` bytes have between them.

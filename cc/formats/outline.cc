@@ -15,8 +15,8 @@ namespace {
 
 constexpr int64_t kOutlineVersion = 1;
 constexpr char kCounterName[] = "counter";
-constexpr const char* kLeafNames[] = {"array",  "scalar", "bool",   "int",
-                                      "bigint", "float",  "string", "bytes"};
+constexpr const char* kLeafNames[] = {"array", "scalar", "bool",  "int",  "bigint",
+                                      "float", "string", "bytes", "table"};
 
 bool IsText(const Value& value, absl::string_view text) {
   return AsText(value) != nullptr && value.data() == text;

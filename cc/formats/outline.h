@@ -33,6 +33,7 @@ enum class LeafKind : uint8_t {
   kFloat,
   kString,
   kBytes,
+  kTable,  // Saved as several tensors, whose names go on from its own.
 };
 
 Value OutlineOfLeaf(LeafKind kind);

@@ -14,6 +14,7 @@ package_group(
         "//cc/remote/...",
         "//cc/reshard/...",
         "//cc/server/...",
+        "//cc/table/...",
         "//tests/...",
         "//tools/...",
     ],

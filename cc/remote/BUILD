@@ -22,6 +22,7 @@ cc_library(
         "//cc/kernels/copy",
         "//cc/layout:wire",
         "//cc/rpc:transport",
+        "//cc/table",
         "//cc/values:initializer",
         "//cc/values:sharded_variable",
         "//cc/values:variable",

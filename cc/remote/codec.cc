@@ -208,6 +208,12 @@ class Unpacker {
   const Packed& packed_;
 };
 
+// Visits a node before its items.
+void ForEachNode(wire::Value& node, absl::FunctionRef<void(wire::Value&)> visit) {
+  visit(node);
+  for (wire::Value& item : *node.mutable_items()) ForEachNode(item, visit);
+}
+
 Value OrNone(const std::optional<Tensor>& tensor) { return tensor ? Value(*tensor) : Value(); }
 
 std::optional<Tensor> IfTensor(const Value& value) {
@@ -250,18 +256,46 @@ absl::StatusOr<Value> Unpack(const Packed& packed, Revive revive) {
   return Unpacker(revive, packed).Read(*proto);
 }
 
+Packed ExpandSentObjects(const Packed& packed, absl::FunctionRef<const Packed&(uint64_t id)> find) {
+  Packed expanded{{}, packed.payloads};
+  const ValueMessage proto;
+  proto->ParseFromString(packed.bytes);
+  ForEachNode(*proto, [&](wire::Value& node) {
+    const bool is_object = static_cast<Kind>(node.kind()) == Kind::kObject;
+    if (!is_object || static_cast<Tag>(node.integer()) != Tag::kSentObject) return;
+    const Packed& object = find(node.items(0).integer());
+    node.ParseFromString(object.bytes);
+    ForEachNode(node, [&](wire::Value& part) {
+      if (part.payload() != 0) part.set_payload(part.payload() + expanded.payloads.size());
+    });
+    expanded.payloads.insert(expanded.payloads.end(), object.payloads.begin(),
+                             object.payloads.end());
+  });
+  expanded.bytes = proto->SerializeAsString();
+  return expanded;
+}
+
 absl::StatusOr<Packed> PackOperation(const Operation& operation) {
-  return Pack(
-      Value::Tuple({Value::Int(static_cast<int64_t>(operation.code)), OrNone(operation.indices),
-                    OrNone(operation.value), Value::Bool(operation.read_back)}));
+  std::vector<Value> fields = {Value::Int(static_cast<int64_t>(operation.code)),
+                               OrNone(operation.indices), OrNone(operation.value),
+                               Value::Bool(operation.read_back)};
+  if (operation.slot != 0 || operation.extra) {  // Release 1.0 takes only the first four.
+    fields.insert(fields.end(), {Value::Int(operation.slot), OrNone(operation.extra)});
+  }
+  return Pack(Value::Tuple(std::move(fields)), operation.frozen ? Tensors::kShare : Tensors::kCopy);
 }
 
 absl::StatusOr<Operation> UnpackOperation(const Packed& packed) {
   SW_ASSIGN_OR_RETURN(const Value value, Unpack(packed));
   const absl::Span<const Value> fields = value.items();
-  if (fields.size() != 4) return Damaged();
-  return Operation{static_cast<OpCode>(fields[0].int_value()), IfTensor(fields[1]),
-                   IfTensor(fields[2]), fields[3].bool_value()};
+  if (fields.size() != 4 && fields.size() != 6) return Damaged();
+  Operation operation{static_cast<OpCode>(fields[0].int_value()), IfTensor(fields[1]),
+                      IfTensor(fields[2]), fields[3].bool_value()};
+  if (fields.size() == 6) {
+    operation.slot = static_cast<int32_t>(fields[4].int_value());
+    operation.extra = IfTensor(fields[5]);
+  }
+  return operation;
 }
 
 bool HasFields(const Value& fields, std::initializer_list<Value::Kind> kinds) {

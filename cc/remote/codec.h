@@ -38,6 +38,9 @@ enum class Tag : uint8_t {
   // These mean something only between one coordinator and its workers.
   kPerWorkerValue = 5,
   kPerWorkerIterator = 6,
+  // Only a peer that knows tables is sent the rest. The first is the codec's own too.
+  kTable = 7,
+  kSentObject = 8,  // The id of a variable or table that the worker was sent before.
 };
 
 struct Reference {
@@ -61,13 +64,16 @@ enum class Tensors : uint8_t {
   kShare,  // Nobody will. A dataset's arrays are always shared.
 };
 
-// May call a function's serializer, so hold no lock. A variable travels by reference, and only if
-// it is on parameter servers.
+// May call a function's serializer, so hold no lock. A variable or table travels by reference, and
+// only if it is on parameter servers.
 absl::StatusOr<Packed> Pack(const Value& value, Tensors tensors = Tensors::kCopy,
                             Describe describe = LeaveToCodec);
 
 // Large tensors share `packed.payloads`. Loads no function.
 absl::StatusOr<Value> Unpack(const Packed& packed, Revive revive = RefuseReference);
+
+// Puts what `find` gives for its id in the place of each Tag::kSentObject, for a worker of 1.0.
+Packed ExpandSentObjects(const Packed& packed, absl::FunctionRef<const Packed&(uint64_t id)> find);
 
 absl::StatusOr<Packed> PackOperation(const Operation& operation);
 absl::StatusOr<Operation> UnpackOperation(const Packed& packed);

@@ -10,6 +10,7 @@
 #include "cc/data/graph.h"
 #include "cc/layout/wire.h"
 #include "cc/remote/storage.h"
+#include "cc/table/table.h"
 #include "cc/values/sharded_variable.h"
 #include "cc/values/variable.h"
 
@@ -37,8 +38,8 @@ absl::StatusOr<Value> ReviveDataset(absl::Span<const Value> fields) {
   return dataset.ToValue();
 }
 
-absl::StatusOr<Reference> DescribeVariable(AbstractVariable& variable) {
-  SW_ASSIGN_OR_RETURN(const auto storages, RemoteStoragesOf(variable));
+absl::StatusOr<Value> DescribeShards(const Value& object) {
+  SW_ASSIGN_OR_RETURN(const auto storages, RemoteStoragesOf(object));
   std::vector<Value> shards;
   for (const auto& storage : storages) {
     const VariableId& id = storage->id();
@@ -47,14 +48,38 @@ absl::StatusOr<Reference> DescribeVariable(AbstractVariable& variable) {
                                    Value::String(id.server), Value::String(storage->device()),
                                    Value(TensorSpec{storage->dtype(), storage->shape()})}));
   }
+  return Value::List(std::move(shards));
+}
+
+// Empty if the list is damaged.
+std::vector<std::shared_ptr<Storage>> ReviveShards(const Value& list,
+                                                   const std::optional<Optimizer>& optimizer) {
+  std::vector<std::shared_ptr<Storage>> shards;
+  for (const Value& shard : list.items()) {
+    if (!HasFields(shard, {Kind::kInt, Kind::kInt, Kind::kString, Kind::kString, Kind::kSpec})) {
+      return {};
+    }
+    const absl::Span<const Value> at = shard.items();
+    VariableId id{static_cast<uint64_t>(at[0].int_value()),
+                  static_cast<uint64_t>(at[1].int_value()), at[2].data()};
+    shards.push_back(
+        std::make_shared<RemoteStorage>(std::move(id), at[4].spec(), at[3].data(), optimizer));
+  }
+  return shards;
+}
+
+absl::StatusOr<Reference> DescribeVariable(const Value& object, const AbstractVariable& variable) {
+  SW_ASSIGN_OR_RETURN(Value shards, DescribeShards(object));
   const auto* sharded = dynamic_cast<const ShardedVariable*>(&variable);
-  return Reference{
-      sharded != nullptr ? Tag::kShardedVariable : Tag::kVariable,
-      Value::Tuple({Value::String(variable.options().name),
-                    Value::Bool(variable.options().trainable),
-                    Value(TensorSpec{variable.dtype(), variable.shape()}),
-                    Value::Bytes(sharded != nullptr ? SerializeLayout(sharded->layout()) : ""),
-                    Value::List(std::move(shards))})};
+  const VariableOptions& options = variable.options();
+  std::vector<Value> fields = {
+      Value::String(options.name), Value::Bool(options.trainable),
+      Value(TensorSpec{variable.dtype(), variable.shape()}),
+      Value::Bytes(sharded != nullptr ? SerializeLayout(sharded->layout()) : ""),
+      std::move(shards)};
+  if (options.optimizer) fields.push_back(Optimizer::ToValue(options.optimizer));
+  return Reference{sharded != nullptr ? Tag::kShardedVariable : Tag::kVariable,
+                   Value::Tuple(std::move(fields))};
 }
 
 absl::StatusOr<Value> ReviveVariable(const Reference& reference) {
@@ -62,16 +87,12 @@ absl::StatusOr<Value> ReviveVariable(const Reference& reference) {
   VariableOptions options;
   options.name = fields[0].data();
   options.trainable = fields[1].bool_value();
+  if (fields.size() > 5) {
+    SW_ASSIGN_OR_RETURN(options.optimizer, Optimizer::FromValue(fields[5]));
+  }
   std::vector<std::shared_ptr<Variable>> shards;
-  for (const Value& shard : fields[4].items()) {
-    if (!HasFields(shard, {Kind::kInt, Kind::kInt, Kind::kString, Kind::kString, Kind::kSpec})) {
-      return RefuseReference(reference);
-    }
-    const absl::Span<const Value> at = shard.items();
-    VariableId id{static_cast<uint64_t>(at[0].int_value()),
-                  static_cast<uint64_t>(at[1].int_value()), at[2].data()};
-    shards.push_back(Variable::FromStorage(
-        std::make_shared<RemoteStorage>(std::move(id), at[4].spec(), at[3].data()), options));
+  for (std::shared_ptr<Storage>& storage : ReviveShards(fields[4], options.optimizer)) {
+    shards.push_back(Variable::FromStorage(std::move(storage), options));
   }
   if (shards.empty()) return RefuseReference(reference);
   if (reference.tag == Tag::kVariable) return Value(shards[0]);
@@ -82,12 +103,26 @@ absl::StatusOr<Value> ReviveVariable(const Reference& reference) {
   return Value(std::move(sharded));
 }
 
+absl::StatusOr<Value> ReviveTable(const Reference& reference) {
+  const absl::Span<const Value> fields = reference.fields.items();
+  SW_ASSIGN_OR_RETURN(TableOptions options, TableOptions::FromValue(fields[0]));
+  std::vector<std::shared_ptr<Storage>> shards = ReviveShards(fields[1], std::nullopt);
+  if (shards.empty()) return RefuseReference(reference);
+  return Value(Table::FromShards(std::move(options), std::move(shards)));
+}
+
 }  // namespace
 
 absl::StatusOr<Reference> DescribeObject(const Value& object, Describe first) {
   SW_ASSIGN_OR_RETURN(std::optional<Reference> described, first(object));
   if (described) return *std::move(described);
-  if (const auto variable = object.object<AbstractVariable>()) return DescribeVariable(*variable);
+  if (const auto variable = object.object<AbstractVariable>()) {
+    return DescribeVariable(object, *variable);
+  }
+  if (const auto table = object.object<Table>()) {
+    SW_ASSIGN_OR_RETURN(Value shards, DescribeShards(object));
+    return Reference{Tag::kTable, Value::Tuple({table->options().ToValue(), std::move(shards)})};
+  }
   if (const auto function = object.object<Function>()) {
     SW_ASSIGN_OR_RETURN(const FunctionRef* ref, function->Ref());
     return Reference{Tag::kFunction, Value::Tuple({Value::String(ref->name), ref->payload})};
@@ -111,10 +146,15 @@ absl::StatusOr<Value> ReviveObject(const Reference& reference, Revive otherwise)
     case Tag::kVariable:
     case Tag::kShardedVariable:
       if (!HasFields(fields,
-                     {Kind::kString, Kind::kBool, Kind::kSpec, Kind::kBytes, Kind::kList})) {
+                     {Kind::kString, Kind::kBool, Kind::kSpec, Kind::kBytes, Kind::kList}) &&
+          !HasFields(fields, {Kind::kString, Kind::kBool, Kind::kSpec, Kind::kBytes, Kind::kList,
+                              Kind::kDict})) {
         break;
       }
       return ReviveVariable(reference);
+    case Tag::kTable:
+      if (!HasFields(fields, {Kind::kTuple, Kind::kList})) break;
+      return ReviveTable(reference);
     default:
       return otherwise(reference);
   }

@@ -3,9 +3,13 @@
 #ifndef SHARDWISE_CC_REMOTE_SHARD_H_
 #define SHARDWISE_CC_REMOTE_SHARD_H_
 
+#include <optional>
+#include <variant>
+
 #include "absl/status/statusor.h"
 #include "cc/base/shape.h"
 #include "cc/remote/codec.h"
+#include "cc/table/options.h"
 #include "cc/values/initializer.h"
 
 namespace shardwise::remote {
@@ -15,10 +19,15 @@ struct ShardRecipe {
   Shape offset;
   Shape extents;
   Initializer initializer;
+  std::optional<Optimizer> optimizer = std::nullopt;
 };
 
 absl::StatusOr<Packed> PackShardRecipe(const ShardRecipe& recipe);
-absl::StatusOr<ShardRecipe> UnpackShardRecipe(const Packed& packed);
+// `options` are the shard's own.
+absl::StatusOr<Packed> PackTableRecipe(const TableOptions& options);
+
+using AnyRecipe = std::variant<ShardRecipe, TableOptions>;
+absl::StatusOr<AnyRecipe> UnpackRecipe(const Packed& packed);
 
 }  // namespace shardwise::remote
 

@@ -1,4 +1,5 @@
-// Storage on a parameter server. An ordinary Variable sits on it, and so has every operation.
+// Storage on a parameter server. An ordinary Variable or Table sits on it, and so has every
+// operation.
 
 #ifndef SHARDWISE_CC_REMOTE_STORAGE_H_
 #define SHARDWISE_CC_REMOTE_STORAGE_H_
@@ -32,37 +33,40 @@ class Router : public ScopePayload {
     const Operation* operation;
   };
 
-  // Starts one operation, or the parts of a write to several shards, which land together or not at
-  // all. Copies the operands.
-  virtual Storage::Pending Start(absl::Span<const Part> parts) = 0;
+  // As Storage::StartTogether, for one part or more. Copies the operands, unless they are frozen.
+  virtual std::vector<Storage::Pending> Start(absl::Span<const Part> parts) = 0;
 };
 
 class RemoteStorage final : public Storage {
  public:
   // `home` serves scopes that have no Router. A worker's storage has none.
   RemoteStorage(VariableId id, const TensorSpec& spec, std::string device,
+                const std::optional<Optimizer>& optimizer = std::nullopt,
                 std::shared_ptr<Router> home = nullptr);
 
   const VariableId& id() const { return id_; }
   const std::shared_ptr<Router>& home() const { return home_; }
 
+  uint64_t identity() const override { return id_.session ^ id_.number; }
+  bool is_remote() const override { return true; }
   OpResult Run(const Scope& scope, const Operation& operation) override;
   Pending Start(const Scope& scope, const Operation& operation) override;
-  Pending StartAtomicWrite(const Scope& scope, absl::Span<const Write> writes) override;
+  std::vector<Pending> StartTogether(const Scope& scope, absl::Span<const Part> parts) override;
 
  private:
-  Pending Route(const Scope& scope, absl::Span<const Router::Part> parts) const;
+  std::vector<Pending> Route(const Scope& scope, absl::Span<const Router::Part> parts) const;
 
   const VariableId id_;
   const std::shared_ptr<Router> home_;
 };
 
-// A Pending that needs no waiting.
-Storage::Pending Resolved(OpResult result);
+// What Router::Start gives for parts that need no waiting: they have failed, or are staged writes.
+std::vector<Storage::Pending> Resolved(absl::Span<const Router::Part> parts,
+                                       const absl::Status& status);
 
-// The storage of each shard. INVALID_ARGUMENT unless the variable is on parameter servers.
-absl::StatusOr<std::vector<std::shared_ptr<RemoteStorage>>> RemoteStoragesOf(
-    AbstractVariable& variable);
+// The storage of each shard of a variable or table. INVALID_ARGUMENT unless it is on parameter
+// servers. Empty for any other value.
+absl::StatusOr<std::vector<std::shared_ptr<RemoteStorage>>> RemoteStoragesOf(const Value& leaf);
 
 }  // namespace shardwise::remote
 

@@ -28,6 +28,7 @@ cc_library(
         "//cc/formats:shards",
         "//cc/fs:file",
         "//cc/layout:notation",
+        "//cc/optim",
     ],
 )
 
@@ -93,7 +94,9 @@ cc_library(
         "//cc/formats:npy",
         "//cc/fs:file",
         "//cc/kernels/update:cast",
+        "//cc/kernels/update:pool",
         "//cc/layout:plan",
+        "//cc/optim",
     ],
 )
 

@@ -4,9 +4,12 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "cc/base/status.h"
 #include "cc/formats/outline.h"
 #include "cc/kernels/update/cast.h"
+#include "cc/kernels/update/pool.h"
+#include "cc/optim/optimizer.h"
 #include "cc/reshard/rules/weight.h"
 
 namespace shardwise {
@@ -51,13 +54,22 @@ std::vector<bool> FindQuantized(absl::Span<const NamedArray> arrays) {
   return quantized;
 }
 
-// By array, whether it is a plain number of a saved state, such as a learning rate.
+// By array, whether it is a plain number of a saved state, such as a learning rate, or belongs to a
+// table and is not its rows.
 absl::StatusOr<std::vector<bool>> FindNumbers(absl::Span<const NamedArray> arrays,
                                               const Value& outline) {
   std::vector<bool> numbers(arrays.size());
   const auto note = [&](const std::string& name, LeafKind kind) {
     const NamedArray* array = FindByName(arrays, name);
     if (array != nullptr) numbers[array - arrays.begin()] = kind != LeafKind::kArray;
+    const std::string prefix = name + ".";
+    for (const NamedArray* part = FirstFrom(arrays, prefix);
+         part != arrays.end() && absl::StartsWith(part->name, prefix); ++part) {
+      const absl::string_view rest = absl::string_view(part->name).substr(prefix.size());
+      if (kind == LeafKind::kTable ? rest != "rows" : rest == "learning_rate") {
+        numbers[part - arrays.begin()] = true;
+      }
+    }
     return Value();
   };
   SW_RETURN_IF_ERROR(FillOutline(outline, note).status());
@@ -147,6 +159,16 @@ absl::StatusOr<std::unique_ptr<Casts>> Casts::Plan(absl::Span<const std::string>
       }
     }
     if (DTypeSize(dtype) > 1 && !quantized[i]) elements[dtype] += NumElements(array.spec.shape);
+  }
+  // A table's slots have the dtype that its rows are summed in.
+  for (size_t i = 0; i < model.arrays.size(); ++i) {
+    const std::string& name = model.arrays[i].name;
+    const absl::string_view part = LastPart(name);
+    if (!numbers[i] || std::count(std::begin(kAllSlotNames), std::end(kAllSlotNames), part) == 0)
+      continue;
+    const NamedArray* rows =
+        FindByName(model.arrays, name.substr(0, name.size() - part.size()) + "rows");
+    if (rows != nullptr) casts->dtypes_[i] = SumType(casts->dtypes_[rows - model.arrays.begin()]);
   }
   for (const CastRule& rule : rules) {
     if (rule.used) continue;

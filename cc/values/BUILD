@@ -70,11 +70,13 @@ cc_library(
     name = "sharded_variable",
     srcs = [
         "shard_router.cc",
-        "shard_router.h",
         "sharded_collective.cc",
         "sharded_variable.cc",
     ],
-    hdrs = ["sharded_variable.h"],
+    hdrs = [
+        "shard_router.h",
+        "sharded_variable.h",
+    ],
     deps = [
         ":scopes",
         ":variable",

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cc/base/status.h"
+#include "cc/optim/state.h"
 #include "cc/values/variable.h"
 
 namespace shardwise {
@@ -18,6 +19,57 @@ absl::StatusOr<Tensor> AbstractVariable::Read(const Scope& scope, const Operatio
 
 absl::Status AbstractVariable::Write(const Scope& scope, const Operation& operation) {
   return Run(scope, operation).status();
+}
+
+absl::Status AbstractVariable::CheckHasOptimizer() const {
+  if (options_.optimizer) return absl::OkStatus();
+  return FailedPrecondition("variable '", options_.name,
+                            "' has no optimizer; give it one when it is created");
+}
+
+absl::StatusOr<std::shared_ptr<AbstractVariable>> AbstractVariable::StateVariable(
+    const Scope& scope, int number) {
+  SW_RETURN_IF_ERROR(CheckHasOptimizer());
+  SW_RETURN_IF_ERROR(Initialize(scope));
+  return MakeStateVariable(number);
+}
+
+absl::StatusOr<Value> AbstractVariable::Slots(const Scope& scope) {
+  SW_RETURN_IF_ERROR(CheckHasOptimizer());
+  std::vector<std::pair<std::string, Value>> slots;
+  for (const Slot& slot : options_.optimizer->slots()) {
+    SW_ASSIGN_OR_RETURN(const auto array, StateVariable(scope, static_cast<int>(slots.size()) + 1));
+    SW_ASSIGN_OR_RETURN(Tensor value, array->Read(scope));
+    slots.emplace_back(slot.name, Value(std::move(value)));
+  }
+  return Value::Dict(std::move(slots));
+}
+
+absl::Status AbstractVariable::SetLearningRate(const Scope& scope, double rate) {
+  SW_RETURN_IF_ERROR(CheckHasOptimizer());
+  SW_RETURN_IF_ERROR(options_.optimizer->CheckLearningRate(rate));
+  SW_ASSIGN_OR_RETURN(const auto array,
+                      StateVariable(scope, LearningRateNumber(*options_.optimizer)));
+  Operation assign{OpCode::kAssign};
+  SW_ASSIGN_OR_RETURN(assign.value, Tensor::FromValues<double>({}, {rate}));
+  if (array->kind() != VariableKind::kDistributed) return array->Write(scope, assign);
+  for (const auto& part : array->components()) SW_RETURN_IF_ERROR(part->Write(scope, assign));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<double> AbstractVariable::LearningRate(const Scope& scope) {
+  SW_RETURN_IF_ERROR(CheckHasOptimizer());
+  SW_ASSIGN_OR_RETURN(const auto array,
+                      StateVariable(scope, LearningRateNumber(*options_.optimizer)));
+  SW_ASSIGN_OR_RETURN(const Tensor rate, array->Read(scope));
+  return *rate.as<double>();
+}
+
+absl::StatusOr<int64_t> AbstractVariable::Steps(const Scope& scope) {
+  SW_RETURN_IF_ERROR(CheckHasOptimizer());
+  SW_ASSIGN_OR_RETURN(const auto array, StateVariable(scope, StepsNumber(*options_.optimizer)));
+  SW_ASSIGN_OR_RETURN(const Tensor steps, array->Read(scope));
+  return *steps.as<int64_t>();
 }
 
 bool AbstractVariable::initialized() const {
@@ -48,6 +100,9 @@ absl::Status CheckVariableOptions(const VariableOptions& options) {
   if (options.aggregation < Aggregation::kNone ||
       options.aggregation > Aggregation::kOnlyFirstReplica) {
     return InvalidArgument("unknown aggregation ", static_cast<int>(options.aggregation));
+  }
+  if (options.optimizer && options.constraint != nullptr) {
+    return InvalidArgument("an optimizer applies no constraint; give one or the other");
   }
   return absl::OkStatus();
 }

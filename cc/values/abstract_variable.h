@@ -45,8 +45,10 @@ struct VariableOptions {
   bool trainable = true;
   Synchronization synchronization = Synchronization::kAuto;
   Aggregation aggregation = Aggregation::kNone;
-  // Kept for optimizers, which apply it after a step. No operation here does.
+  // Kept for the caller's own optimizer to apply after a step. No operation here does.
   std::shared_ptr<Function> constraint;
+  // What applies its gradients, where its data is. It takes no constraint.
+  std::optional<Optimizer> optimizer = std::nullopt;
 };
 
 // A mutable array of fixed type and shape. Thread-safe: each operation is atomic, a read is a
@@ -71,6 +73,17 @@ class AbstractVariable : public Object, public std::enable_shared_from_this<Abst
   absl::StatusOr<Tensor> Read(const Scope& scope, const Operation& operation = {});
   absl::Status Write(const Scope& scope, const Operation& operation);
 
+  // These need an optimizer, and are FAILED_PRECONDITION without one.
+  absl::Status CheckHasOptimizer() const;
+  // An array of its state (cc/optim/state.h), as a variable of this kind that shares the memory.
+  absl::StatusOr<std::shared_ptr<AbstractVariable>> StateVariable(const Scope& scope, int number);
+  // A copy of each slot, in a dict.
+  absl::StatusOr<Value> Slots(const Scope& scope);
+  // A distributed variable's rate is set for all components.
+  absl::Status SetLearningRate(const Scope& scope, double rate);
+  absl::StatusOr<double> LearningRate(const Scope& scope);
+  absl::StatusOr<int64_t> Steps(const Scope& scope);
+
   // An independent variable with the same value, devices and options. A copy of what lies on a
   // server is in this process, on the current device.
   virtual absl::StatusOr<std::shared_ptr<AbstractVariable>> DeepCopy(const Scope& scope) = 0;
@@ -88,6 +101,9 @@ class AbstractVariable : public Object, public std::enable_shared_from_this<Abst
   AbstractVariable(DType dtype, Shape shape, VariableOptions options)
       : dtype_(dtype), shape_(std::move(shape)), options_(std::move(options)) {}
 
+  // Called only on an initialized variable with an optimizer.
+  virtual absl::StatusOr<std::shared_ptr<AbstractVariable>> MakeStateVariable(int number) = 0;
+
   // "<title 'name' float32[2,3]<details>>", then a line for each component.
   std::string Describe(absl::string_view title, absl::string_view details) const;
 
@@ -97,7 +113,8 @@ class AbstractVariable : public Object, public std::enable_shared_from_this<Abst
   const VariableOptions options_;
 };
 
-// INVALID_ARGUMENT for a synchronization or aggregation that has no name.
+// INVALID_ARGUMENT for a synchronization or aggregation that has no name, and for an optimizer
+// beside a constraint.
 absl::Status CheckVariableOptions(const VariableOptions& options);
 
 }  // namespace shardwise

@@ -29,6 +29,10 @@ absl::StatusOr<std::shared_ptr<DistributedVariable>> DistributedVariable::Create
       return InvalidArgument("component ", devices.size(), " is ", own.ToString(),
                              ", but the primary is ", spec.ToString());
     }
+    if (component->options().optimizer != components[0]->options().optimizer) {
+      return InvalidArgument("component ", devices.size(),
+                             " has another optimizer than the primary");
+    }
     if (!devices.insert(component->device()).second) {
       return InvalidArgument("two components are on ", component->device(),
                              "; give each a device of its own");
@@ -38,6 +42,12 @@ absl::StatusOr<std::shared_ptr<DistributedVariable>> DistributedVariable::Create
       new DistributedVariable(std::move(components), packed));
   for (const auto& component : variable->components_) component->set_container(variable);
   return variable;
+}
+
+absl::StatusOr<std::shared_ptr<AbstractVariable>> DistributedVariable::MakeStateVariable(
+    int number) {
+  SW_ASSIGN_OR_RETURN(auto parts, StateOfEach(components_, number));
+  return Create(Scope(), std::move(parts));
 }
 
 std::optional<size_t> DistributedVariable::FindDevice(absl::string_view device) const {

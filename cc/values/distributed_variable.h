@@ -27,7 +27,7 @@ namespace shardwise {
 class DistributedVariable final : public AbstractVariable {
  public:
   // The first component is the primary, and gives the options. INVALID_ARGUMENT if there is none,
-  // if types or shapes differ, if two are on one device, or when packing while tracing.
+  // if types, shapes or optimizers differ, if two are on one device, or when packing while tracing.
   static absl::StatusOr<std::shared_ptr<DistributedVariable>> Create(
       const Scope& scope, std::vector<std::shared_ptr<Variable>> components, bool packed = false);
 
@@ -67,6 +67,7 @@ class DistributedVariable final : public AbstractVariable {
  private:
   DistributedVariable(std::vector<std::shared_ptr<Variable>> components, bool packed);
 
+  absl::StatusOr<std::shared_ptr<AbstractVariable>> MakeStateVariable(int number) override;
   absl::StatusOr<size_t> Pick(const Scope& scope) const;
   std::optional<size_t> FindDevice(absl::string_view device) const;
 
@@ -95,6 +96,10 @@ class VariableHandle final : public AbstractVariable {
   std::string ToString() const override;
 
  private:
+  absl::StatusOr<std::shared_ptr<AbstractVariable>> MakeStateVariable(int number) override {
+    return variable_->StateVariable(frame_, number);
+  }
+
   const VariableKind kind_;
   const std::shared_ptr<DistributedVariable> variable_;
   const Scope frame_;

@@ -86,6 +86,8 @@ absl::StatusOr<Initializer> Initializer::FromValue(const Value& value) {
   return Random(spec);
 }
 
+RandomSpec Initializer::random_spec() const { return *RandomSpecOf(value_, DType::kFloat32); }
+
 absl::Status Initializer::Check(DType dtype, const Shape& shape) const {
   SW_RETURN_IF_ERROR(CheckedByteSize(shape, DTypeSize(dtype)).status());
   if (kind_ == Kind::kConstant) return ScalarOf(value_, dtype).status();

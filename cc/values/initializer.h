@@ -50,6 +50,8 @@ class Initializer {
   Kind kind() const { return kind_; }
   const Tensor* array() const { return kind_ == Kind::kArray ? &value_.tensor() : nullptr; }
   std::shared_ptr<Function> function() const { return value_.object<Function>(); }
+  // Only for Kind::kRandom.
+  RandomSpec random_spec() const;
 
   // Whether it suits such a variable. Makes no array, and calls no function.
   absl::Status Check(DType dtype, const Shape& shape) const;

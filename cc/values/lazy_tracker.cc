@@ -78,7 +78,9 @@ absl::Status LazyVariableTracker::Send() {
   const std::vector<Made> batch = std::exchange(made_, {});
   std::vector<Placement> placements;
   placements.reserve(batch.size());
-  for (const Made& made : batch) placements.push_back({made.variable->device(), made.value});
+  for (const auto& [variable, value] : batch) {
+    placements.push_back({variable->device(), value, variable->options().optimizer});
+  }
   SW_ASSIGN_OR_RETURN(auto storages, Place(std::move(placements)));
   for (size_t i = 0; i < batch.size(); ++i) {
     Variable& variable = *batch[i].variable;

@@ -209,6 +209,10 @@ std::vector<ShardRouter::Cell> ShardRouter::SortRows(const PreparedOperation& pr
     }
     ++entry;
   }
+  if (IsGradient(prepared.info->code)) {  // Every shard counts the step.
+    for (size_t i = 0; i < cells.size(); ++i) cells[i].number = static_cast<int64_t>(i);
+    return cells;
+  }
   const auto empty = [](const Cell& cell) { return cell.entries.empty(); };
   cells.erase(std::remove_if(cells.begin(), cells.end(), empty), cells.end());
   return cells;
@@ -249,6 +253,7 @@ absl::Status ShardRouter::SplitRows(const PreparedOperation& prepared, Route& ro
   for (const Cell& cell : route.cells) {
     const auto count = static_cast<int64_t>(cell.entries.size());
     Operation local{LocalRowsCode(info)};
+    local.frozen = has_rows || !info.writes;
     SW_ASSIGN_OR_RETURN(
         local.indices,
         Tensor::FromValues<int64_t>(tuples ? Shape{count, depth} : Shape{count}, cell.coordinates));

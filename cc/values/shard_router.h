@@ -34,7 +34,7 @@ class ShardRouter {
   struct Route {
     std::vector<ShardTask> tasks;
     std::vector<Shape> offsets;  // For a slice: where each task's part begins in the selection.
-    std::vector<Cell> cells;     // For rows: those that are not empty.
+    std::vector<Cell> cells;     // For rows: those that are not empty, or for gradients all.
   };
 
   // `layout` must fit `shape`.

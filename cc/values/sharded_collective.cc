@@ -131,7 +131,7 @@ OpResult ShardedVariable::RunOnGroup(const Scope& scope, Group& group, const Ope
   SW_ASSIGN_OR_RETURN(const std::vector<std::string> requests, Exchange(group, what, ask));
 
   const auto answer = [&](std::vector<std::string>& messages) -> absl::Status {
-    std::unique_lock hold(hold_, std::defer_lock);
+    std::unique_lock hold(write_hold(), std::defer_lock);
     if (operation.writes()) hold.lock();
     for (size_t sender = 0; sender < requests.size(); ++sender) {
       SW_ASSIGN_OR_RETURN(const std::vector<ShardTask> tasks, ReadTasks(requests[sender]));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <numeric>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -10,6 +11,7 @@
 #include "cc/collective/mesh_group.h"
 #include "cc/device/backend.h"
 #include "cc/device/host.h"
+#include "cc/optim/state.h"
 #include "cc/values/scopes.h"
 #include "cc/values/shard_router.h"
 
@@ -24,12 +26,23 @@ absl::Status CheckLayout(const Layout& layout, DType dtype, const Shape& shape) 
   return layout.CheckShape(shape);
 }
 
+absl::Status CheckOptimizerLayout(const std::optional<Optimizer>& optimizer, const Layout& layout) {
+  for (int axis = 1; optimizer && optimizer->row_wise && axis < layout.rank(); ++axis) {
+    if (layout.num_shards(axis) == 1) continue;
+    return InvalidArgument("row-wise Adagrad needs whole rows, but the layout cuts axis ", axis,
+                           "; shard only the first axis, or turn row_wise off");
+  }
+  return absl::OkStatus();
+}
+
 // What ranks must agree on before they create a variable or use it.
 std::string Identity(const Layout& layout, DType dtype, const Shape& shape,
                      const VariableOptions& options) {
   if (GroupOf(layout.mesh()) == nullptr) return "";
-  return absl::StrCat("variable '", options.name, "' ", TensorSpec{dtype, shape}.ToString(), " on ",
-                      DescribeForRanks(layout));
+  return absl::StrCat(
+      "variable '", options.name, "' ", TensorSpec{dtype, shape}.ToString(), " on ",
+      DescribeForRanks(layout),
+      options.optimizer ? " with " + Optimizer::ToValue(options.optimizer).ToString() : "");
 }
 
 bool IsOnHost(const std::shared_ptr<Variable>& component) {
@@ -49,6 +62,8 @@ absl::StatusOr<Components> MakeComponents(const Scope& scope, const Layout& layo
   SW_RETURN_IF_ERROR(CheckVariableCreation(scope));
   SW_RETURN_IF_ERROR(CheckVariableOptions(options));
   SW_RETURN_IF_ERROR(CheckLayout(layout, dtype, shape));
+  SW_RETURN_IF_ERROR(CheckOptimizerLayout(options.optimizer, layout));
+  if (options.optimizer) SW_RETURN_IF_ERROR(CheckTrainable(dtype));
   SW_RETURN_IF_ERROR(initializer.Check(dtype, shape));
   Components components;
   std::map<Shape, std::shared_ptr<Storage>> first_copies;  // By shard indices.
@@ -56,12 +71,13 @@ absl::StatusOr<Components> MakeComponents(const Scope& scope, const Layout& layo
     const std::string& device = layout.mesh().device(position);
     std::shared_ptr<Storage>& first = first_copies[layout.ShardIndices(position)];
     std::shared_ptr<Storage> storage;
+    SW_RETURN_IF_ERROR(CheckOptimizerPlace(options.optimizer, dtype, device));
     if (first != nullptr) {
       SW_ASSIGN_OR_RETURN(storage, CopyTo(scope, *first, device));
     } else {
       SW_ASSIGN_OR_RETURN(Tensor shard,
                           initializer.MakeShard(scope, dtype, shape, layout, position));
-      SW_ASSIGN_OR_RETURN(storage, Place(device, std::move(shard)));
+      SW_ASSIGN_OR_RETURN(storage, Place(device, std::move(shard), options.optimizer));
       first = storage;
     }
     VariableOptions own = options;
@@ -69,28 +85,6 @@ absl::StatusOr<Components> MakeComponents(const Scope& scope, const Layout& layo
     components.push_back(Variable::FromStorage(std::move(storage), std::move(own)));
   }
   return components;
-}
-
-// Starts each task on its storage. The parts of a write start as one, where the storage can do
-// that.
-std::vector<Storage::Pending> StartTasks(const Scope& scope, absl::Span<const ShardTask> tasks,
-                                         absl::Span<const std::shared_ptr<Storage>> storages) {
-  std::vector<Storage::Pending> started;
-  started.reserve(tasks.size());
-  if (tasks.size() > 1 && tasks[0].operation.writes()) {
-    absl::InlinedVector<Storage::Write, 8> writes;
-    for (size_t i = 0; i < tasks.size(); ++i) {
-      writes.push_back({storages[i].get(), &tasks[i].operation});
-    }
-    if (Storage::Pending all = storages[0]->StartAtomicWrite(scope, writes)) {
-      started.push_back(std::move(all));
-      return started;
-    }
-  }
-  for (size_t i = 0; i < tasks.size(); ++i) {
-    started.push_back(storages[i]->Start(scope, tasks[i].operation));
-  }
-  return started;
 }
 
 }  // namespace
@@ -150,7 +144,7 @@ absl::StatusOr<std::shared_ptr<ShardedVariable>> ShardedVariable::FromComponents
 
 absl::StatusOr<std::vector<Tensor>> ShardedVariable::RunTasks(const Scope& scope,
                                                               absl::Span<const ShardTask> tasks) {
-  std::vector<std::shared_ptr<Storage>> storages;
+  absl::InlinedVector<Storage::Part, 8> parts;
   for (const ShardTask& task : tasks) {
     const std::optional<int64_t> index = layout_.mesh().LocalIndex(task.position);
     if (!index.has_value()) {
@@ -158,17 +152,25 @@ absl::StatusOr<std::vector<Tensor>> ShardedVariable::RunTasks(const Scope& scope
                                 "put the mesh on a group to reach it");
     }
     SW_RETURN_IF_ERROR(components_[*index]->Initialize(scope));
-    storages.push_back(components_[*index]->storage());
+    parts.push_back({components_[*index]->storage().get(), &task.operation});
   }
-  absl::Status status;
-  std::vector<Tensor> results;
-  for (const Storage::Pending& wait : StartTasks(scope, tasks, storages)) {
-    OpResult result = wait();
-    status.Update(result.status());
-    if (result.ok() && result->has_value()) results.push_back(**std::move(result));
-  }
-  SW_RETURN_IF_ERROR(status);
-  return results;
+  return AwaitAll(StartAll(scope, parts));
+}
+
+absl::StatusOr<std::shared_ptr<AbstractVariable>> ShardedVariable::MakeStateVariable(int number) {
+  const StateArray array = DescribeState(*options().optimizer, {dtype(), shape()})[number - 1];
+  // It has the first axes of the data, cut in the same way.
+  std::vector<int64_t> lacks(
+      std::max(layout_.rank() - static_cast<int>(array.spec.shape.size()), 0));
+  std::iota(lacks.begin(), lacks.end(), array.spec.shape.size());
+  SW_ASSIGN_OR_RETURN(const Layout layout, lacks.empty() ? layout_ : layout_.Delete(lacks));
+  SW_ASSIGN_OR_RETURN(Components parts, StateOfEach(components_, number));
+  VariableOptions own;
+  own.name = absl::StrCat(options().name, "/", array.name);
+  SW_ASSIGN_OR_RETURN(const auto state, FromComponents(layout, array.spec.dtype, array.spec.shape,
+                                                       std::move(parts), std::move(own)));
+  state->locks_ = locks_;
+  return state;
 }
 
 OpResult ShardedVariable::RunHere(const Scope& scope, const Operation& operation) {
@@ -176,7 +178,7 @@ OpResult ShardedVariable::RunHere(const Scope& scope, const Operation& operation
   SW_RETURN_IF_ERROR(PrepareOperation(dtype(), shape(), operation, prepared));
   SW_ASSIGN_OR_RETURN(const ShardRouter::Route route, router_->Split(prepared));
   if (!prepared.info->writes) {
-    std::shared_lock lock(mutex_);
+    std::shared_lock lock(locks_->mutex);
     SW_ASSIGN_OR_RETURN(const std::vector<Tensor> results, RunTasks(scope, route.tasks));
     lock.unlock();
     return router_->Join(prepared, route, results);
@@ -216,7 +218,7 @@ OpResult ShardedVariable::Run(const Scope& scope, const Operation& operation) {
 absl::StatusOr<std::shared_ptr<AbstractVariable>> ShardedVariable::DeepCopy(const Scope& scope) {
   Components copies;
   const auto copy_all = [&]() -> absl::Status {
-    const auto hold = HoldWrites();
+    const std::shared_lock hold(write_hold());
     for (const std::shared_ptr<Variable>& component : components_) {
       SW_ASSIGN_OR_RETURN(const auto copy, component->DeepCopy(scope));
       copies.push_back(std::static_pointer_cast<Variable>(copy));

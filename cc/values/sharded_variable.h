@@ -57,13 +57,17 @@ class ShardedVariable final : public AbstractVariable {
 
   const Layout& layout() const { return layout_; }
 
-  // Holds back this variable's writes, for a reader of components() that wants one cut.
-  std::shared_lock<std::shared_mutex> HoldWrites() const { return std::shared_lock(hold_); }
+  // Taken shared, it holds back writes, for a reader of components() that wants one cut. The
+  // variables of its optimizer's state have the same one.
+  std::shared_mutex& write_hold() const { return locks_->hold; }
 
   // Holds back its reads too, for a writer of components() whose update must be seen whole.
   using Exclusion =
       std::pair<std::unique_lock<std::shared_mutex>, std::unique_lock<ReadWriteMutex>>;
-  Exclusion Exclude() { return {std::unique_lock(hold_), std::unique_lock(mutex_)}; }
+  Exclusion Exclude() { return {std::unique_lock(locks_->hold), std::unique_lock(locks_->mutex)}; }
+
+  // For a caller that runs an operation's tasks itself, beside those of other variables.
+  const ShardRouter& router() const { return *router_; }
 
   VariableKind kind() const override { return VariableKind::kSharded; }
   // In the order of layout().mesh().local_positions(). Operations on them are never collective.
@@ -76,6 +80,12 @@ class ShardedVariable final : public AbstractVariable {
   ShardedVariable(const Layout& layout, DType dtype, const Shape& shape,
                   std::vector<std::shared_ptr<Variable>> components, VariableOptions options);
 
+  struct Locks {
+    std::shared_mutex hold;  // Writers take it first, and readers not at all.
+    ReadWriteMutex mutex;
+  };
+
+  absl::StatusOr<std::shared_ptr<AbstractVariable>> MakeStateVariable(int number) override;
   OpResult RunHere(const Scope& scope, const Operation& operation);
   OpResult RunOnGroup(const Scope& scope, Group& group, const Operation& operation);
   absl::StatusOr<Tensor> ReadWhole(const Scope& scope);  // Takes no lock.
@@ -88,9 +98,8 @@ class ShardedVariable final : public AbstractVariable {
   const Layout layout_;
   const std::vector<std::shared_ptr<Variable>> components_;
   const std::unique_ptr<const ShardRouter> router_;
-  const std::string description_;   // What ranks must agree on.
-  mutable std::shared_mutex hold_;  // Writers take it first, and readers not at all.
-  ReadWriteMutex mutex_;
+  const std::string description_;  // What ranks must agree on.
+  std::shared_ptr<Locks> locks_ = std::make_shared<Locks>();
 };
 
 }  // namespace shardwise

@@ -9,7 +9,9 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <shared_mutex>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -44,6 +46,7 @@ class Variable final : public AbstractVariable {
                                                               absl::string_view device = "",
                                                               VariableOptions options = {});
 
+  // It has the storage's optimizer, whatever the options say.
   static std::shared_ptr<Variable> FromStorage(std::shared_ptr<Storage> storage,
                                                VariableOptions options = {});
 
@@ -55,6 +58,9 @@ class Variable final : public AbstractVariable {
   // The latest distributed or sharded variable made of this one, or null once that is gone.
   std::shared_ptr<AbstractVariable> container() const;
   void set_container(const std::shared_ptr<AbstractVariable>& container);
+
+  // Holds back gradients, for a reader who wants the value and the optimizer's state of one moment.
+  std::shared_mutex& gradient_hold() const { return gradient_hold_; }
 
   VariableKind kind() const override { return VariableKind::kPlain; }
   absl::Span<const std::shared_ptr<Variable>> components() const override { return {}; }
@@ -69,15 +75,22 @@ class Variable final : public AbstractVariable {
 
   Variable(DType dtype, Shape shape, std::string device, VariableOptions options);
 
+  absl::StatusOr<std::shared_ptr<AbstractVariable>> MakeStateVariable(int number) override;
+
   const std::string device_;
   std::shared_ptr<Storage> storage_;  // Written once, before `initialized_`.
   std::atomic<bool> initialized_{false};
   std::shared_ptr<LazyVariableTracker> tracker_;  // Set at creation, for a lazy variable.
   Initializer initializer_;                       // Held only while it waits.
 
+  mutable std::shared_mutex gradient_hold_;
   mutable std::mutex container_mutex_;
   std::weak_ptr<AbstractVariable> container_;
 };
+
+// StateVariable of each of `components`, which are initialized.
+absl::StatusOr<std::vector<std::shared_ptr<Variable>>> StateOfEach(
+    absl::Span<const std::shared_ptr<Variable>> components, int number);
 
 }  // namespace shardwise
 

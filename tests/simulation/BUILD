@@ -29,6 +29,7 @@ cc_test(
     ),
     deps = [
         ":world",
+        "//cc/exchange",
         "//proto/coordinator:wire",
     ],
 )
@@ -40,6 +41,7 @@ cc_test(
     srcs = ["allocation_test.cc"],
     deps = [
         ":world",
+        "//cc/exchange",
         "//tests/c/memory:failing_new",
     ],
 )

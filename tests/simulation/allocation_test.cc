@@ -4,6 +4,7 @@
 #include <functional>
 #include <utility>
 
+#include "cc/exchange/exchange.h"
 #include "tests/c/memory/failing_new.h"
 #include "tests/simulation/world.h"
 
@@ -101,6 +102,7 @@ class Program {
     Change({11, 1, 1, 11}, [&] { return Restore(); });
     Change({7, 1, 1, 11}, [&] { return Call(AssignFirstRow(), Updates::kImmediate); });
     Change({7, 1, 1, 11}, [&] { return table_->Read(Scope()).status(); });
+    PushOnce();
     table_ = nullptr;
     world_.Sleep(absl::Seconds(3));
   }
@@ -134,6 +136,25 @@ class Program {
     }
     restoring_ = false;
     EXPECT_EQ(Contents(), contents_ = after);
+  }
+
+  // Tries again if it is refused, and so must have taken one step, on both shards.
+  void PushOnce() {
+    static const auto push = World::Define([](const Scope& scope,
+                                              const Value& args) -> absl::StatusOr<Value> {
+      const Lookup rows{args.items()[0].object<Table>(), nullptr, MakeTensor<int64_t>({2}, {0, 1})};
+      SW_RETURN_IF_ERROR(Push(scope, {rows}, {MakeTensor<float>({2, 1}, {1, 1})}));
+      return Value();
+    });
+    const auto twice = [](const auto& call) {
+      auto result = call();
+      return absl::IsResourceExhausted(result.status()) ? call() : result;
+    };
+    const TableOptions options{"t", DType::kFloat32, 1, *Optimizer::Sgd(1), RowRecipe()};
+    SW_ASSERT_OK_AND_ASSIGN(const auto table, twice([&] { return world_->CreateTable(options); }));
+    SW_ASSERT_OK(twice([&] { return world_.Schedule(push, {Value(table)}), world_->Join(); }));
+    SW_ASSERT_OK_AND_ASSIGN(const auto exported, twice([&] { return table->Export(Scope()); }));
+    EXPECT_EQ(ValuesOf<float>(exported.second), std::vector<float>({-1, -1}));
   }
 
   Numbers Contents() {

@@ -2,17 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 #include <numeric>
 #include <random>
 
-#include "absl/strings/numbers.h"
-#include "tests/simulation/world.h"
+#include "tests/simulation/faults.h"
 
 namespace shardwise {
 namespace {
-
-using Fate = rpc::Network::Fate;
 
 // Each step adds a random amount, which depends on the weights that it read, to its rows of two
 // variables on two servers. Two attempts never pick the same, so parts of both would show.
@@ -105,25 +101,12 @@ class Training {
 
 using Feed = Training::Feed;
 
-// Runs once for each message of the whole run, with `fail` deciding that message's fate.
-void FailEachMessage(Feed feed, const std::function<Fate(World&, const std::string& from)>& fail) {
-  int64_t retries = 0;
-  bool reached = true;
-  for (int64_t target = 0; reached; ++target) {
-    SCOPED_TRACE(absl::StrCat("message ", target));
-    reached = false;
-    World world;
-    world.network().SetJudge([&](int64_t number, const std::string& from, const std::string&) {
-      reached |= number == target;
-      return number == target ? fail(world, from) : Fate::kDeliver;
-    });
+void FailEachMessage(Feed feed, const Fault& fail) {
+  shardwise::FailEachMessage(fail, [feed](World& world) {
     Training training(world, 8);
     training.Start(feed);
     training.ExpectExact();
-    retries += world.Counter("retries");
-    if (testing::Test::HasFailure()) return;
-  }
-  EXPECT_GT(retries, 0);
+  });
 }
 
 class EachMessage : public testing::TestWithParam<Feed> {};
@@ -140,12 +123,7 @@ TEST_P(EachMessage, VanishesInSilence) {
   FailEachMessage(GetParam(), [](auto&&...) { return Fate::kSwallow; });
 }
 
-TEST_P(EachMessage, CoincidesWithAWorkersDeath) {
-  FailEachMessage(GetParam(), [](World& world, const std::string& from) {
-    world.Restart(absl::StartsWith(from, "worker:1") ? "worker:1" : "worker:0");
-    return Fate::kDeliver;
-  });
-}
+TEST_P(EachMessage, CoincidesWithAWorkersDeath) { FailEachMessage(GetParam(), RestartAWorker); }
 
 INSTANTIATE_TEST_SUITE_P(ExactlyOnce, EachMessage, testing::Values(Feed::kIterator, Feed::kMap));
 
@@ -154,51 +132,6 @@ TEST(ExactlyOnce, AWorkerCutOffForGoodAtEachMessage) {
     world.Freeze("worker:0", true);
     return Fate::kDeliver;
   });
-}
-
-// Loses messages, and kills, freezes, thaws, adds and removes workers, until the work is done.
-void Torment(World& world, uint64_t seed, absl::Duration pace, absl::Duration freeze) {
-  world.network().SetJudge([random = std::make_shared<std::mt19937_64>(seed)](
-                               int64_t, const std::string& from, const std::string& to) {
-    const uint64_t roll = (*random)() % 300;
-    const Fate fate = roll < 3 ? static_cast<Fate>(roll + 1) : Fate::kDeliver;
-    // A server that is silent twice running is rightly reported, so it is spared that.
-    const bool a_workers = from[0] == 'w' || to[0] == 'w';
-    return fate == Fate::kSwallow && !a_workers ? Fate::kBreak : fate;
-  });
-  std::mt19937_64 random(seed);
-  for (int round = 0; round < 12; ++round) {
-    SW_ASSERT_OK_AND_ASSIGN(const bool done, world->Join(pace * (random() % 20)));
-    if (done) break;
-    const std::string name = absl::StrCat("worker:", random() % 3);
-    switch (random() % 4) {
-      case 0:
-        world.Freeze(name, true);
-        world.Sleep(random() % 2 == 0 ? freeze : pace);
-        world.Freeze(name, false);
-        break;
-      case 1:
-        world.cluster()->Remove(name);
-        world.Sleep(pace * 3);
-        [[fallthrough]];
-      default:
-        world.Restart(name);
-    }
-  }
-  world.network().SetJudge(nullptr);
-}
-
-WorldOptions Patient(uint64_t seed) {
-  WorldOptions options{3, 2, seed};
-  options.coordinator.max_tries = 100;
-  return options;
-}
-
-// How many seeds a random test takes.
-uint64_t Seeds(uint64_t usual) {
-  uint64_t asked = 0;
-  const char* text = std::getenv("SHARDWISE_SEEDS");
-  return absl::SimpleAtoi(absl::NullSafeStringView(text), &asked) ? asked : usual;
 }
 
 TEST(ExactlyOnce, UnderRandomFaults) {

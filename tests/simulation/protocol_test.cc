@@ -35,16 +35,16 @@ coordinator > ps:1         #1 entry 2 creates shard 3
   world.Schedule(Increment(), {Value(table)});
   SW_ASSERT_OK(world->Join());
   EXPECT_EQ(transcript.Take(), R"(
-coordinator > worker:0     run attempt 4
+coordinator > worker:0     run attempt 5
    worker:0 > ps:0         hello, epoch 1
    worker:0 > ps:1         hello, epoch 1
-   worker:0 > ps:0         #1 attempt 4 uses shard 2
-   worker:0 > ps:1         #2 attempt 4 uses shard 3
+   worker:0 > ps:0         #1 attempt 5 uses shard 2
+   worker:0 > ps:1         #2 attempt 5 uses shard 3
        ps:0 > worker:0     #1 OK
        ps:1 > worker:0     #2 OK
-   worker:0 > coordinator  attempt 4 finished, staged on ps:0,ps:1
-coordinator > ps:0         #2 entry 3 commits attempt 4
-coordinator > ps:1         #2 entry 3 commits attempt 4
+   worker:0 > coordinator  attempt 5 finished, staged on ps:0,ps:1
+coordinator > ps:0         #2 entry 3 commits attempt 5
+coordinator > ps:1         #2 entry 3 commits attempt 5
        ps:0 > coordinator  #2 OK
        ps:1 > coordinator  #2 OK
 )");
@@ -52,12 +52,12 @@ coordinator > ps:1         #2 entry 3 commits attempt 4
   // The coordinator's own write takes the same two steps.
   SW_ASSERT_OK(Add(Scope(), Value(table), Scalar(1)));
   EXPECT_EQ(transcript.Take(), R"(
-coordinator > ps:0         #3 attempt 5 uses shard 2
-coordinator > ps:1         #3 attempt 5 uses shard 3
+coordinator > ps:0         #3 attempt 6 uses shard 2
+coordinator > ps:1         #3 attempt 6 uses shard 3
        ps:0 > coordinator  #3 OK
        ps:1 > coordinator  #3 OK
-coordinator > ps:0         #4 entry 4 commits attempt 5
-coordinator > ps:1         #4 entry 4 commits attempt 5
+coordinator > ps:0         #4 entry 4 commits attempt 6
+coordinator > ps:1         #4 entry 4 commits attempt 6
        ps:0 > coordinator  #4 OK
        ps:1 > coordinator  #4 OK
 )");
@@ -79,16 +79,16 @@ TEST(Protocol, TheLossOfAServer) {
 coordinator > worker:0     find ps:1
 coordinator > ps:1         hello, epoch 1
        ps:1 > coordinator  welcome
-coordinator > worker:0     run attempt 4
+coordinator > worker:0     run attempt 5
    worker:0 > ps:0         hello, epoch 1
    worker:0 > ps:1         hello, epoch 1
-   worker:0 > ps:0         #1 attempt 4 uses shard 2
-   worker:0 > ps:1         #2 attempt 4 uses shard 3
+   worker:0 > ps:0         #1 attempt 5 uses shard 2
+   worker:0 > ps:1         #2 attempt 5 uses shard 3
        ps:0 > worker:0     #1 OK
        ps:1 > worker:0     #2 UNAVAILABLE
-   worker:0 > coordinator  attempt 4 failed with UNAVAILABLE
-coordinator > ps:0         #3 drop attempt 4
-coordinator > ps:1         #3 drop attempt 4
+   worker:0 > coordinator  attempt 5 failed with UNAVAILABLE
+coordinator > ps:0         #3 drop attempt 5
+coordinator > ps:1         #3 drop attempt 5
        ps:0 > coordinator  #3 OK
        ps:1 > coordinator  #3 OK
 )");
@@ -109,13 +109,13 @@ coordinator > ps:1         #6 entry 4 creates shard 3
    worker:0 > coordinator  welcome
        ps:1 > coordinator  #6 OK
 coordinator > worker:0     find ps:0; find ps:1
-coordinator > ps:0         #6 attempt 5 uses shard 2
+coordinator > ps:0         #6 attempt 6 uses shard 2
        ps:0 > coordinator  #6 OK
-coordinator > ps:0         #7 entry 5 commits attempt 5
+coordinator > ps:0         #7 entry 5 commits attempt 6
        ps:0 > coordinator  #7 OK
-coordinator > ps:1         #7 attempt 6 uses shard 3
+coordinator > ps:1         #7 attempt 7 uses shard 3
        ps:1 > coordinator  #7 OK
-coordinator > ps:1         #8 entry 6 commits attempt 6
+coordinator > ps:1         #8 entry 6 commits attempt 7
        ps:1 > coordinator  #8 OK
 )");
 }

@@ -108,6 +108,26 @@ def fetch_and_ask(members: Members, coordinator: sw.ClusterCoordinator) -> None:
         expect("a name in a status", sw.query_status(member.address)["name"], member.name)
 
 
+def pass_variables(coordinator: sw.ClusterCoordinator) -> None:
+    """A new worker is told of a variable once, and an old one with every call."""
+    total = coordinator.create_variable(np.zeros(4, np.int64), shards=2)
+    ones = np.ones(4, np.int64)
+    for _ in range(50):
+        coordinator.schedule(lambda variable: variable.assign_add(ones), (total,))
+    coordinator.join()
+    expect("a variable as an argument", total.read_value(), 50 * ones)
+
+
+def ask_for_a_table(coordinator: sw.ClusterCoordinator) -> None:
+    """Each mix under a new coordinator has an old server, which must be named."""
+    try:
+        coordinator.create_table(4)
+    except sw.FailedPreconditionError as error:
+        expect(str(error), "runs Shardwise 1.0" in str(error), True)
+    else:
+        raise SystemExit("a server of 1.0 was given a table")
+
+
 def coordinate(packages: Sequence[str]) -> None:
     """Runs one cluster, with whichever `shardwise` this process has imported."""
     names = ["worker:0", "worker:1", "ps:0", "ps:1"]
@@ -118,6 +138,9 @@ def coordinate(packages: Sequence[str]) -> None:
             summary = count_through_kills(members, coordinator)
             lose_servers_and_restore(members, coordinator)
             fetch_and_ask(members, coordinator)
+            pass_variables(coordinator)
+            if hasattr(coordinator, "create_table"):
+                ask_for_a_table(coordinator)
         with sw.ClusterCoordinator(members.cluster) as successor:
             expect("under a second coordinator", successor.create_variable(7).read_value(), 7)
     print(summary)

@@ -118,6 +118,9 @@ from shardwise._values.initializers import (
 )
 from shardwise._values.kinds import DistributedVariable, ShardedVariable, Variable, VariableHandle
 from shardwise._values.lazy import LazyVariableTracker
+from shardwise._values.lookups import Lookup
+from shardwise._values.optimizers import SGD, Adagrad, Adam, Ftrl, Optimizer
+from shardwise._values.pull import Pulled, pull
 from shardwise._values.raw import make_raw_assign_fn, make_raw_scatter_xxx_fn
 from shardwise._values.scopes import (
     current_device,
@@ -126,14 +129,18 @@ from shardwise._values.scopes import (
     non_distributed_saving,
     variable_creator_scope,
 )
+from shardwise._values.table import Table, hash_strings
 
 __all__ = [
     "INFINITE_CARDINALITY",
+    "SGD",
     "SHARD_HINT",
     "UNKNOWN_CARDINALITY",
     "UNSHARDED",
     "AbortedError",
     "AbstractVariable",
+    "Adagrad",
+    "Adam",
     "AlreadyExistsError",
     "ArgumentTypeError",
     "Box",
@@ -153,6 +160,7 @@ __all__ = [
     "Error",
     "FailedPreconditionError",
     "Frame",
+    "Ftrl",
     "Function",
     "Group",
     "InputContext",
@@ -162,9 +170,11 @@ __all__ = [
     "Layout",
     "LazyVariableTracker",
     "LocalCluster",
+    "Lookup",
     "Member",
     "Mesh",
     "NotFoundError",
+    "Optimizer",
     "OutOfRangeError",
     "PerWorkerDataset",
     "PerWorkerDatasetFromDataset",
@@ -177,6 +187,7 @@ __all__ = [
     "Picture",
     "PlanCost",
     "Program",
+    "Pulled",
     "RayCluster",
     "RemoteValue",
     "RemoteVariable",
@@ -190,6 +201,7 @@ __all__ = [
     "ShardedVariable",
     "SingleDevice",
     "SparseComponent",
+    "Table",
     "Task",
     "TaskInfo",
     "TensorSpec",
@@ -214,6 +226,7 @@ __all__ = [
     "from_torch",
     "function_frame",
     "get_per_worker_dataset",
+    "hash_strings",
     "include_path",
     "init_var_from_numpy",
     "library_path",
@@ -233,6 +246,7 @@ __all__ = [
     "pack_sequence_as",
     "pool_limit",
     "pool_retained_bytes",
+    "pull",
     "query_status",
     "random_normal_initializer",
     "random_uniform_initializer",

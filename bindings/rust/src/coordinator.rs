@@ -8,7 +8,8 @@ use crate::ffi::{FOREVER, chars, path_bytes, seconds, signed};
 use crate::sys::{sw_coordinator_options, sw_per_worker_dataset_options, sw_placement_options};
 use crate::value::RawValue;
 use crate::{
-    Cluster, DType, Dataset, DatasetIterator, FromValue, Function, Result, Tensor, Value, Variable,
+    Cluster, DType, Dataset, DatasetIterator, FromValue, Function, Optimizer, Result, Table,
+    TableOptions, Tensor, Value, Variable,
 };
 
 constants! {
@@ -186,9 +187,47 @@ impl Coordinator {
         initializer: impl Into<Value>,
         shards: Option<usize>,
     ) -> Result<Variable> {
-        let initializer = RawValue::new(initializer)?;
-        let options =
-            sw_placement_options { shards: shards.map_or(0, signed), ..Default::default() };
+        self.place(dtype, shape, RawValue::new(initializer)?, shards, None)
+    }
+
+    /// The same for a variable that takes gradients. Its optimizer runs on the servers.
+    pub fn create_variable_with_optimizer(
+        &self,
+        dtype: DType,
+        shape: &[usize],
+        initializer: impl Into<Value>,
+        shards: Option<usize>,
+        optimizer: &Optimizer,
+    ) -> Result<Variable> {
+        self.place(dtype, shape, RawValue::new(initializer)?, shards, Some(optimizer))
+    }
+
+    /// An empty table on the parameter servers, by default with a shard on each.
+    pub fn create_table(
+        &self,
+        dim: usize,
+        options: &TableOptions,
+        shards: Option<usize>,
+    ) -> Result<Table> {
+        let (dim, shards) = (signed(dim), shards.map_or(0, signed));
+        options.with_raw(|raw| unsafe {
+            make!(sw_coordinator_create_table(self.as_ptr(), dim, shards, raw))
+        })
+    }
+
+    fn place(
+        &self,
+        dtype: DType,
+        shape: &[usize],
+        initializer: RawValue,
+        shards: Option<usize>,
+        optimizer: Option<&Optimizer>,
+    ) -> Result<Variable> {
+        let options = sw_placement_options {
+            shards: shards.map_or(0, signed),
+            optimizer: optimizer.map_or(null(), |optimizer| optimizer.0.as_ptr()),
+            ..Default::default()
+        };
         unsafe {
             with_shape!(
                 make!(sw_coordinator_create_variable(self.as_ptr(), null(), dtype as i32; shape; initializer.as_ptr(), &options))

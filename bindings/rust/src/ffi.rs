@@ -52,6 +52,14 @@ impl Output for i64 {
     }
 }
 
+impl Output for f64 {
+    type Raw = f64;
+
+    unsafe fn adopt(raw: f64) -> Result<Self> {
+        Ok(raw)
+    }
+}
+
 impl Output for bool {
     type Raw = u8;
 

@@ -25,6 +25,7 @@ opaque!(sw_mesh);
 opaque!(sw_per_worker_values);
 opaque!(sw_plan);
 opaque!(sw_program);
+opaque!(sw_pulled);
 opaque!(sw_random);
 opaque!(sw_remote_value);
 opaque!(sw_replica);
@@ -32,6 +33,7 @@ opaque!(sw_replicas);
 opaque!(sw_rules);
 opaque!(sw_scope);
 opaque!(sw_server);
+opaque!(sw_table);
 opaque!(sw_task);
 opaque!(sw_tensor);
 opaque!(sw_transfer_list);
@@ -44,6 +46,8 @@ pub type sw_updates = i32;
 pub type sw_remote_state = i32;
 pub type sw_per_worker_kind = i32;
 pub type sw_auto_shard_policy = i32;
+pub type sw_pooling = i32;
+pub type sw_missing = i32;
 pub type sw_split = i32;
 pub type sw_reduction = i32;
 pub type sw_picture = i32;
@@ -96,6 +100,12 @@ pub const SW_AUTO_SHARD_OFF: i32 = 1;
 pub const SW_AUTO_SHARD_DATA: i32 = 2;
 pub const SW_AUTO_SHARD_FILE: i32 = 3;
 pub const SW_AUTO_SHARD_HINT: i32 = 4;
+pub const SW_POOLING_NONE: i32 = 0;
+pub const SW_POOLING_SUM: i32 = 1;
+pub const SW_POOLING_MEAN: i32 = 2;
+pub const SW_MISSING_INITIAL: i32 = 0;
+pub const SW_MISSING_ZEROS: i32 = 1;
+pub const SW_MISSING_ERROR: i32 = 2;
 pub const SW_SPLIT_EVEN: i32 = 0;
 pub const SW_SPLIT_CEIL: i32 = 1;
 pub const SW_SPLIT_BALANCED: i32 = 2;
@@ -301,6 +311,7 @@ structure!(sw_placement_options {
     server_size: usize,
     name: *const c_char,
     name_size: usize,
+    optimizer: *const sw_value,
 });
 
 structure!(sw_per_worker_dataset_options {
@@ -309,6 +320,21 @@ structure!(sw_per_worker_dataset_options {
     slots: i32,
     shard: u8,
     reserved: [u8; 3],
+});
+
+structure!(sw_lookup {
+    struct_size: usize,
+    table: *const sw_table,
+    variable: *const sw_variable,
+    keys: *const sw_tensor,
+    offsets: *const sw_tensor,
+    weights: *const sw_tensor,
+    name: *const c_char,
+    name_size: usize,
+    pooling: sw_pooling,
+    missing: sw_missing,
+    include_last_offset: u8,
+    reserved: [u8; 7],
 });
 
 structure!(sw_mesh_options {
@@ -358,6 +384,19 @@ structure!(sw_server_options {
     memory: i64,
 });
 
+structure!(sw_table_options {
+    struct_size: usize,
+    name: *const c_char,
+    name_size: usize,
+    optimizer: *const sw_value,
+    initializer: *const sw_value,
+    min_count: i64,
+    ttl: i64,
+    max_rows: i64,
+    dtype: sw_dtype,
+    reserved: [u8; 4],
+});
+
 structure!(sw_variable_options {
     struct_size: usize,
     name: *const c_char,
@@ -370,6 +409,7 @@ structure!(sw_variable_options {
     tracker: *const sw_lazy_tracker,
     non_trainable: u8,
     reserved: [u8; 7],
+    optimizer: *const sw_value,
 });
 
 functions! {
@@ -428,6 +468,7 @@ functions! {
     sw_fetch(nest: *const sw_value, timeout: f64, out: *mut *mut sw_value) -> *mut sw_error;
     sw_coordinator_status(coordinator: *const sw_coordinator, out: *mut *mut sw_value) -> *mut sw_error;
     sw_coordinator_create_variable(coordinator: *mut sw_coordinator, scope: *const sw_scope, dtype: sw_dtype, shape: *const i64, rank: usize, initializer: *const sw_value, options: *const sw_placement_options, out: *mut *mut sw_variable) -> *mut sw_error;
+    sw_coordinator_create_table(coordinator: *mut sw_coordinator, dim: i64, shards: i64, options: *const sw_table_options, out: *mut *mut sw_table) -> *mut sw_error;
     sw_coordinator_save(coordinator: *mut sw_coordinator, scope: *const sw_scope, path: *const c_char, path_size: usize, state: *const sw_value, options: *const sw_save_options) -> *mut sw_error;
     sw_coordinator_restore(coordinator: *mut sw_coordinator, scope: *const sw_scope, path: *const c_char, path_size: usize, state: *const sw_value, progress: *const sw_function, out: *mut *mut sw_value) -> *mut sw_error;
     sw_coordinator_restore_with_options(coordinator: *mut sw_coordinator, scope: *const sw_scope, path: *const c_char, path_size: usize, state: *const sw_value, options: *const sw_restore_options, out: *mut *mut sw_value, out_warnings: *mut *mut sw_value) -> *mut sw_error;
@@ -510,6 +551,13 @@ functions! {
     sw_dtensor_sparse_component(tensor: *const sw_dtensor, scope: *const sw_scope, index: usize, out: *mut *mut sw_value) -> *mut sw_error;
     sw_dtensor_to_value(tensor: *const sw_dtensor, out: *mut *mut sw_value) -> *mut sw_error;
     sw_dtensor_from_value(value: *const sw_value, out: *mut *mut sw_dtensor) -> *mut sw_error;
+    sw_lookup_read(scope: *const sw_scope, lookup: *const sw_lookup, out: *mut *mut sw_tensor) -> *mut sw_error;
+    sw_pull(scope: *const sw_scope, lookups: *const sw_lookup, count: usize, out: *mut *mut sw_pulled) -> *mut sw_error;
+    sw_pulled_value(pulled: *const sw_pulled, index: usize) -> *const sw_tensor;
+    sw_pulled_values(pulled: *const sw_pulled, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_pulled_push(pulled: *mut sw_pulled, scope: *const sw_scope, gradients: *const *const sw_tensor, count: usize) -> *mut sw_error;
+    sw_pulled_release(pulled: *mut sw_pulled);
+    sw_push(scope: *const sw_scope, lookups: *const sw_lookup, count: usize, gradients: *const *const sw_tensor, num_gradients: usize) -> *mut sw_error;
     sw_function_create(name: *const c_char, name_size: usize, call: sw_call_fn, user_data: *mut c_void, release: sw_release_fn, out: *mut *mut sw_function) -> *mut sw_error;
     sw_function_create_serializable(loader: *const c_char, loader_size: usize, call: sw_call_fn, serialize: sw_serialize_fn, user_data: *mut c_void, release: sw_release_fn, out: *mut *mut sw_function) -> *mut sw_error;
     sw_function_from_name(name: *const c_char, name_size: usize, out: *mut *mut sw_function) -> *mut sw_error;
@@ -608,6 +656,15 @@ functions! {
     sw_mesh_describe(mesh: *const sw_mesh, out: *mut *mut sw_value) -> *mut sw_error;
     sw_op_name(op: sw_op) -> *const c_char;
     sw_op_writes(op: sw_op) -> u8;
+    sw_optimizer_sgd(lr: f64, momentum: f64, weight_decay: f64, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_optimizer_adagrad(lr: f64, eps: f64, initial_accumulator: f64, row_wise: u8, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_optimizer_adam(lr: f64, beta1: f64, beta2: f64, eps: f64, weight_decay: f64, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_optimizer_ftrl(lr: f64, l1: f64, l2: f64, initial_accumulator: f64, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_variable_optimizer(variable: *const sw_variable, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_variable_set_learning_rate(variable: *const sw_variable, scope: *const sw_scope, rate: f64) -> *mut sw_error;
+    sw_variable_learning_rate(variable: *const sw_variable, scope: *const sw_scope, out: *mut f64) -> *mut sw_error;
+    sw_variable_steps(variable: *const sw_variable, scope: *const sw_scope, out: *mut i64) -> *mut sw_error;
+    sw_variable_slots(variable: *const sw_variable, scope: *const sw_scope, out: *mut *mut sw_value) -> *mut sw_error;
     sw_load_pjrt_plugin(path: *const c_char, path_size: usize, options: *const sw_value, out: *mut *mut sw_value) -> *mut sw_error;
     sw_program_create(code: *const c_void, code_size: usize, options: *const sw_program_options, out: *mut *mut sw_program) -> *mut sw_error;
     sw_program_replicate(program: *const sw_program, scope: *const sw_scope, mesh: *const sw_mesh, inputs: *const sw_value, out: *mut *mut sw_value) -> *mut sw_error;
@@ -684,6 +741,20 @@ functions! {
     sw_task_fail(task: *mut sw_task, code: sw_code, message: *const c_char, message_size: usize) -> *mut sw_error;
     sw_task_release(task: *mut sw_task);
     sw_current_task(scope: *const sw_scope, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_table_create(dim: i64, options: *const sw_table_options, out: *mut *mut sw_table) -> *mut sw_error;
+    sw_table_share(table: *const sw_table, out: *mut *mut sw_table) -> *mut sw_error;
+    sw_table_release(table: *mut sw_table);
+    sw_table_assign(table: *const sw_table, scope: *const sw_scope, keys: *const sw_tensor, rows: *const sw_tensor) -> *mut sw_error;
+    sw_table_remove(table: *const sw_table, scope: *const sw_scope, keys: *const sw_tensor) -> *mut sw_error;
+    sw_table_contains(table: *const sw_table, scope: *const sw_scope, keys: *const sw_tensor, out: *mut *mut sw_tensor) -> *mut sw_error;
+    sw_table_export(table: *const sw_table, scope: *const sw_scope, out_keys: *mut *mut sw_tensor, out_rows: *mut *mut sw_tensor) -> *mut sw_error;
+    sw_table_slots(table: *const sw_table, scope: *const sw_scope, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_table_set_learning_rate(table: *const sw_table, scope: *const sw_scope, rate: f64) -> *mut sw_error;
+    sw_table_status(table: *const sw_table, scope: *const sw_scope, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_table_describe(table: *const sw_table, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_table_to_value(table: *const sw_table, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_table_from_value(value: *const sw_value, out: *mut *mut sw_table) -> *mut sw_error;
+    sw_hash_strings(data: *const c_void, data_size: usize, offsets: *const sw_tensor, out: *mut *mut sw_tensor) -> *mut sw_error;
     sw_dtype_name(dtype: sw_dtype) -> *const c_char;
     sw_dtype_size(dtype: sw_dtype) -> usize;
     sw_dtype_from_name(name: *const c_char, name_size: usize, out: *mut sw_dtype) -> *mut sw_error;

@@ -10,7 +10,7 @@ pub(crate) use raw::RawValue;
 
 use crate::{
     DTensor, Dataset, DatasetIterator, Error, Function, PerWorkerValues, RemoteValue, Result,
-    Tensor, TensorSpec, Variable,
+    Table, Tensor, TensorSpec, Variable,
 };
 
 /// A leaf, or a tuple, list or dict of values, nested up to 64 deep.
@@ -50,6 +50,7 @@ pub enum Value {
     Remote(RemoteValue),
     PerWorker(PerWorkerValues),
     Other(OtherObject),
+    Table(Table),
 }
 
 /// A leaf of a type that this crate does not wrap. It can still be passed on.

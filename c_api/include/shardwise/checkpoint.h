@@ -80,8 +80,9 @@ SW_API void sw_checkpoint_release(sw_checkpoint* checkpoint);
 
 /* Gives a dict of "path", "format", "bytes", "files" (names), "metadata", "warnings", "untyped"
  * (whether `untyped_dtype` was needed) and "tensors". The last is a dict by name of dicts of
- * "dtype", "shape", "bytes", "shards", and, as text or none, "mesh" and "layout". Free `*out` with
- * sw_value_release. */
+ * "dtype", "shape", "bytes", "shards", and, as text or none, "mesh" and "layout". "tables" (new
+ * in 1.1) is a dict by name of dicts of "rows", "dim", "bytes", "steps", "admissions" and
+ * "evictions". Free `*out` with sw_value_release. */
 SW_API sw_error* sw_checkpoint_describe(const sw_checkpoint* checkpoint, sw_value** out);
 
 /* Reads one tensor whole into new memory. NOT_FOUND if there is none of that name. `progress` may
@@ -96,7 +97,8 @@ SW_API sw_error* sw_checkpoint_read_sharded(const sw_checkpoint* checkpoint, con
                                             const sw_function* progress, sw_dtensor** out);
 
 /* Reads the nest that sw_save or torch.save was given, with no template. Variables come as tensors,
- * and iterators as bytes. Any other checkpoint gives a dict of its tensors.
+ * tables as dicts of them, and iterators as bytes. Any other checkpoint gives a dict of its
+ * tensors.
  *
  * `*out_outline` tells what a value cannot: which keys were ints (here they are digits), the order
  * of keys, and which strings are integers of more than 64 bits. docs/formats.md specifies it.

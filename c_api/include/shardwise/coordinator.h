@@ -15,6 +15,7 @@
 #include "shardwise/function.h"
 #include "shardwise/scope.h"
 #include "shardwise/server.h"
+#include "shardwise/table.h"
 #include "shardwise/value.h"
 #include "shardwise/variable.h"
 
@@ -133,6 +134,7 @@ typedef struct sw_placement_options {
   size_t server_size;
   const char* name; /* The variable's. */
   size_t name_size;
+  const sw_value* optimizer; /* From optimizer.h. It runs on the servers. Since 1.1. */
 } sw_placement_options;
 
 /* Makes a variable on the parameter servers, which has every operation of variable.h and takes an
@@ -145,8 +147,14 @@ SW_API sw_error* sw_coordinator_create_variable(sw_coordinator* coordinator, con
                                                 const sw_placement_options* options,
                                                 sw_variable** out);
 
-/* Saves `state`, a nest of variables, per-worker iterators and arrays, as one cut: functions keep
- * running, but none commits meanwhile. Otherwise as sw_save. */
+/* Makes an empty table on the parameter servers, in `shards` shards, or for 0 with one on each.
+ * Waits for them as above. Free `*out` with sw_table_release. Since 1.1. */
+SW_API sw_error* sw_coordinator_create_table(sw_coordinator* coordinator, int64_t dim,
+                                             int64_t shards, const sw_table_options* options,
+                                             sw_table** out);
+
+/* Saves `state`, a nest of variables, tables, per-worker iterators and arrays, as one cut:
+ * functions keep running, but none commits meanwhile. Otherwise as sw_save. */
 SW_API sw_error* sw_coordinator_save(sw_coordinator* coordinator, const sw_scope* scope,
                                      const char* path, size_t path_size, const sw_value* state,
                                      const sw_save_options* options);

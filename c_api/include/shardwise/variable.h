@@ -70,12 +70,14 @@ typedef struct sw_variable_options {
   size_t device_size;
   sw_synchronization synchronization;
   sw_aggregation aggregation;
-  const sw_function* constraint; /* Kept for optimizers. No operation calls it. */
+  const sw_function* constraint; /* Kept for the caller's own optimizer. Nothing calls it. */
   /* Makes the variable wait here, without memory. An array that initializes it is then kept, and
    * read when the wait ends. Not for a sharded variable. */
   const sw_lazy_tracker* tracker;
   uint8_t non_trainable; /* A flag for optimizers. */
   uint8_t reserved[7];
+  /* From optimizer.h. For float32 or float64 in host memory, without a constraint. Since 1.1. */
+  const sw_value* optimizer;
 } sw_variable_options;
 
 /* Creating. An initializer is a value, one of:

@@ -29,8 +29,8 @@ SW_API sw_error* sw_scope_with_non_distributed_saving(const sw_scope* scope, sw_
 
 /* In this scope sw_variable_create calls `creator` on the same thread, and gives the variable that
  * it returns. Its one argument is a dict of "dtype", "shape", "initializer" and the fields of
- * sw_variable_options. In the scope that it is given, sw_variable_create goes to the next creator
- * outward. */
+ * sw_variable_options, with "optimizer" only if there is one. In the scope that it is given,
+ * sw_variable_create goes to the next creator outward. */
 SW_API sw_error* sw_scope_with_variable_creator(const sw_scope* scope, const sw_function* creator,
                                                 sw_scope** out);
 

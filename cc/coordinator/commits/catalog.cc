@@ -23,10 +23,13 @@ void Catalog::Add(uint64_t id, Peer& server, int64_t bytes) {
   Usage& usage = UsageOf(server);
   Shard& shard = shards_[id];
   shard.server = &server;
-  // No server has this much, and the sum must not overflow before it says so.
-  shard.bytes = std::min(bytes, int64_t{1} << 48);
+  shard.bytes = bytes;
   ++usage.shards;
   usage.bytes += shard.bytes;
+}
+
+void Catalog::AddToTable(uint64_t id, uint64_t table, const std::string& name) {
+  table_shards_[id] = {table, {name}};
 }
 
 void Catalog::Create(uint64_t id, remote::Packed recipe, OnReply on_reply) {
@@ -34,6 +37,9 @@ void Catalog::Create(uint64_t id, remote::Packed recipe, OnReply on_reply) {
               [this, id, on_reply = std::move(on_reply)](const auto& reply) {
                 if (const auto shard = shards_.find(id); reply.ok() && shard != shards_.end()) {
                   shard->second.has_value = true;
+                  wire::TableSize empty;
+                  empty.set_shard(id);
+                  OnTableSize(empty);
                   SetDamage(shard->second, absl::OkStatus());
                 }
                 on_reply(reply);
@@ -43,6 +49,7 @@ void Catalog::Create(uint64_t id, remote::Packed recipe, OnReply on_reply) {
 void Catalog::Remove(uint64_t id) {
   const auto removed = shards_.extract(id);
   if (removed.empty()) return;
+  table_shards_.erase(id);
   Shard& shard = removed.mapped();
   SetDamage(shard, absl::OkStatus());
   Usage& usage = UsageOf(*shard.server);
@@ -63,6 +70,34 @@ absl::Status Catalog::Check(uint64_t id, User user) const {
 
 Catalog::Usage Catalog::usage(const Peer& server) const {
   return static_cast<size_t>(server.index()) < usage_.size() ? usage_[server.index()] : Usage();
+}
+
+std::vector<Catalog::TableUsage> Catalog::tables() const {
+  std::vector<TableUsage> tables;
+  uint64_t last = 0;
+  for (const auto& [id, shard] : table_shards_) {  // Those of a table have consecutive ids.
+    if (std::exchange(last, shard.table) != shard.table) tables.push_back({shard.usage.name});
+    TableUsage& total = tables.back();
+    ++total.shards;
+    if (!has_value(id)) continue;
+    total.rows += shard.usage.rows;
+    total.bytes += shard.usage.bytes;
+    total.admissions += shard.usage.admissions;
+    total.evictions += shard.usage.evictions;
+  }
+  return tables;
+}
+
+void Catalog::OnTableSize(const wire::TableSize& size) {
+  const auto found = table_shards_.find(size.shard());
+  if (found == table_shards_.end()) return;
+  TableUsage& usage = found->second.usage;
+  usage.rows = size.rows();
+  usage.bytes = size.bytes();
+  usage.admissions = size.admissions();
+  usage.evictions = size.evictions();
+  Shard& shard = shards_.at(size.shard());
+  UsageOf(*shard.server).bytes += size.bytes() - std::exchange(shard.bytes, size.bytes());
 }
 
 Catalog::Usage& Catalog::UsageOf(const Peer& server) {

@@ -1,4 +1,4 @@
-// Where each shard of a variable is, and whether its value can be trusted.
+// Where each shard of a variable or table is, and whether its value can be trusted.
 //
 // A shard is damaged when its server has restarted, or a restore of it has failed. It then has no
 // value on its server, and is UNAVAILABLE to everyone until it is restored. Other shards are not
@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <map>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -30,10 +31,22 @@ class Catalog {
     int64_t damaged = 0;
   };
 
+  // The sum over a table's shards, as their servers last reported them.
+  struct TableUsage {
+    std::string name;
+    int64_t shards = 0;
+    int64_t rows = 0;
+    int64_t bytes = 0;
+    int64_t admissions = 0;
+    int64_t evictions = 0;
+  };
+
   explicit Catalog(CommitLog& log) : log_(log) {}
 
   // Gives the shard a place. It has no value there until Create succeeds.
   void Add(uint64_t id, Peer& server, int64_t bytes);
+  // Says that the shard is part of a table, which is known by the id of its first.
+  void AddToTable(uint64_t id, uint64_t table, const std::string& name);
   void Create(uint64_t id, remote::Packed recipe, OnReply on_reply);
   // Does nothing if `id` is no shard's.
   void Remove(uint64_t id);
@@ -45,6 +58,7 @@ class Catalog {
   bool has_value(uint64_t id) const { return shards_.at(id).has_value; }
 
   Usage usage(const Peer& server) const;
+  std::vector<TableUsage> tables() const;  // The oldest first.
   // Puts the servers that hold the fewest bytes first.
   void SortEmptiestFirst(std::vector<Peer*>& servers) const;
 
@@ -53,6 +67,7 @@ class Catalog {
   // damaged, and this returns the error.
   absl::Status EndRestore(absl::Span<const uint64_t> ids, absl::Status outcome);
 
+  void OnTableSize(const wire::TableSize& size);
   void OnRestarted(const Peer& server);
   void OnDiverged(const Peer& server, const absl::Status& why);
 
@@ -65,6 +80,11 @@ class Catalog {
     absl::Status damage;  // Its message follows the server's name.
   };
 
+  struct TableShard {
+    uint64_t table;
+    TableUsage usage;
+  };
+
   Usage& UsageOf(const Peer& server);
   void SetDamage(Shard& shard, absl::Status damage);
   // Also frees the shard on its server, so that workers cannot read it either.
@@ -72,6 +92,7 @@ class Catalog {
 
   CommitLog& log_;
   std::map<uint64_t, Shard> shards_;
+  std::map<uint64_t, TableShard> table_shards_;
   std::vector<Usage> usage_;  // By server.
 };
 

@@ -7,6 +7,7 @@ cc_library(
     visibility = ["//cc/coordinator:__subpackages__"],
     deps = [
         "//cc/base",
+        "//cc/optim",
         "@abseil//absl/time",
         "@json",
     ],

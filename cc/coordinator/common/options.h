@@ -7,6 +7,7 @@
 
 #include "absl/time/time.h"
 #include "cc/base/value.h"
+#include "cc/optim/optimizer.h"
 
 namespace shardwise {
 
@@ -43,6 +44,7 @@ struct PlacementOptions {
   int64_t shards = 0;       // If positive, the first axis is cut into this many balanced shards.
   std::string server = {};  // The server of every shard. By default the emptiest ones.
   std::string name = {};
+  std::optional<Optimizer> optimizer = std::nullopt;
 };
 
 struct PerWorkerDatasetOptions {

@@ -47,6 +47,13 @@ class Peer {
   bool refuses() const { return refuses_; }
   int64_t restarts() const { return restarts_; }
 
+  // Whether it was of release 1.1 or later when it last answered; and the error if it needs to be.
+  bool knows_tables() const { return knows_tables_; }
+  absl::Status TooOld() const {
+    return FailedPrecondition(is_worker() ? "" : "parameter server ", name_,
+                              " runs Shardwise 1.0, which has no tables or optimizers; upgrade it");
+  }
+
   // Why it is not up; and the same as an error that says who it is.
   const absl::Status& why_down() const { return why_down_; }
   absl::Status Unavailable() const {
@@ -85,6 +92,7 @@ class Peer {
   // Since it was up, it has been silent or an attempt to connect has failed.
   bool doubted_ = false;
   bool asks_for_status_ = false;
+  bool knows_tables_ = false;
   absl::Duration down_since_;
   absl::Duration backoff_;
   uint64_t incarnation_ = 0;

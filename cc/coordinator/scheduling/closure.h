@@ -18,26 +18,29 @@
 namespace shardwise::coordinator {
 
 class Peer;
+struct Definition;
 
 // A nest, packed, with what it refers to in the cluster.
 struct PackedNest {
   remote::Packed packed;
   std::vector<LeasePtr> leases;
   std::vector<uint64_t> iterators;
+  std::vector<std::shared_ptr<const Definition>> objects;  // Those that it has only by id.
+  bool needs_tables = false;  // It has a table, or a variable with an optimizer.
 };
 
-// A function with a payload. It is sent to each worker once.
-struct SentFunction {
+// A function with a payload, a variable or a table. It is sent to each worker once.
+struct Definition {
   LeasePtr lease;
   PackedNest payload;
-  std::string label;  // The first that it was given, since its name is only its loader's.
+  std::string label;  // A function's first, since its name is only its loader's.
 };
 
 // What to run. Immutable, and shared by all the closures of a map or a per-worker value.
 struct Call {
   wire::Task::Builtin builtin = wire::Task::CALL;
   std::string function_name;
-  std::shared_ptr<const SentFunction> function;  // Null if the name says it all.
+  std::shared_ptr<const Definition> function;  // Null if the name says it all.
   PackedNest args;
   int64_t bytes = 0;  // Of its arguments, and of its function if no earlier call had that.
   std::string label;

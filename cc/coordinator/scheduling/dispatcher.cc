@@ -24,6 +24,15 @@ bool ReadSequentially(const wire::Done& done, const Closure& closure) {
                      [](const wire::Element& draw) { return draw.witness_digest() != 0; });
 }
 
+// For a worker of 1.0, which needs each variable described in full.
+remote::Packed Expanded(const PackedNest& nest) {
+  if (nest.objects.empty()) return nest.packed;
+  std::unordered_map<uint64_t, const remote::Packed*> by_id;
+  for (const auto& object : nest.objects) by_id[object->lease->id()] = &object->payload.packed;
+  return remote::ExpandSentObjects(
+      nest.packed, [&](uint64_t id) -> const remote::Packed& { return *by_id[id]; });
+}
+
 void DescribeTask(const Closure& closure, wire::Task& task) {
   const Call& call = *closure.call;
   task.set_attempt(closure.attempt);
@@ -132,6 +141,10 @@ void Dispatcher::SendAhead(Worker& worker, int64_t share) {
 void Dispatcher::Send(Worker& worker, ClosurePtr closure) {
   Peer& peer = *worker.peer;
   const Call& call = *closure->call;
+  if (call.args.needs_tables && !peer.knows_tables()) {
+    queue_.End(*closure, peer.TooOld());
+    return Refresh(worker);
+  }
   const uint64_t attempt = closure->attempt = log_.Begin();
   closure->phase = Closure::Phase::kSent;
   closure->worker = &peer;
@@ -143,16 +156,20 @@ void Dispatcher::Send(Worker& worker, ClosurePtr closure) {
   wire::Task& task = *outbox->add_tasks();
   DescribeTask(*closure, task);
   task.set_keep_result(results_.full());
-  outbox.Put(call.args.packed, task.mutable_args());
+  outbox.Put(peer.knows_tables() ? call.args.packed : Expanded(call.args), task.mutable_args());
   worker.in_flight.emplace_hint(worker.in_flight.end(), attempt,
                                 InFlight{std::move(closure), clock_.Now()});
   Refresh(worker);
 
-  if (call.function != nullptr &&
-      function_holders_[task.function_id()].insert(peer.index()).second) {
-    wire::FunctionDefinition& definition = *outbox->add_functions();
-    definition.set_id(task.function_id());
-    outbox.Put(call.function->payload.packed, definition.mutable_function());
+  const auto define = [&](const Definition& definition, auto& list) {
+    if (!holders_[definition.lease->id()].insert(peer.index()).second) return;
+    wire::FunctionDefinition& sent = *list.Add();
+    sent.set_id(definition.lease->id());
+    outbox.Put(definition.payload.packed, sent.mutable_function());
+  };
+  if (call.function != nullptr) define(*call.function, *outbox->mutable_functions());
+  for (const auto& object : call.args.objects) {
+    if (peer.knows_tables()) define(*object, *outbox->mutable_objects());
   }
   if (call.builtin == wire::Task::CALL && call.keep_as == 0) {
     for (const uint64_t iterator : call.args.iterators) {
@@ -184,8 +201,8 @@ void Dispatcher::Tick() {
   }
 }
 
-void Dispatcher::ReleaseFunction(uint64_t id) {
-  const auto holders = function_holders_.extract(id);
+void Dispatcher::ReleaseDefinition(uint64_t id) {
+  const auto holders = holders_.extract(id);
   if (holders.empty()) return;
   for (const int index : holders.mapped()) {
     workers_[index].peer->outbox()->add_releases(id);
@@ -243,7 +260,7 @@ std::vector<ClosurePtr> Dispatcher::OnDown(const Peer& worker) {
   for (auto& [attempt, sent] : std::exchange(state.in_flight, {})) {
     closures.push_back(std::move(sent.closure));
   }
-  for (auto& [id, holders] : function_holders_) holders.erase(worker.index());
+  for (auto& [id, holders] : holders_) holders.erase(worker.index());
   state.busy = state.draining = state.exclusive = state.taking_back = false;
   Refresh(state);
   return closures;

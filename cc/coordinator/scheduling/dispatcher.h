@@ -68,7 +68,7 @@ class Dispatcher {
   // Updates the rates.
   void Tick();
   // Has workers free the function, if `id` is one's.
-  void ReleaseFunction(uint64_t id);
+  void ReleaseDefinition(uint64_t id);
 
   // What happens to workers.
 
@@ -137,8 +137,8 @@ class Dispatcher {
   int64_t usable_ = 0;
   int64_t with_spare_tasks_ = 0;
   int next_worker_ = 0;  // Idle workers take turns.
-  // By function: the workers that have been sent it on their current stream.
-  std::unordered_map<uint64_t, std::set<int>> function_holders_;
+  // By definition: the workers that have been sent it on their current stream.
+  std::unordered_map<uint64_t, std::set<int>> holders_;
   absl::Duration last_tick_;
 };
 

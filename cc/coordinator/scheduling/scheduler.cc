@@ -78,7 +78,7 @@ void Scheduler::Shut(const absl::Status& reason) {
 
 void Scheduler::Release(uint64_t id) {
   builds_.Release(id);
-  dispatcher_.ReleaseFunction(id);
+  dispatcher_.ReleaseDefinition(id);
   results_.Release(id);
 }
 

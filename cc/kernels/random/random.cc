@@ -15,6 +15,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "cc/base/mix.h"
 #include "cc/base/status.h"
 #include "cc/base/thread_pool.h"
 #include "cc/kernels/copy/copy.h"
@@ -71,7 +72,7 @@ class RunWriter {
     }
     for (int64_t skip = begin % runs.length; begin < end; skip = 0) {
       const int64_t count = std::min(runs.length - skip, end - begin);
-      Queue(from + skip, count, runs.dst + to + skip * element_size_);
+      Queue(0, from + skip, count, runs.dst + to + skip * element_size_);
       begin += count;
       for (size_t i = index.size(); i-- > 0;) {
         const CopyAxis& axis = runs.axes[i];
@@ -87,6 +88,11 @@ class RunWriter {
     if (streaming_) FinishStreaming();
   }
 
+  void WriteRows(absl::Span<const int64_t> keys, int64_t width, char* const* rows) {
+    for (const int64_t key : keys) Queue(Mix(key), 0, width, *rows++);
+    Flush();
+  }
+
  private:
   static constexpr auto kCapacity = static_cast<int64_t>(Sampler::kMaxGroups);
 
@@ -96,7 +102,8 @@ class RunWriter {
     char* dst;
   };
 
-  void Queue(int64_t first, int64_t count, char* dst) {
+  // `first` counts elements from the start of the group `origin`.
+  void Queue(uint64_t origin, int64_t first, int64_t count, char* dst) {
     while (count > 0) {
       const int64_t group = first >> group_bits_;
       const int64_t skip = first - (group << group_bits_);
@@ -106,7 +113,7 @@ class RunWriter {
                                 taken * element_size_, dst};
       uint64_t* const numbers = batch_.groups + num_groups_;
 #pragma GCC unroll 4
-      for (int64_t i = 0; i < groups; ++i) numbers[i] = static_cast<uint64_t>(group + i);
+      for (int64_t i = 0; i < groups; ++i) numbers[i] = origin + static_cast<uint64_t>(group + i);
       num_groups_ += groups;
       if (num_groups_ == kCapacity) Flush();
       first += taken;
@@ -183,6 +190,11 @@ absl::Status RandomGenerator::Fill(ShapeView shape, ShapeView offset, const Tens
     RunWriter(stream_, *sampler_, streaming).Write(runs, begin, end);
   });
   return absl::OkStatus();
+}
+
+void RandomGenerator::FillRows(absl::Span<const int64_t> keys, int64_t width,
+                               char* const* rows) const {
+  RunWriter(stream_, *sampler_, /*streaming=*/false).WriteRows(keys, width, rows);
 }
 
 absl::StatusOr<Tensor> RandomGenerator::Generate(ShapeView shape) const {

@@ -62,6 +62,10 @@ class RandomGenerator {
   absl::Status Fill(ShapeView shape, ShapeView offset, const Tensor& out,
                     CopyOptions options = {}) const;
 
+  // Gives each of `rows` `width` elements that depend only on the seed and on its key: they are the
+  // stream from the block Mix(key) on. It runs on this thread, and allocates nothing.
+  void FillRows(absl::Span<const int64_t> keys, int64_t width, char* const* rows) const;
+
   // The whole array, in new memory.
   absl::StatusOr<Tensor> Generate(ShapeView shape) const;
 

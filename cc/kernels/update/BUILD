@@ -23,6 +23,18 @@ cc_library(
     deps = [
         ":element",
         "//cc/base",
+        "//cc/base:lanes",
+        "@highway",
+    ],
+)
+
+cc_library(
+    name = "pool",
+    srcs = ["pool.cc"],
+    hdrs = ["pool.h"],
+    deps = [
+        "//cc/base",
+        "//cc/base:lanes",
         "@highway",
     ],
 )
@@ -84,6 +96,7 @@ cc_test(
         ":cast",
         ":combine",
         ":gather",
+        ":pool",
         ":reduce",
         ":scatter",
         "//cc/base:testing",

@@ -1,9 +1,7 @@
 // Row kernels in vector code, compiled once for each instruction set.
 //
-// A format says how elements in memory become lanes. The 16-bit floats are widened to float and
-// narrowed again with the integer arithmetic of cc/base/half.h, because Highway's own conversions
-// round differently from one target to the next. Signed and unsigned sums are the same bits, as are
-// complex sums and sums of twice as many reals, so they share kernels.
+// Signed and unsigned sums are the same bits, as are complex sums and sums of twice as many reals,
+// so they share kernels.
 
 #include <cstddef>
 #include <cstdint>
@@ -15,14 +13,13 @@
 #define HWY_TARGET_INCLUDE "cc/kernels/update/row_kernel_simd.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 // foreach_target.h must come first.
+#include "cc/base/lanes-inl.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace shardwise {
 namespace HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 // The sign bit of index | (extent - 1 - index) is set exactly when the index is out of range.
 bool InRange(const int64_t* indices, int64_t count, int64_t extent) {
@@ -51,88 +48,6 @@ bool CastFinite(DType /*from*/, const char* /*in*/, int64_t /*count*/, DType /*t
 }
 
 #else
-
-template <typename T>
-struct Plain {
-  using Stored = T;
-  using Lane = T;
-
-  template <class D>
-  static HWY_INLINE hn::Vec<D> Load(D d, const T* at) {
-    return hn::LoadU(d, at);
-  }
-  template <class D>
-  static HWY_INLINE void Store(D d, hn::Vec<D> value, T* at) {
-    hn::StoreU(value, d, at);
-  }
-};
-
-// `Codec` maps between a float and its 16 bits, which lie in a 32-bit lane.
-template <class Codec>
-struct Half {
-  using Stored = uint16_t;
-  using Lane = float;
-
-  template <class D>
-  static HWY_INLINE hn::Vec<D> Load(D d, const uint16_t* at) {
-    const hn::RebindToSigned<D> di;
-    return Codec::Decode(d, hn::PromoteTo(di, hn::LoadU(hn::Rebind<uint16_t, D>(), at)));
-  }
-  template <class D>
-  static HWY_INLINE void Store(D d, hn::Vec<D> value, uint16_t* at) {
-    const hn::Rebind<uint16_t, D> d16;
-    hn::StoreU(hn::DemoteTo(d16, Codec::Encode(d, value)), d16, at);
-  }
-};
-
-// A NaN keeps its upper bits in both codecs, so that a minimum or maximum that keeps the old value
-// keeps it exactly. A NaN that arithmetic made is quiet already.
-struct Bfloat16Codec {
-  template <class D, class V>
-  static HWY_INLINE hn::Vec<D> Decode(D d, V bits) {
-    return hn::BitCast(d, hn::ShiftLeft<16>(bits));
-  }
-  template <class D>
-  static HWY_INLINE auto Encode(D /*d*/, hn::Vec<D> value) {
-    const hn::RebindToUnsigned<D> du;
-    const auto bits = hn::BitCast(du, value);
-    // The lower half of such a NaN is zero, so rounding leaves it alone.
-    const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(du, 1));
-    const auto rounded = hn::Add(hn::Add(bits, hn::Set(du, 0x7FFF)), odd);
-    return hn::BitCast(hn::RebindToSigned<D>(), hn::ShiftRight<16>(rounded));
-  }
-};
-
-struct Float16Codec {
-  template <class D, class V>
-  static HWY_INLINE hn::Vec<D> Decode(D d, V bits) {
-    const hn::RebindToSigned<D> di;
-    const V magnitude = hn::And(bits, hn::Set(di, 0x7FFF));
-    const V rest = hn::ShiftLeft<13>(magnitude);
-    const V subnormal = hn::BitCast(di, hn::Mul(hn::ConvertTo(d, magnitude), hn::Set(d, 0x1p-24F)));
-    V wide = hn::Add(rest, hn::Set(di, 0x38000000));
-    wide = hn::IfThenElse(hn::Lt(magnitude, hn::Set(di, 0x400)), subnormal, wide);
-    wide = hn::IfThenElse(hn::Gt(magnitude, hn::Set(di, 0x7BFF)),
-                          hn::Or(rest, hn::Set(di, 0x7F800000)), wide);
-    return hn::BitCast(d, hn::Or(wide, hn::ShiftLeft<16>(hn::Xor(bits, magnitude))));
-  }
-  template <class D>
-  static HWY_INLINE auto Encode(D d, hn::Vec<D> value) {
-    const hn::RebindToSigned<D> di;
-    const auto bits = hn::BitCast(di, value);
-    const auto rest = hn::And(bits, hn::Set(di, 0x7FFFFFFF));
-    const auto upper = hn::ShiftRight<13>(rest);
-    const auto normal = hn::ShiftRight<13>(
-        hn::Add(hn::Sub(rest, hn::Set(di, 0x38000000 - 0xFFF)), hn::And(upper, hn::Set(di, 1))));
-    const auto subnormal = hn::Sub(hn::BitCast(di, hn::Add(hn::BitCast(d, rest), hn::Set(d, 0.5F))),
-                                   hn::Set(di, 0x3F000000));
-    auto half = hn::IfThenElse(hn::Lt(rest, hn::Set(di, 0x38800000)), subnormal,
-                               hn::Min(normal, hn::Set(di, 0x7C00)));
-    half = hn::IfThenElse(hn::Gt(rest, hn::Set(di, 0x7F800000)),
-                          hn::And(upper, hn::Set(di, 0x7FFF)), half);
-    return hn::Or(half, hn::And(hn::ShiftRight<16>(bits), hn::Set(di, 0x8000)));
-  }
-};
 
 template <Combine kOp, class V>
 HWY_INLINE V Apply(V old, V update) {

@@ -9,6 +9,7 @@
 #include "cc/kernels/update/cast.h"
 #include "cc/kernels/update/combine.h"
 #include "cc/kernels/update/gather.h"
+#include "cc/kernels/update/pool.h"
 #include "cc/kernels/update/reduce.h"
 #include "cc/kernels/update/row_kernel.h"
 #include "cc/kernels/update/scatter.h"
@@ -160,6 +161,37 @@ TEST(Reduce, RefusesWhatHasNoMeaning) {
   SW_EXPECT_ERROR(Reduce(Reduction::kSum, {flag}), kInvalidArgument, "bool has no sum");
   SW_EXPECT_ERROR(Reduce(Reduction::kMax, {flag, flag.Row(0)}), kInvalidArgument, "cannot reduce");
   SW_EXPECT_ERROR(Reduce(Reduction::kSum, {}), kInvalidArgument, "at least one");
+}
+
+TEST(PoolRows, SumsInOrderOnEveryInstructionSet) {
+  const std::vector<int64_t> bounds = {0, 3, 3, 4, 20};
+  for (const int64_t width : {1, 9, 64, 123}) {
+    std::vector<float> table(20 * width), weights(20), expected(4 * width);
+    for (size_t i = 0; i < table.size(); ++i) table[i] = 1.0F / static_cast<float>(i % 97 + 1);
+    std::vector<const char*> rows;
+    for (int64_t bag = 0, i = 0; bag < 4; ++bag) {
+      for (; i < bounds[bag + 1]; ++i) {
+        const float* row = &table[i * 7 % 20 * width];
+        rows.push_back(reinterpret_cast<const char*>(row));
+        weights[i] = 0.1F * static_cast<float>(i - 5);
+        for (int64_t k = 0; k < width; ++k) expected[bag * width + k] += row[k] * weights[i];
+      }
+    }
+    ForEachSimdTarget([&] {
+      std::vector<float> sums(expected.size(), 1), copies(table.size());
+      PoolRows({DType::kFloat32, width, rows.data(), weights.data(), bounds.data(), false}, 0, 4,
+               reinterpret_cast<char*>(sums.data()));
+      EXPECT_EQ(sums, expected);
+      char* const out = reinterpret_cast<char*>(copies.data());
+      CollectRows(rows.data(), 20, width * 4, out);
+      EXPECT_EQ(copies.back(), table[(19 * 7 % 20 + 1) * width - 1]);
+      EXPECT_TRUE(AllWithin(DType::kFloat32, out, 20 * width, 1));
+      for (const float outside : {-1.5F, NAN}) {
+        copies[10 * width] = outside;
+        EXPECT_FALSE(AllWithin(DType::kFloat32, out, 20 * width, 1));
+      }
+    });
+  }
 }
 
 }  // namespace

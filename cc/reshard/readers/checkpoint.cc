@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "cc/base/status.h"
 #include "cc/formats/json.h"
 #include "cc/formats/manifest.h"
@@ -64,6 +66,37 @@ absl::StatusOr<Checkpoint> TakeOwnMetadata(absl::StatusOr<Checkpoint> checkpoint
   return checkpoint;
 }
 
+// By name, whatever has the tensors of a saved table.
+Value DescribeTables(const Checkpoint& checkpoint) {
+  Fields tables;
+  for (const NamedArray& keys : checkpoint.arrays) {
+    absl::string_view name = keys.name;
+    if (!absl::ConsumeSuffix(&name, ".keys")) continue;
+    const std::string prefix = absl::StrCat(name, ".");
+    const NamedArray* rows = checkpoint.Find(prefix + "rows");
+    if (rows == nullptr || rows->spec.shape.size() != 2) continue;
+    Fields fields;
+    for (const char* tally : {"steps", "admissions", "evictions"}) {
+      const NamedArray* array = checkpoint.Find(prefix + tally);
+      if (array == nullptr || array->spec != TensorSpec{DType::kInt64, {}}) break;
+      const absl::StatusOr<Tensor> count = checkpoint.Read(array->name);
+      if (count.ok()) fields.emplace_back(tally, Value::Int(*count->as<int64_t>()));
+    }
+    if (fields.size() < 3) continue;
+    int64_t bytes = 0;
+    const absl::Span<const NamedArray> all = checkpoint.arrays;
+    for (const NamedArray* part = FirstFrom(all, prefix);
+         part != all.end() && absl::StartsWith(part->name, prefix); ++part) {
+      bytes += part->num_bytes();
+    }
+    fields.emplace_back("rows", Value::Int(rows->spec.shape[0]));
+    fields.emplace_back("dim", Value::Int(rows->spec.shape[1]));
+    fields.emplace_back("bytes", Value::Int(bytes));
+    tables.emplace_back(name, Value::Dict(std::move(fields)));
+  }
+  return Value::Dict(std::move(tables));
+}
+
 }  // namespace
 
 const char* FormatName(Format format) {
@@ -115,6 +148,7 @@ Value Checkpoint::Describe() const {
                       {"files", TextsToValue(files)},
                       {"metadata", MetadataToValue(metadata)},
                       {"warnings", TextsToValue(warnings)},
+                      {"tables", DescribeTables(*this)},
                       {"tensors", tensors}});
 }
 

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "cc/base/status.h"
+#include "cc/optim/state.h"
 #include "cc/reshard/rules/blocks.h"
 #include "cc/reshard/rules/coverage.h"
 #include "cc/reshard/rules/weight.h"
@@ -32,6 +33,24 @@ int64_t SumOfRatios(const AxisLayout& axis) {
 absl::StatusOr<int64_t> CountShards(const Mesh& mesh, const AxisLayout& axis) {
   SW_ASSIGN_OR_RETURN(const Layout layout, Layout::Create({axis}, mesh));
   return layout.num_shards(0);
+}
+
+// The variable of whose optimizer an array is a slot, the learning rate or the steps; or null.
+const NamedArray* VariableOfState(absl::Span<const NamedArray> arrays, size_t index) {
+  const NamedArray& array = arrays[index];
+  const absl::string_view part = LastPart(array.name);
+  if (part.size() == array.name.size() ||
+      (part != kLearningRateName && part != kStepsName &&
+       std::count(std::begin(kAllSlotNames), std::end(kAllSlotNames), part) == 0)) {
+    return nullptr;
+  }
+  const std::string name = array.name.substr(0, array.name.size() - part.size() - 1);
+  const NamedArray* variable = FindByName(arrays, name);
+  if (variable == nullptr || !FindByName(arrays, absl::StrCat(name, ".", kLearningRateName))) {
+    return nullptr;
+  }
+  const ShapeView shape = array.spec.shape;
+  return ShapeView(variable->spec.shape).subspan(0, shape.size()) == shape ? variable : nullptr;
 }
 
 // Which rule each tensor has, and which tensors belong to another.
@@ -57,7 +76,7 @@ class Matches {
         used[r] = true;
         if (first == nullptr) first = &rule;
       }
-      rule_of_.push_back(first);
+      rule_of_.push_back(VariableOfState(model_.arrays, i) != nullptr ? nullptr : first);
     }
     for (size_t i = 0; i < model_.arrays.size(); ++i) {
       if (Cuts(rule_of_[i])) ClaimCompanions(i);
@@ -143,6 +162,7 @@ class Planner {
     SW_RETURN_IF_ERROR(matches_.ForEachCutWeight(
         [&](const Rule& rule, const Weight& weight) { return Place(rule, weight); }));
     SW_RETURN_IF_ERROR(CheckUncutWeights());
+    for (size_t i = 0; i < count; ++i) SW_RETURN_IF_ERROR(PlaceIfState(i));
     if (warns_of_uncovered) WarnOfUncovered(model_, coverage_, warnings_);
     return std::move(placements_);
   }
@@ -154,6 +174,19 @@ class Planner {
   };
 
   const Shape& ShapeOf(size_t index) const { return model_.arrays[index].spec.shape; }
+
+  // An optimizer's state is cut as its variable is.
+  absl::Status PlaceIfState(size_t index) {
+    const NamedArray* variable = VariableOfState(model_.arrays, index);
+    if (variable == nullptr) return absl::OkStatus();
+    const FilePlacement& place = placements_[variable - model_.arrays.begin()];
+    std::vector<AxisLayout> axes(place.layout.axes().begin(), place.layout.axes().end());
+    axes.resize(ShapeOf(index).size());
+    SW_ASSIGN_OR_RETURN(Layout layout, Layout::Create(std::move(axes), place.layout.mesh()));
+    placements_[index] = {std::move(layout), place.files};
+    coverage_.covered[index] = true;
+    return absl::OkStatus();
+  }
 
   static BlockKey KeyOf(const AxisLayout& axis, int64_t extent) {
     return {axis.dims, extent / SumOfRatios(axis)};

@@ -16,8 +16,18 @@
 namespace shardwise::rpc {
 namespace {
 
+constexpr size_t kMallocHint = size_t{8} << 20;
+
+// gRPC reads into blocks from malloc. glibc gives freed memory back to the kernel unless it has
+// seen a larger block freed, so each large message would pay for its pages again.
+void LetMallocKeepFreedMemory() {
+  void* volatile block = std::malloc(kMallocHint);
+  std::free(block);
+}
+
 // Starts gRPC for good, since shutting it down races with the end of the process.
 ForkWatch StartGrpc() {
+  LetMallocKeepFreedMemory();
 #if !defined(GRPC_CPP_VERSION_MINOR) || GRPC_CPP_VERSION_MINOR < 64
   // Older versions print failures that we report ourselves.
   if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});

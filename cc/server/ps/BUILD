@@ -17,6 +17,7 @@ cc_library(
         "//cc/kernels/update:scatter",
         "//cc/remote",
         "//cc/server/session",
+        "//cc/table",
     ],
 )
 

@@ -21,6 +21,7 @@
 #include "cc/server/ps/jobs.h"
 #include "cc/server/ps/shard_store.h"
 #include "cc/server/ps/staged_writes.h"
+#include "cc/server/ps/table_jobs.h"
 #include "cc/server/session/memory.h"
 
 namespace shardwise::server {
@@ -46,8 +47,11 @@ class AttemptStore {
 
   // The attempt is open afterwards, even if this fails or throws; the write is then not staged.
   absl::Status Stage(const Write& write);
+  // The same for a table. The write counts as staged once the job has succeeded.
+  absl::StatusOr<JobPtr> StageOnTable(const Write& write);
   // Null if the attempt has staged nothing on the shard.
   std::shared_ptr<StagedWrites> Find(uint64_t attempt, const Shard& shard) const;
+  std::shared_ptr<StagedTableWrites> FindOnTable(uint64_t attempt, const Shard& shard) const;
 
   // Hands out the jobs that apply the attempt. False if it is not open.
   bool Commit(uint64_t attempt, absl::FunctionRef<void(JobPtr)> submit) noexcept;
@@ -65,7 +69,8 @@ class AttemptStore {
 
  private:
   struct OnShard {
-    std::shared_ptr<StagedWrites> writes;
+    std::shared_ptr<StagedWrites> writes;  // One of these two.
+    std::shared_ptr<StagedTableWrites> table_writes;
     JobPtr commit;
   };
 
@@ -75,6 +80,11 @@ class AttemptStore {
     int64_t shard_bytes = 0;
   };
 
+  const OnShard* FindOnShard(uint64_t attempt, const Shard& shard) const;
+  // Checks the attempt's limit, and reserves what the write needs besides its payloads.
+  absl::StatusOr<Memory::Reservation> Admit(const Attempt& attempt, const Write& write,
+                                            int64_t extra_bytes);
+  void Count(Attempt& attempt, int64_t bytes);
   void Close(std::map<uint64_t, Attempt>::iterator attempt) noexcept;
 
   Memory& memory_;

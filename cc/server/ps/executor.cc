@@ -2,11 +2,13 @@
 
 #include <pthread.h>
 
+#include "cc/base/thread_pool.h"
+
 namespace shardwise::server {
 namespace {
 
-// The most that one call of RunQuickJobs does itself, since its caller has messages to read.
-constexpr int64_t kBytesPerTurn = 4 * Executor::kQuickBytes;
+// The most that a thread does in one turn, since the caller has messages to read.
+constexpr int64_t kBytesPerTurn = 16 * Executor::kQuickBytes;
 
 }  // namespace
 
@@ -15,12 +17,23 @@ Executor::Executor(int max_threads, std::function<void()> after_job)
 
 void Executor::Submit(std::shared_ptr<Strand> strand, std::unique_ptr<Job> job) noexcept {
   const MutexLock lock(mutex_);
+  if (job->cost() <= kQuickBytes) quick_bytes_ += job->cost();
   strand->jobs_.Push(std::move(job));
   if (!std::exchange(strand->active_, true)) submitted_.Push(std::move(strand));
 }
 
 void Executor::RunQuickJobs() noexcept {
   MutexLock lock(mutex_);
+  const int64_t threads = max_threads_ > 0 ? std::exchange(quick_bytes_, 0) / kQuickBytes : 0;
+  if (threads < 2) return TakeTurn(lock);
+  lock.Unlock();
+  ParallelFor(threads, 1, [this](int64_t /*begin*/, int64_t /*end*/) {
+    MutexLock own(mutex_);
+    TakeTurn(own);
+  });
+}
+
+void Executor::TakeTurn(MutexLock& lock) noexcept {
   for (int64_t spent = 0; !submitted_.empty();) {
     std::shared_ptr<Strand> strand = submitted_.Pop();
     const int64_t cost = strand->jobs_.front()->cost();

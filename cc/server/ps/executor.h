@@ -85,13 +85,14 @@ class Executor {
   // Cannot fail. Call RunQuickJobs afterwards.
   void Submit(std::shared_ptr<Strand> strand, std::unique_ptr<Job> job) noexcept
       ABSL_LOCKS_EXCLUDED(mutex_);
-  // Runs the quick jobs that are due on this thread, or a few of them if there are many.
+  // Runs the quick jobs that are due on this thread. The thread pool helps if there are many.
   void RunQuickJobs() noexcept ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Waits for the threads' current jobs, and drops the rest.
   void Stop() ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
+  void TakeTurn(MutexLock& lock) noexcept ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool HandOff(std::shared_ptr<Strand>& strand) noexcept ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool RunFirstJob(Strand& strand, MutexLock& lock) noexcept ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Serve() ABSL_LOCKS_EXCLUDED(mutex_);
@@ -103,7 +104,8 @@ class Executor {
   // Active strands whose first job has not begun: for RunQuickJobs, and for the threads.
   LinkedQueue<std::shared_ptr<Strand>> submitted_ ABSL_GUARDED_BY(mutex_);
   LinkedQueue<std::shared_ptr<Strand>> handed_off_ ABSL_GUARDED_BY(mutex_);
-  size_t unfinished_ ABSL_GUARDED_BY(mutex_) = 0;  // Strands that the threads have yet to finish.
+  int64_t quick_bytes_ ABSL_GUARDED_BY(mutex_) = 0;  // Submitted since the last RunQuickJobs.
+  size_t unfinished_ ABSL_GUARDED_BY(mutex_) = 0;    // Strands that the threads have yet to finish.
   std::vector<std::thread> threads_ ABSL_GUARDED_BY(mutex_);
   bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
 };

@@ -19,12 +19,6 @@ absl::Status CheckInitialized(const Shard& shard) {
                                  : absl::UnavailableError("could not create this variable");
 }
 
-// The reply holds its memory until it has been sent.
-Result PackReply(const Tensor& result, Memory::Reservation memory) {
-  SW_ASSIGN_OR_RETURN(Tensor counted, Attach(result, std::move(memory)));
-  return remote::Pack(Value(std::move(counted)), remote::Tensors::kShare);
-}
-
 class CreateJob final : public ShardJob {
  public:
   CreateJob(ShardPtr shard, remote::ShardRecipe recipe)
@@ -37,7 +31,10 @@ class CreateJob final : public ShardJob {
 
  private:
   Result Work(Shard& shard) override {
-    const auto& [whole, offset, extents, initializer] = recipe_;
+    const auto& [whole, offset, extents, initializer, optimizer] = recipe_;
+    if (optimizer) {
+      SW_ASSIGN_OR_RETURN(shard.state, OptimizerState::Create(*optimizer, shard.spec));
+    }
     SW_ASSIGN_OR_RETURN(shard.array,
                         initializer.MakeBox(Scope(), whole.dtype, whole.shape, offset, extents));
     return remote::Packed();
@@ -55,7 +52,9 @@ class ReadJob final : public ShardJob {
         num_staged_(staged_ != nullptr ? staged_->size() : 0) {}
 
   absl::Status Prepare(const Operation& read) {
-    const TensorSpec& spec = shard()->spec;
+    SW_ASSIGN_OR_RETURN(const TensorSpec spec,
+                        SpecOfTarget(shard()->spec, shard()->optimizer, read));
+    slot_ = read.slot;
     SW_RETURN_IF_ERROR(PrepareOperation(spec.dtype, spec.shape, read, read_));
     const Addressing addressing = read_.info->addressing;
     Shape touched = addressing == Addressing::kWhole ? spec.shape : read_.shape;
@@ -77,9 +76,9 @@ class ReadJob final : public ShardJob {
     SW_ASSIGN_OR_RETURN(Memory::Reservation room, memory_.Reserve(bytes_, "a read's result"));
     std::optional<Tensor> result;
     if (staged_ != nullptr) {
-      SW_ASSIGN_OR_RETURN(result, staged_->Read(shard, num_staged_, read_, bytes_));
+      SW_ASSIGN_OR_RETURN(result, staged_->Read(shard, num_staged_, read_, bytes_, slot_));
     } else {
-      SW_ASSIGN_OR_RETURN(result, ApplyPrepared(shard.array, read_));
+      SW_ASSIGN_OR_RETURN(result, ApplyPrepared(shard.array_at(slot_), read_));
     }
     return PackReply(result.value_or(Tensor()), std::move(room));
   }
@@ -88,16 +87,18 @@ class ReadJob final : public ShardJob {
   const std::shared_ptr<StagedWrites> staged_;
   const size_t num_staged_;
   PreparedOperation read_;
+  int32_t slot_ = 0;
   int64_t bytes_ = 0;
   int64_t cost_ = 0;
 };
 
 class WriteJob final : public ShardJob {
  public:
-  WriteJob(Memory& memory, ShardPtr shard, PlannedWrite write, bool read_back)
+  WriteJob(Memory& memory, ShardPtr shard, PlannedWrite write, int32_t slot, bool read_back)
       : ShardJob(std::move(shard)),
         memory_(memory),
         write_(std::move(write)),
+        slot_(slot),
         read_back_(read_back) {}
 
   int64_t cost() const override {
@@ -115,13 +116,13 @@ class WriteJob final : public ShardJob {
       write_.ApplyTo(after);
       SW_ASSIGN_OR_RETURN(reply, PackReply(after, std::move(room)));
     }
-    write_.ApplyTo(shard.array);
-    ++shard.version;
+    shard.Apply(write_, slot_);
     return reply;
   }
 
   Memory& memory_;
   const PlannedWrite write_;
+  const int32_t slot_;
   const bool read_back_;
 };
 
@@ -143,6 +144,16 @@ class CommitJob final : public ShardJob {
 };
 
 }  // namespace
+
+absl::StatusOr<remote::Packed> PackReply(const Tensor& result, Memory::Reservation memory) {
+  SW_ASSIGN_OR_RETURN(Tensor counted, Attach(result, std::move(memory)));
+  return remote::Pack(Value(std::move(counted)), remote::Tensors::kShare);
+}
+
+absl::StatusOr<PlannedWrite> PlanWrite(const Shard& shard, const Operation& write) {
+  SW_ASSIGN_OR_RETURN(const TensorSpec spec, SpecOfTarget(shard.spec, shard.optimizer, write));
+  return PlannedWrite::Create(spec, write);
+}
 
 void ShardJob::ReportTo(Listener& listener, Requester requester) noexcept {
   listener_ = &listener;
@@ -170,8 +181,9 @@ absl::StatusOr<JobPtr> NewReadJob(Memory& memory, ShardPtr shard, const Operatio
 }
 
 absl::StatusOr<JobPtr> NewWriteJob(Memory& memory, ShardPtr shard, const Operation& write) {
-  SW_ASSIGN_OR_RETURN(PlannedWrite plan, PlannedWrite::Create(shard->spec, write));
-  return std::make_unique<WriteJob>(memory, std::move(shard), std::move(plan), write.read_back);
+  SW_ASSIGN_OR_RETURN(PlannedWrite plan, PlanWrite(*shard, write));
+  return std::make_unique<WriteJob>(memory, std::move(shard), std::move(plan), write.slot,
+                                    write.read_back);
 }
 
 JobPtr NewCommitJob(ShardPtr shard, std::shared_ptr<const StagedWrites> staged) {

@@ -41,6 +41,8 @@ class ShardJob : public Executor::Job {
 
   const ShardPtr& shard() const { return shard_; }
   const Requester& requester() const { return requester_; }
+  // Such a job neither shows nor changes any value, so it need not wait for earlier attempts.
+  virtual bool only_stages() const { return false; }
   // Call it before the job is submitted.
   void ReportTo(Listener& listener, Requester requester) noexcept;
 
@@ -58,6 +60,14 @@ using JobPtr = std::unique_ptr<ShardJob>;
 
 // Puts the job behind the earlier ones of its shard.
 void Submit(Executor& executor, JobPtr job) noexcept;
+
+// A read's result, which holds its memory until it has been sent.
+absl::StatusOr<remote::Packed> PackReply(const Tensor& result, Memory::Reservation memory);
+
+// The rest are for the shards of variables. table_jobs.h has those for tables.
+
+// Checks a write against the array that it is aimed at.
+absl::StatusOr<PlannedWrite> PlanWrite(const Shard& shard, const Operation& write);
 
 // Gives a new shard its first value.
 JobPtr NewCreateJob(ShardPtr shard, remote::ShardRecipe recipe);

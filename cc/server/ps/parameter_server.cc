@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <optional>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "cc/base/status.h"
@@ -19,6 +20,7 @@
 #include "cc/server/ps/jobs.h"
 #include "cc/server/ps/request_log.h"
 #include "cc/server/ps/shard_store.h"
+#include "cc/server/ps/table_jobs.h"
 #include "cc/server/ps/worker_sessions.h"
 
 namespace shardwise::server {
@@ -91,6 +93,7 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     if (!work.ok()) return Reply(worker, request.id(), work.status());
     if (*work == nullptr) return Reply(worker, request.id(), remote::Packed());
     (*work)->ReportTo(*this, {worker, incarnation(), request.id()});
+    if ((*work)->only_stages()) return Submit(executor_, *std::move(work));
     workers_.SubmitInOrder(worker.get(), request.attempt(), *std::move(work));
   }
 
@@ -177,14 +180,19 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     SW_ASSIGN_OR_RETURN(const Operation operation, UnpackOperation(body));
     if (operation.writes() && !operation.read_back) return nullptr;
     SW_ASSIGN_OR_RETURN(const ShardPtr shard, shards_.Find(request.variable()));
-    return NewReadJob(memory_, shard, operation.writes() ? Operation() : operation, nullptr);
+    return Read(shard, operation.writes() ? Operation() : operation, /*attempt=*/0);
   }
 
   Work Create(uint64_t id, const remote::Packed& body) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (!body.whole()) return memory_.NoRoom("an initializer");
-    SW_ASSIGN_OR_RETURN(remote::ShardRecipe recipe, remote::UnpackShardRecipe(body));
+    SW_ASSIGN_OR_RETURN(remote::AnyRecipe any, remote::UnpackRecipe(body));
+    if (const auto* table = std::get_if<TableOptions>(&any)) {
+      SW_RETURN_IF_ERROR(shards_.AddTable(id, *table));
+      return nullptr;
+    }
+    auto& recipe = std::get<remote::ShardRecipe>(any);
     SW_ASSIGN_OR_RETURN(const ShardPtr shard,
-                        shards_.Add(id, {recipe.whole.dtype, recipe.extents}));
+                        shards_.Add(id, {recipe.whole.dtype, recipe.extents}, recipe.optimizer));
     Work job = CatchAll([&]() -> Work { return NewCreateJob(shard, std::move(recipe)); });
     if (!job.ok()) shards_.Remove(id);
     return job;
@@ -222,39 +230,62 @@ class ParameterServer final : public Service, private ShardJob::Listener {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     ++operations_;
     SW_ASSIGN_OR_RETURN(const ShardPtr shard, shards_.Find(request.variable()));
-    SW_ASSIGN_OR_RETURN(Operation operation, UnpackOperation(body));
+    SW_ASSIGN_OR_RETURN(const Operation operation, UnpackOperation(body, shard->table.get()));
     const uint64_t attempt = request.attempt();
-    if (operation.writes()) {
-      if (attempt == 0) return NewWriteJob(memory_, shard, operation);
-      const auto inline_bytes = static_cast<int64_t>(body.bytes.size());
-      const absl::Status staged = CatchAll([&] {
-        mutex_.AssumeHeld();
-        if (worker != nullptr) workers_.Claim(worker, attempt);
-        return attempts_.Stage({attempt, shard, operation, inline_bytes, body.size() - inline_bytes,
-                                worker != nullptr ? session().max_staged_bytes() : 0});
-      });
-      if (!attempts_.is_open(attempt)) workers_.OnDecided(attempt);
-      SW_RETURN_IF_ERROR(staged);
-      if (!operation.read_back) return nullptr;
-      operation = Operation();
+    if (!operation.writes()) return Read(shard, operation, attempt);
+    const bool is_table = shard->table != nullptr;
+    if (attempt == 0) {
+      return is_table ? NewTableWriteJob(shard, operation) : NewWriteJob(memory_, shard, operation);
     }
-    return NewReadJob(memory_, shard, operation, attempts_.Find(attempt, *shard));
+    const auto inline_bytes = static_cast<int64_t>(body.bytes.size());
+    Work staging = CatchAll([&]() -> Work {
+      mutex_.AssumeHeld();
+      if (worker != nullptr) workers_.Claim(worker, attempt);
+      const AttemptStore::Write write{attempt,
+                                      shard,
+                                      operation,
+                                      inline_bytes,
+                                      body.size() - inline_bytes,
+                                      worker != nullptr ? session().max_staged_bytes() : 0};
+      if (is_table) return attempts_.StageOnTable(write);
+      SW_RETURN_IF_ERROR(attempts_.Stage(write));
+      return nullptr;
+    });
+    if (!attempts_.is_open(attempt)) workers_.OnDecided(attempt);
+    if (!staging.ok() || !operation.read_back) return staging;
+    return Read(shard, Operation(), attempt);
   }
 
-  absl::StatusOr<Operation> UnpackOperation(const remote::Packed& body) const {
-    if (!body.whole()) return memory_.NoRoom("an operation's arrays");
-    return remote::UnpackOperation(body);
+  Work Read(const ShardPtr& shard, const Operation& read, uint64_t attempt)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (shard->table == nullptr) {
+      return NewReadJob(memory_, shard, read, attempts_.Find(attempt, *shard));
+    }
+    return NewTableReadJob(memory_, shard, read, attempts_.FindOnTable(attempt, *shard));
+  }
+
+  absl::StatusOr<Operation> UnpackOperation(const remote::Packed& body,
+                                            const TableShard* table = nullptr) const {
+    if (!body.whole()) {
+      return memory_.NoRoom(table != nullptr ? "arrays for " + table->options().label()
+                                             : "an operation's arrays");
+    }
+    SW_ASSIGN_OR_RETURN(Operation operation, remote::UnpackOperation(body));
+    operation.read_back &= IsBasic(operation.code) && operation.slot == 0;
+    return operation;
   }
 
   // Replies.
 
   void OnJobDone(const ShardJob& job, absl::StatusOr<remote::Packed> result) noexcept override {
     const Requester& requester = job.requester();
+    Shard& shard = *job.shard();
     const MutexLock lock(mutex_);
+    if (shard.table != nullptr && shards_.Update(shard, shard.table->state())) ReportSize(shard);
     if (requester.client != nullptr)
       return Reply(requester.client, requester.request, std::move(result));
     if (requester.incarnation != incarnation()) return;
-    if (requester.creates != 0 && !result.ok()) shards_.Remove(requester.creates, *job.shard());
+    if (requester.creates != 0 && !result.ok()) shards_.Remove(requester.creates, shard);
     EndWork(requester.request, std::move(result));
   }
 
@@ -267,14 +298,33 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     Reply(coordinator(), request, std::move(result));
   }
 
-  // Puts a reply in the client's outbox, for SendReplies.
+  // SendReplies sends what is put there.
+  remote::FromServer& OutboxOf(const std::shared_ptr<Client>& client)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (client->outbox().empty()) unsent_.push_back(client);
+    return client->outbox();
+  }
+
+  void ReportSize(const Shard& shard) noexcept ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (coordinator() == nullptr || coordinator()->closed()) return;
+    try {
+      wire::TableSize& size = *OutboxOf(coordinator())->add_tables();
+      size.set_shard(shard.id);
+      size.set_rows(shard.last_seen.rows);
+      size.set_bytes(shard.last_seen.bytes);
+      size.set_admissions(shard.last_seen.admissions);
+      size.set_evictions(shard.last_seen.evictions);
+    } catch (...) {
+      coordinator()->Close();
+    }
+  }
+
   void Reply(const std::shared_ptr<Client>& client, uint64_t request,
              absl::StatusOr<remote::Packed> result, bool refused = false) noexcept
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (client->closed()) return;
     try {
-      remote::FromServer& outbox = client->outbox();
-      if (outbox.empty()) unsent_.push_back(client);
+      remote::FromServer& outbox = OutboxOf(client);
       wire::Reply& reply = *outbox->add_replies();
       reply.set_id(request);
       reply.set_refused(refused);
@@ -307,6 +357,7 @@ class ParameterServer final : public Service, private ShardJob::Listener {
 
   void OnCoordinator(wire::Welcome& /*welcome*/) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (generation_ == 0) generation_ = session().generation();  // Later, only a rewind changes it.
+    for (const Shard* table : shards_.tables()) ReportSize(*table);
   }
 
   void OnGone(const Client& client, bool /*was_coordinator*/) noexcept override

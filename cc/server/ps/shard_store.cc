@@ -1,21 +1,81 @@
 #include "cc/server/ps/shard_store.h"
 
+#include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "cc/base/status.h"
+#include "cc/device/host.h"
 
 namespace shardwise::server {
+namespace {
 
-absl::StatusOr<ShardPtr> ShardStore::Add(uint64_t id, const TensorSpec& spec) {
-  SW_ASSIGN_OR_RETURN(const int64_t bytes, CheckedByteSize(spec.shape, DTypeSize(spec.dtype)));
+int64_t BytesOf(const Shard& shard) { return shard.memory.bytes() + shard.last_seen.bytes; }
+
+}  // namespace
+
+void Shard::Apply(const PlannedWrite& write, int32_t slot) noexcept {
+  if (IsGradient(write.prepared().info->code)) {
+    ApplyGradient(array, *state, write.prepared());
+  } else {
+    write.ApplyTo(array_at(slot));
+  }
+  ++version;
+}
+
+absl::StatusOr<ShardPtr> ShardStore::Add(uint64_t id, const TensorSpec& spec,
+                                         const std::optional<Optimizer>& optimizer) {
+  SW_ASSIGN_OR_RETURN(int64_t bytes, CheckedByteSize(spec.shape, DTypeSize(spec.dtype)));
+  if (optimizer) {
+    SW_RETURN_IF_ERROR(CheckedByteSize({bytes, kMaxSlots + 2}).status());
+    for (const StateArray& array : DescribeState(*optimizer, spec)) {
+      bytes += NumElements(array.spec.shape) * DTypeSize(array.spec.dtype);
+    }
+  }
   auto shard = std::make_shared<Shard>();
+  shard->id = id;
   shard->spec = spec;
+  shard->optimizer = optimizer;
   SW_ASSIGN_OR_RETURN(shard->memory, memory_.ReserveShard(bytes));
-  ShardPtr& place = shards_[id];
-  bytes_ += bytes - (place != nullptr ? place->memory.bytes() : 0);
-  place = shard;
-  damage_.erase(id);
+  Put(shard);
   return shard;
+}
+
+absl::Status ShardStore::AddTable(uint64_t id, const TableOptions& options) {
+  auto shard = std::make_shared<Shard>();
+  shard->id = id;
+  const auto grant = [&memory = memory_](int64_t bytes) { return memory.ReserveShard(bytes); };
+  SW_ASSIGN_OR_RETURN(shard->table, TableShard::Create(options, grant));
+  Put(shard);
+  return absl::OkStatus();
+}
+
+void ShardStore::Put(const ShardPtr& shard) {
+  ShardPtr& place = shards_[shard->id];
+  bytes_ += BytesOf(*shard) - (place != nullptr ? BytesOf(*place) : 0);
+  place = shard;
+  damage_.erase(shard->id);
+}
+
+bool ShardStore::Update(Shard& shard, const TableState& state) noexcept {
+  const auto size = [](const TableState& of) {
+    return std::tie(of.rows, of.bytes, of.admissions, of.evictions);
+  };
+  if (size(state) == size(shard.last_seen)) return false;
+  const auto found = shards_.find(shard.id);
+  if (found == shards_.end() || found->second.get() != &shard) return false;
+  bytes_ += state.bytes - shard.last_seen.bytes;
+  shard.last_seen = state;
+  return true;
+}
+
+std::vector<const Shard*> ShardStore::tables() const {
+  std::vector<const Shard*> tables;
+  for (const auto& [id, shard] : shards_) {
+    if (shard->table != nullptr) tables.push_back(shard.get());
+  }
+  std::sort(tables.begin(), tables.end(), [](auto* a, auto* b) { return a->id < b->id; });
+  return tables;
 }
 
 absl::StatusOr<ShardPtr> ShardStore::Find(uint64_t id) const {
@@ -29,7 +89,7 @@ void ShardStore::Remove(uint64_t id) noexcept {
   damage_.erase(id);
   const auto found = shards_.find(id);
   if (found == shards_.end()) return;
-  bytes_ -= found->second->memory.bytes();
+  bytes_ -= BytesOf(*found->second);
   shards_.erase(found);
 }
 

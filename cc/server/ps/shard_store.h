@@ -5,24 +5,40 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <unordered_map>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "cc/base/tensor.h"
+#include "cc/device/planned_write.h"
+#include "cc/optim/state.h"
 #include "cc/server/ps/executor.h"
 #include "cc/server/session/memory.h"
+#include "cc/table/shard.h"
 
 namespace shardwise::server {
 
-// Jobs keep it alive, so it may outlast its place in the store.
+// Of a variable or of a table. Jobs keep it alive, so it may outlast its place in the store.
 struct Shard : Executor::Strand {
-  // Constant.
-  TensorSpec spec;
-  Memory::Reservation memory;
+  // A variable's array, or one of its optimizer's.
+  const Tensor& array_at(int32_t slot) const { return slot == 0 ? array : state->array(slot); }
+  // Applies a write to that array, or a gradient.
+  void Apply(const PlannedWrite& write, int32_t slot) noexcept;
 
-  // Only the shard's jobs touch these.
-  Tensor array;          // Without a value until it is initialized, or if that failed.
-  uint64_t version = 0;  // Rises with each change of the array.
+  // Constant.
+  uint64_t id = 0;
+  TensorSpec spec;
+  std::optional<Optimizer> optimizer;
+  Memory::Reservation memory;  // A table reserves its own as it grows.
+
+  // Only the shard's jobs touch these, but for a table's options.
+  Tensor array;  // Without a value until it is initialized, or if that failed.
+  std::optional<OptimizerState> state;
+  uint64_t version = 0;               // Rises with each change of the arrays.
+  std::unique_ptr<TableShard> table;  // If set, it has no arrays.
+
+  TableState last_seen;  // A table's, after its last job. Only the store touches it.
 };
 
 using ShardPtr = std::shared_ptr<Shard>;
@@ -34,7 +50,10 @@ class ShardStore {
 
   // Reserves a shard's memory, and puts it in place of whatever had that id. A job must then give
   // it its array.
-  absl::StatusOr<ShardPtr> Add(uint64_t id, const TensorSpec& spec);
+  absl::StatusOr<ShardPtr> Add(uint64_t id, const TensorSpec& spec,
+                               const std::optional<Optimizer>& optimizer = std::nullopt);
+  // The same for an empty table, which needs no job.
+  absl::Status AddTable(uint64_t id, const TableOptions& options);
   // UNAVAILABLE for one that is damaged or unknown.
   absl::StatusOr<ShardPtr> Find(uint64_t id) const;
 
@@ -45,10 +64,17 @@ class ShardStore {
   void Damage(uint64_t id, absl::Status why);
   void Clear() noexcept;
 
+  // Notes a table's state. True if it is still in the store, and its size has changed.
+  bool Update(Shard& shard, const TableState& state) noexcept;
+  // In order of id.
+  std::vector<const Shard*> tables() const;
+
   int64_t count() const { return static_cast<int64_t>(shards_.size()); }
   int64_t bytes() const { return bytes_; }
 
  private:
+  void Put(const ShardPtr& shard);
+
   Memory& memory_;
   std::unordered_map<uint64_t, ShardPtr> shards_;
   std::unordered_map<uint64_t, absl::Status> damage_;

@@ -23,13 +23,13 @@ void StagedWrites::Add(std::unique_ptr<StagedWrite> write) {
   const MutexLock lock(mutex_);
   runs_.push_back({std::move(write), runs_.empty() ? 1 : runs_.back().end + 1});
   cost_ += CostOf(plan);
-  only_rows_ &= plan.prepared().row_axes == 1;
+  only_rows_ &= plan.prepared().row_axes == 1 || IsGradient(plan.prepared().info->code);
 }
 
-bool StagedWrites::Repeat(const PlannedWrite& write) {
+bool StagedWrites::Repeat(const PlannedWrite& write, int32_t slot) {
   const MutexLock lock(mutex_);
   if (runs_.empty() || write.bytes_written() > kMaxRepeatedBytes ||
-      !write.SameAs(runs_.back().write->plan)) {
+      slot != runs_.back().write->slot || !write.SameAs(runs_.back().write->plan)) {
     return false;
   }
   ++runs_.back().end;
@@ -52,33 +52,39 @@ int64_t StagedWrites::cost_to_read(const Shard& shard) const {
   return cost_ + (only_rows_ ? 0 : shard.memory.bytes());
 }
 
-const PlannedWrite& StagedWrites::at(size_t index) const {
+const StagedWrite& StagedWrites::at(size_t index) const {
   const MutexLock lock(mutex_);
   const auto is_before = [&](const Run& run) { return run.end <= index; };
-  return std::partition_point(runs_.begin(), runs_.end(), is_before)->write->plan;
+  return *std::partition_point(runs_.begin(), runs_.end(), is_before)->write;
 }
 
 void StagedWrites::ApplyTo(Shard& shard) const noexcept {
-  for (size_t i = 0, count = size(); i < count; ++i) at(i).ApplyTo(shard.array);
-  ++shard.version;
+  for (size_t i = 0, count = size(); i < count; ++i) {
+    const StagedWrite& write = at(i);
+    shard.Apply(write.plan, write.slot);
+  }
 }
 
 absl::StatusOr<Tensor> StagedWrites::Read(const Shard& shard, size_t count,
-                                          const PreparedOperation& read, int64_t bytes) {
-  std::unique_ptr<View> view = std::move(view_);  // It is put back only if all goes well.
+                                          const PreparedOperation& read, int64_t bytes,
+                                          int32_t slot) {
+  const Tensor& array = shard.array_at(slot);
+  std::unique_ptr<View>& kept = views_[slot];
+  std::unique_ptr<View> view = std::move(kept);  // It is put back only if all goes well.
   if (view != nullptr && view->version != shard.version &&
       view->cost_of_reads >= view->cost_of_writes + view->overlay.bytes()) {
     view = nullptr;
   }
   if (view == nullptr) view = std::make_unique<View>(memory_, shard.version);
   for (; view->writes < count; ++view->writes) {
-    const PlannedWrite& write = at(view->writes);
-    SW_RETURN_IF_ERROR(view->overlay.Write(shard.array, write));
-    view->cost_of_writes += CostOf(write);
+    const StagedWrite& write = at(view->writes);
+    view->cost_of_writes += CostOf(write.plan);
+    if (write.slot != slot || IsGradient(write.plan.prepared().info->code)) continue;
+    SW_RETURN_IF_ERROR(view->overlay.Write(array, write.plan));
   }
-  SW_ASSIGN_OR_RETURN(Tensor result, view->overlay.Read(shard.array, read));
+  SW_ASSIGN_OR_RETURN(Tensor result, view->overlay.Read(array, read));
   view->cost_of_reads += bytes + kCostOfARead;
-  view_ = std::move(view);
+  kept = std::move(view);
   return result;
 }
 

@@ -1,9 +1,10 @@
-// One attempt's writes to one shard, until the attempt is decided.
+// One attempt's writes to one shard of a variable, until the attempt is decided.
 
 #ifndef SHARDWISE_CC_SERVER_PS_STAGED_WRITES_H_
 #define SHARDWISE_CC_SERVER_PS_STAGED_WRITES_H_
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -18,6 +19,7 @@ namespace shardwise::server {
 
 struct StagedWrite {
   PlannedWrite plan;
+  int32_t slot;
   Memory::Reservation memory;  // For all but its payloads, which carry their own.
 };
 
@@ -30,7 +32,7 @@ class StagedWrites {
   void Add(std::unique_ptr<StagedWrite> write) ABSL_LOCKS_EXCLUDED(mutex_);
   // If `write` is the last one over again, counts that once more and returns true. That takes no
   // memory, so a function may count in a loop for as long as it likes.
-  bool Repeat(const PlannedWrite& write) ABSL_LOCKS_EXCLUDED(mutex_);
+  bool Repeat(const PlannedWrite& write, int32_t slot) ABSL_LOCKS_EXCLUDED(mutex_);
   // With the repeats.
   size_t size() const ABSL_LOCKS_EXCLUDED(mutex_);
 
@@ -44,9 +46,10 @@ class StagedWrites {
   // What `read`, of `bytes`, gives after the first `count` writes. Each write is applied once, to
   // an overlay. If others have changed the shard, the overlay is made afresh, but only once the
   // reads since the last time have cost as much. So a function takes linear time, and yet sees,
-  // sooner or later, what others commit to the rows that it has written.
+  // sooner or later, what others commit to the rows that it has written. Gradients are left out,
+  // since they are for the values that the commit finds.
   absl::StatusOr<Tensor> Read(const Shard& shard, size_t count, const PreparedOperation& read,
-                              int64_t bytes);
+                              int64_t bytes, int32_t slot = 0);
 
  private:
   // The writes so far, applied.
@@ -66,7 +69,7 @@ class StagedWrites {
     size_t end;  // The number of writes in this run and all before it.
   };
 
-  const PlannedWrite& at(size_t index) const ABSL_LOCKS_EXCLUDED(mutex_);
+  const StagedWrite& at(size_t index) const ABSL_LOCKS_EXCLUDED(mutex_);
 
   Memory& memory_;
   mutable Mutex mutex_;
@@ -74,7 +77,7 @@ class StagedWrites {
   int64_t cost_ ABSL_GUARDED_BY(mutex_) = 0;
   // Whether each write names rows of the first axis.
   bool only_rows_ ABSL_GUARDED_BY(mutex_) = true;
-  std::unique_ptr<View> view_;  // Only the shard's jobs touch it.
+  std::map<int32_t, std::unique_ptr<View>> views_;  // By slot. Only the shard's jobs touch them.
 };
 
 }  // namespace shardwise::server

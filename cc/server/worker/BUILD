@@ -12,6 +12,7 @@ cc_library(
         "//cc/data",
         "//cc/remote",
         "//cc/server/session",
+        "//cc/table",
         "//cc/values:variable",
     ],
 )

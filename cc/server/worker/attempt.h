@@ -10,6 +10,7 @@
 #include <mutex>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "cc/context/function.h"
@@ -21,14 +22,15 @@ namespace shardwise::server {
 
 class Worker;
 
-// A function with a payload. Only the thread that holds the worker's task touches it.
-struct ReceivedFunction {
+// A function with a payload, a variable or a table. Only the thread that holds the worker's task
+// touches it.
+struct Definition {
   remote::Packed packed;
-  std::shared_ptr<Function> function;  // Unpacked on first use, as it may hold per-worker values.
+  Value object;  // Unpacked on first use, as a function may hold per-worker values.
 };
 
 struct Attempt final : remote::Router, std::enable_shared_from_this<Attempt> {
-  Storage::Pending Start(absl::Span<const Part> parts) override;
+  std::vector<Storage::Pending> Start(absl::Span<const Part> parts) override;
 
   // The worker, or an error once it is gone, or in a fork of its process.
   absl::StatusOr<std::shared_ptr<Worker>> LockWorker() const;
@@ -37,7 +39,7 @@ struct Attempt final : remote::Router, std::enable_shared_from_this<Attempt> {
   std::weak_ptr<Worker> worker;
   wire::Task task;
   remote::Packed args;
-  std::shared_ptr<ReceivedFunction> function;  // Null if the task names it.
+  std::shared_ptr<Definition> function;  // Null if the task names it.
 
   // Lets one of the function's threads draw at a time.
   std::mutex draw_mutex;

@@ -11,6 +11,7 @@
 #include "cc/remote/arguments.h"
 #include "cc/server/worker/lent_iterator.h"
 #include "cc/server/worker/worker.h"
+#include "cc/table/table.h"
 #include "cc/values/variable.h"
 
 namespace shardwise {
@@ -19,8 +20,22 @@ namespace {
 using server::Attempt;
 using server::Worker;
 
-// A per-worker value is its id. An iterator is its own id, and then its datasets'.
+absl::StatusOr<Value> Open(server::Definition& definition, remote::Revive revive) {
+  if (definition.object.is_none()) {
+    SW_ASSIGN_OR_RETURN(definition.object, remote::Unpack(definition.packed, revive));
+    definition.packed = {};
+  }
+  return definition.object;
+}
+
+// A per-worker value is its id, and so is a variable or table that was sent before. An iterator is
+// its own id, and then its datasets'.
 absl::StatusOr<Value> Revive(Worker& worker, const remote::Reference& reference) {
+  if (reference.tag == remote::Tag::kSentObject) {
+    const auto definition = worker.FindObject(reference.fields.int_value());
+    if (definition == nullptr) return absl::CancelledError("the coordinator has gone");
+    return Open(*definition, remote::RefuseReference);
+  }
   if (reference.tag == remote::Tag::kPerWorkerValue) {
     return worker.FindKept(reference.fields.int_value());
   }
@@ -84,6 +99,9 @@ absl::StatusOr<remote::Packed> PackResult(const Scope& scope, const wire::Task& 
       SW_ASSIGN_OR_RETURN(Tensor value, variable->Read(scope));
       return Value(std::move(value));
     }
+    if (const auto table = leaf.object<Table>(); table != nullptr && !read) {
+      return InvalidArgument(table->options().label(), " cannot be a result; return its export");
+    }
     return read ? Value() : leaf;
   };
   SW_ASSIGN_OR_RETURN(const Value value, kept ? SpecOf(nest) : MapLeaves(nest, bring));
@@ -125,12 +143,8 @@ absl::Status Task::ReadArguments() {
     return Revive(*worker_, reference);
   };
   if (const auto received = std::exchange(attempt_->function, nullptr)) {
-    if (received->function == nullptr) {
-      SW_ASSIGN_OR_RETURN(const Value function, remote::Unpack(received->packed, revive));
-      received->function = function.object<Function>();
-      received->packed = {};
-    }
-    function_ = received->function;
+    SW_ASSIGN_OR_RETURN(const Value function, Open(*received, revive));
+    function_ = function.object<Function>();
   }
   SW_ASSIGN_OR_RETURN(args_, remote::Unpack(std::exchange(attempt_->args, {}), revive));
   if (order.builtin() == wire::Task::MAKE_DATASET) {

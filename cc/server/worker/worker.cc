@@ -31,9 +31,9 @@ absl::StatusOr<std::shared_ptr<Worker>> Attempt::LockWorker() const {
       "use them there");
 }
 
-Storage::Pending Attempt::Start(absl::Span<const Part> parts) {
+std::vector<Storage::Pending> Attempt::Start(absl::Span<const Part> parts) {
   const absl::StatusOr<std::shared_ptr<Worker>> locked = LockWorker();
-  if (!locked.ok()) return remote::Resolved(locked.status());
+  if (!locked.ok()) return remote::Resolved(parts, locked.status());
   return (*locked)->StartOperation(shared_from_this(), parts);
 }
 
@@ -98,15 +98,15 @@ void Worker::Finish(Attempt& attempt, absl::StatusOr<remote::Packed> result, Val
   servers_->Flush();
 }
 
-Storage::Pending Worker::StartOperation(const std::shared_ptr<Attempt>& attempt,
-                                        absl::Span<const remote::Router::Part> parts) {
+std::vector<Storage::Pending> Worker::StartOperation(const std::shared_ptr<Attempt>& attempt,
+                                                     absl::Span<const remote::Router::Part> parts) {
   const Operation& first = *parts[0].operation;
   const bool writes = first.writes();
   absl::InlinedVector<remote::Packed, 1> packed;
   Requests requests;
   for (const remote::Router::Part& part : parts) {
     absl::StatusOr<remote::Packed> operation = remote::PackOperation(*part.operation);
-    if (!operation.ok()) return remote::Resolved(operation.status());
+    if (!operation.ok()) return remote::Resolved(parts, operation.status());
     packed.push_back(*std::move(operation));
     requests.push_back(std::make_shared<ServerLinks::Request>());
     requests.back()->attempt = attempt;
@@ -122,9 +122,10 @@ Storage::Pending Worker::StartOperation(const std::shared_ptr<Attempt>& attempt,
     servers_->Flush();
     section.Await(absl::InfiniteDuration(), has_room);
   }
-  if (absl::Status usable = Usable(*attempt); !usable.ok()) return remote::Resolved(usable);
+  if (absl::Status usable = Usable(*attempt); !usable.ok()) return remote::Resolved(parts, usable);
   if (parts[0].storage->id().session != session().session()) {
-    return remote::Resolved(FailedPrecondition("the variable belongs to another coordinator"));
+    return remote::Resolved(
+        parts, FailedPrecondition("the variable or table belongs to another coordinator"));
   }
   try {
     for (size_t i = 0; i < parts.size(); ++i) {
@@ -135,12 +136,19 @@ Storage::Pending Worker::StartOperation(const std::shared_ptr<Attempt>& attempt,
   }
   // A staged write cannot be refused for its operands, so it can wait for the next message.
   if (writes && !first.read_back && !attempt->task.immediate()) {
-    return remote::Resolved(attempt->doom.ok() ? OpResult(std::optional<Tensor>()) : attempt->doom);
+    return remote::Resolved(parts, attempt->doom);
   }
   servers_->Flush();
-  return [self = Weak().lock(), requests = std::move(requests)] {
-    return self->AwaitReplies(requests);
+  std::vector<Storage::Pending> started;
+  const auto await = [&, self = Weak().lock()](Requests some) {
+    started.emplace_back([self, some = std::move(some)] { return self->AwaitReplies(some); });
   };
+  if (writes) {
+    await(std::move(requests));
+  } else {
+    for (auto& request : requests) await({std::move(request)});
+  }
+  return started;
 }
 
 OpResult Worker::AwaitReplies(const Requests& requests) {
@@ -162,6 +170,12 @@ absl::StatusOr<Value> Worker::FindKept(uint64_t id) {
   if (value.ok()) return *value;
   return Annotate(value.status(), absl::StrCat("an input of the function could not be built on ",
                                                session().name()));
+}
+
+std::shared_ptr<Definition> Worker::FindObject(uint64_t id) {
+  const Section section(*this);
+  const auto found = objects_.find(id);
+  return found != objects_.end() ? found->second : nullptr;
 }
 
 absl::Status Worker::Usable(const Attempt& attempt) {
@@ -191,10 +205,11 @@ void Worker::Handle(const std::shared_ptr<Client>& client, remote::ToServer& mes
   for (const wire::Address& server : message->servers()) {
     servers_->SetAddress(server.name(), server.address());
   }
-  for (wire::FunctionDefinition& definition : *message->mutable_functions()) {
-    functions_[definition.id()] = std::make_shared<ReceivedFunction>(
-        ReceivedFunction{message.Take(definition.mutable_function()), nullptr});
-  }
+  const auto define = [&](wire::FunctionDefinition& sent) {
+    return std::make_shared<Definition>(Definition{message.Take(sent.mutable_function()), {}});
+  };
+  for (auto& sent : *message->mutable_functions()) functions_[sent.id()] = define(sent);
+  for (auto& sent : *message->mutable_objects()) objects_[sent.id()] = define(sent);
   for (wire::Task& task : *message->mutable_tasks())
     Enqueue(task, message.Take(task.mutable_args()));
   for (const wire::Element& loan : message->loans()) AddLoan(loan);
@@ -307,6 +322,7 @@ void Worker::SendResult(uint64_t id) {
 
 void Worker::Release(uint64_t id) {
   results_.erase(id);
+  objects_.erase(id);
   if (auto function = functions_.extract(id); !function.empty()) Discard(function.mapped());
   if (auto kept = kept_.extract(id); !kept.empty()) Discard(kept);
   auto reader = readers_.lower_bound({id, 0});
@@ -384,6 +400,7 @@ void Worker::DiscardStaleTasks() {
   Discard(waiting_);
   Discard(finished_);
   Discard(functions_);
+  Discard(objects_);
   Discard(readers_);
   has_stale_tasks_ = false;
 }
@@ -409,6 +426,7 @@ Service::Counters Worker::Describe() const {
           {"waiting", count(waiting_.size())},
           {"completed", Value::Int(completed_)},
           {"functions", count(functions_.size())},
+          {"variables_and_tables", count(objects_.size())},
           {"per_worker_values", count(kept_.size())},
           {"results", count(results_.size())},
           {"result_bytes", Value::Int(bytes)}};

@@ -38,10 +38,12 @@ class Worker final : public Service {
   // What the running attempt may ask for.
 
   // As Router::Start. A write waits while the servers have much of this worker's still to answer.
-  Storage::Pending StartOperation(const std::shared_ptr<Attempt>& attempt,
-                                  absl::Span<const remote::Router::Part> parts);
+  std::vector<Storage::Pending> StartOperation(const std::shared_ptr<Attempt>& attempt,
+                                               absl::Span<const remote::Router::Part> parts);
   // A per-worker value, or why it could not be built.
   absl::StatusOr<Value> FindKept(uint64_t id);
+  // A variable or table that the coordinator has sent, or null.
+  std::shared_ptr<Definition> FindObject(uint64_t id);
   // OK while what the attempt does can still count.
   absl::Status Check(const Attempt& attempt);
   std::string name();
@@ -104,8 +106,8 @@ class Worker final : public Service {
   std::shared_ptr<Attempt> running_ ABSL_GUARDED_BY(mutex_);
   // Until their writes are acknowledged.
   std::deque<std::shared_ptr<Attempt>> finished_ ABSL_GUARDED_BY(mutex_);
-  std::unordered_map<uint64_t, std::shared_ptr<ReceivedFunction>> functions_
-      ABSL_GUARDED_BY(mutex_);
+  std::unordered_map<uint64_t, std::shared_ptr<Definition>> functions_ ABSL_GUARDED_BY(mutex_);
+  std::unordered_map<uint64_t, std::shared_ptr<Definition>> objects_ ABSL_GUARDED_BY(mutex_);
   std::map<uint64_t, absl::StatusOr<Value>> kept_ ABSL_GUARDED_BY(mutex_);
   std::map<uint64_t, KeptResult> results_ ABSL_GUARDED_BY(mutex_);
   std::map<std::pair<uint64_t, int64_t>, std::shared_ptr<SlotReader>> readers_

@@ -273,6 +273,41 @@ static void test_more_than_the_address_space(const World* world) {
   sw_tensor_release(view);
 }
 
+/* A push that is refused takes no step, on the table or on the variable beside it. */
+static void test_tables(const World* world) {
+  const int64_t shape[] = {4, 2, 1};
+  const float ones[] = {1, 1, 1, 1, 1, 1, 1, 1};
+  sw_value *adagrad, *leaf, *status;
+  sw_table* table;
+  sw_variable* variable;
+  sw_tensor *gradient, *keys, *rows;
+  sw_pulled* pulled;
+  int64_t steps = 0;
+  SWEEP(sw_optimizer_adagrad(1, 1e-10, 0, 0, &adagrad))
+  const sw_table_options options = {.struct_size = sizeof options, .optimizer = adagrad, .ttl = 5};
+  const sw_variable_options trained = {.struct_size = sizeof trained, .optimizer = adagrad};
+  SWEEP(sw_table_create(1, &options, &table))
+  SWEEP(sw_tensor_create(SW_DTYPE_FLOAT32, shape, 3, ones, sizeof ones, &gradient))
+  SWEEP(sw_variable_create_from_tensor(NULL, gradient, &trained, &variable))
+  const sw_lookup lookups[] = {
+      {.struct_size = sizeof(sw_lookup), .variable = variable},
+      {.struct_size = sizeof(sw_lookup), .table = table, .keys = world->array}};
+  const sw_tensor* gradients[] = {gradient, gradient};
+  SWEEP(sw_pull(NULL, lookups, 2, &pulled))
+  SWEEP(sw_pulled_push(pulled, NULL, gradients, 2))
+  SWEEP(sw_push(NULL, lookups, 2, gradients, 2))
+  SWEEP(sw_table_assign(table, NULL, world->array, gradient))
+  SWEEP(sw_table_to_value(table, &leaf))
+  SWEEP(sw_table_export(table, NULL, &keys, &rows))
+  SWEEP(sw_table_status(table, NULL, &status))
+  SWEEP(sw_variable_steps(variable, NULL, &steps))
+  check_multiple(keys, 1);
+  CHECK(steps == 2 && sw_value_int(sw_value_find(status, TEXT("steps"))) == 2);
+  RELEASE(tensor, rows), RELEASE(tensor, keys), RELEASE(tensor, gradient);
+  RELEASE(value, status), RELEASE(value, leaf), RELEASE(value, adagrad);
+  RELEASE(pulled, pulled), RELEASE(variable, variable), RELEASE(table, table);
+}
+
 static void test_everything(int64_t failures) {
   failures_in_a_row = failures;
   refusals = 0;
@@ -286,6 +321,7 @@ static void test_everything(int64_t failures) {
   test_layouts(&world);
   test_distributed_tensors(&world);
   test_variables(&world);
+  test_tables(&world);
   test_replicate(&world);
   test_datasets(&world);
   test_checkpoints(&world, "folder");

@@ -9,7 +9,7 @@
   X(tensor) X(value) X(mesh) X(layout) X(box_list) X(plan) X(transfer_list) X(dtensor) X(random) \
   X(function) X(group) X(lazy_tracker) X(scope) X(frame) X(variable) X(replicas) X(replica) \
   X(dataset) X(iterator) X(rules) X(checkpoint) X(program) X(cluster) X(server) X(coordinator) \
-  X(remote_value) X(task) X(per_worker_values)
+  X(remote_value) X(task) X(per_worker_values) X(table) X(pulled)
 /* clang-format on */
 
 #define FIELD(type) sw_##type* type;
@@ -65,6 +65,9 @@ static void make_local_handles(Handles* h) {
   const sw_variable_options lazy = {
       .struct_size = sizeof lazy, .constraint = h->function, .tracker = h->lazy_tracker};
   CHECK_OK(sw_variable_create_from_tensor(NULL, h->tensor, &lazy, &h->variable));
+  CHECK_OK(sw_table_create(1, NULL, &h->table));
+  const sw_lookup lookup = {.struct_size = sizeof lookup, .table = h->table, .keys = h->tensor};
+  CHECK_OK(sw_pull(NULL, &lookup, 1, &h->pulled));
   CHECK_OK(sw_replicas_create(NULL, h->mesh, h->value, NULL, &h->replicas));
   CHECK_OK(sw_replicas_open(h->replicas, 0, &h->replica));
   CHECK_OK(sw_replica_scope(h->replica, &h->scope));
@@ -137,6 +140,8 @@ static void use_arrays(const Handles* h) {
   if (h->checkpoint) check_tensor(sw_checkpoint_read(h->checkpoint, TEXT("x"), NULL, &t), &t);
   if (h->dataset) check_value(sw_dataset_at(h->dataset, 5, &v), &v);
   if (h->iterator) check_value(sw_iterator_next(h->iterator, NULL, &v), &v);
+  if (h->table) check_value(sw_table_status(h->table, NULL, &v), &v);
+  if (h->pulled) CHECK(sw_tensor_shape(sw_pulled_value(h->pulled, 0))[0] == 2);
   /* The variable stays lazy until what it was made of has gone. */
   if (h->variable && !h->tensor) {
     check_tensor(sw_variable_run(h->variable, NULL, SW_OP_READ_VALUE, NULL, NULL, 0, &t), &t);

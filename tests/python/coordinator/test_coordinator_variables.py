@@ -173,8 +173,9 @@ def test_a_functions_fork_is_refused_its_variables_and_commits_nothing(coordinat
     assert (total.read_value(), coordinator.status()["retries"]) == (1, 0)
 
 
-def test_the_matrix_factorization_example(checkout):
-    command = [sys.executable, checkout / "examples/matrix_factorization.py", "--users=5000"]
+@pytest.mark.parametrize("folder", ["examples", "tests/fixtures/examples-1.0"])
+def test_the_matrix_factorization_example(checkout, folder):
+    command = [sys.executable, checkout / folder / "matrix_factorization.py", "--users=5000"]
     output = subprocess.check_output(command, text=True, timeout=240)
     errors = [float(error) for error in re.findall(r"RMSE (\S+)", output)]
     assert errors[-1] < 0.7 * errors[0]

@@ -66,6 +66,8 @@ def make_handles():
         lib.sw_random_create(lib.SW_DISTRIBUTION_UNIFORM, lib.SW_DTYPE_FLOAT32, [1, 2], None, None),
         sw.Variable(array),
         sw.LazyVariableTracker(),
+        sw.Table(2, sw.SGD(0.1)),
+        sw.pull(sw.Variable(array, optimizer=sw.SGD(0.1))),
         replicas,
         lib.sw_replicas_open(replicas, 0),
         lib.sw_current_frame(lib.sw_scope_with_frame(None, "frame")),

@@ -137,7 +137,9 @@ def test_names_and_commands_in_prose_exist(page):
     for name in re.findall(r"`sw\.([\w.]*\w)[`(]", text):
         python_object(name)
     headers = "".join(file.read_text() for file in Path(include_path()).glob("*/*.h"))
-    sources = text_of("[ct]*/**/*.cc", "bindings/**/*.py", "bindings/rust/src/*.rs", "t*/**/*.py")
+    sources = text_of(
+        "[ct]*/**/*.cc", "t*/**/*.h", "bindings/**/*.py", "bindings/rust/src/*.rs", "t*/**/*.py"
+    )
     for pattern, known in ((r"\b(?:sw|SW)_\w+", headers), (r"\bSHARDWISE_\w+", sources)):
         assert set(re.findall(pattern, text)) - set(re.findall(pattern, known)) <= NOT_OF_THE_ABI
     spans = re.findall(r"`([^`]+)`", manual.FENCED.sub("", text))

@@ -40,6 +40,25 @@ def assert_local_parts(tensor, twin, mesh):
 
 
 @case
+def optimizers_take_each_ranks_push_in_order(world, folder):
+    layout = sw.Layout(["x", None], sw.Mesh(GRID, group=world))
+    variable = sw.ShardedVariable(ARRAY, layout, optimizer=sw.Adam(0.1))
+    twin = sw.Variable(ARRAY, optimizer=sw.Adam(0.1))
+    pulled = sw.pull(variable.rows([world.rank, 7]))
+    with pytest.raises(sw.InvalidArgumentError, match="not finite"):
+        pulled.push(pulled.values * (np.nan if world.rank == 2 else 1))
+    pulled.push(pulled.values)
+    for rank in range(world.size):
+        twin.apply_gradients(ARRAY[[rank, 7]], [rank, 7])
+    sw.save(Path(folder, "trained"), variable)
+    variable.apply_gradients(ARRAY)
+    sw.restore(Path(folder, "trained"), variable)
+    assert_array_equal(variable.read_value(), twin.read_value())
+    assert_array_equal(variable.slots()["second_moment"], twin.slots()["second_moment"])
+    assert variable.steps == world.size
+
+
+@case
 def pack_relayout_and_gather(world, folder):
     for mesh, local in meshes(world):
         tensor = sw.pack_numpy(ARRAY, sw.Layout(["x", "y"], mesh))

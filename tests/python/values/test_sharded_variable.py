@@ -129,6 +129,7 @@ def test_running_out_of_memory_changes_no_shard(write, room):
     subprocess.run([sys.executable, "-c", program], check=True, env=environment)
 
 
-def test_the_embedding_example(checkout, capsys):
-    runpy.run_path(str(checkout / "examples/sharded_embedding.py"), run_name="__main__")
+@pytest.mark.parametrize("folder", ["examples", "tests/fixtures/examples-1.0"])
+def test_the_embedding_example(checkout, capsys, folder):
+    runpy.run_path(str(checkout / folder / "sharded_embedding.py"), run_name="__main__")
     assert "bit for bit" in capsys.readouterr().out

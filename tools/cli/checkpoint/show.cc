@@ -41,6 +41,19 @@ Row Placement(const sw_value* tensor) {
   return {shards > 1 ? Plural(shards, "shard") : "whole"};
 }
 
+void PrintTables(const sw_value* tables) {
+  for (size_t i = 0; i < sw_value_count(tables); ++i) {
+    const auto count = [&](const char* key) {
+      return sw_value_int(Entry(sw_value_item(tables, i), key));
+    };
+    std::cout << (i == 0 ? "\n" : "") << "table " << Printable(sw_value_key(tables, i, nullptr))
+              << ": " << Plural(count("rows"), "row") << " of " << count("dim") << ", "
+              << FormatBytes(count("bytes")) << ", " << Plural(count("steps"), "step") << ", "
+              << Plural(count("admissions"), "admission") << ", "
+              << Plural(count("evictions"), "eviction") << '\n';
+  }
+}
+
 OwnedValue ListValue(const std::vector<OwnedValue>& items) {
   const std::vector<const sw_value*> borrowed(items.begin(), items.end());
   OwnedValue list;
@@ -97,6 +110,7 @@ class Show : public Command {
     }
     std::cout << '\n';
     PrintTensors(facts, {"layout"}, Placement);
+    PrintTables(Entry(facts, "tables"));
   }
 
   // With the layout that was asked for, or else the one that it has.

@@ -100,6 +100,7 @@ class Status : public Command {
     PrintTable("Coordinator", {coordinator});
     PrintTable("Workers", Items(Entry(coordinator, "workers")));
     PrintTable("Parameter servers", Items(Entry(coordinator, "servers")));
+    PrintTable("Tables", Items(Entry(coordinator, "tables")));
   }
 
   std::string address_;

@@ -10,6 +10,7 @@ import numpy as np
 
 from shardwise._core.errors import InvalidArgumentError
 from shardwise._core.handle import Handle
+from shardwise._values.table import Table
 
 _INT64 = range(-(2**63), 2**63)
 _KINDS = {bool: "bool", int: "int", float: "float", str: "string", bytes: "bytes"}
@@ -91,6 +92,8 @@ def outline_of(state: Any) -> Any:
         return None
     if isinstance(state, np.generic):
         return "scalar"
+    if isinstance(state, Table):
+        return "table"
     if isinstance(state, Handle) and not hasattr(type(state), "dtype"):  # An iterator.
         return "bytes"
     return "bigint" if is_big_int(state) else _KINDS.get(type(state), "array")
@@ -101,6 +104,8 @@ def fill_outline(outline: Any, plain: Any, array: Callable[[Any], Any]) -> Any:
     if not isinstance(outline, list):
         if outline == "array":
             return array(plain)
+        if outline == "table":
+            return {part: array(tensor) for part, tensor in plain.items()}
         if outline == "scalar":
             return plain[()]
         return int(plain, 16) if outline == "bigint" else plain

@@ -119,7 +119,7 @@ def save(
     sync: bool = True,
     progress: Progress | None = None,
 ) -> None:
-    """Saves a nest of arrays, distributed tensors, variables, iterators, numbers and strings.
+    """Saves a nest of arrays, distributed tensors, variables, tables, iterators and plain values.
 
     Keys are strings or integers, and a leaf's name is its keys and indices joined by dots. `path`
     becomes a sharded folder, or one file if it ends in .safetensors, .npz or .npy. An earlier save
@@ -135,8 +135,9 @@ def restore(
 ) -> Any:
     """Returns `state` with what a checkpoint of any format and layout holds for its leaves.
 
-    Variables and iterators change in place. Any other leaf, or a TensorSpec, is the model for a new
-    one: a distributed tensor gives its layout. Everything is checked before anything changes.
+    Variables, tables and iterators change in place. Any other leaf, or a TensorSpec, is the model
+    for a new one: a distributed tensor gives its layout. All is checked before anything changes.
+    An optimizer whose state was not saved starts afresh, with a warning.
 
     Saved leaves that `state` lacks are left behind: with a warning if it has None or an empty
     container in their place, as a fresh optimizer does. With `strict`, any is an error.
@@ -157,8 +158,9 @@ def load_state(
 ) -> Any:
     """Returns the nest that `save` or `torch.save` was given, with no template and no unpickling.
 
-    Tensors and variables come as NumPy arrays, and iterators as bytes. Any other checkpoint gives a
-    dict of its tensors. `dtype` and `skip_unsupported` are as for `Checkpoint`.
+    Tensors and variables come as NumPy arrays, tables as dicts of them, and iterators as bytes. Any
+    other checkpoint gives a dict of its tensors. `dtype` and `skip_unsupported` are as for
+    `Checkpoint`.
     """
     with Checkpoint(path, dtype=dtype, skip_unsupported=skip_unsupported) as checkpoint:
         return read_state(checkpoint, lambda array: array, progress)

@@ -22,10 +22,10 @@ from shardwise._coordinator.per_worker import (
 from shardwise._coordinator.pickles import Pickles
 from shardwise._coordinator.remote_value import FIRST_WAIT_SECONDS, RemoteValue, wait_for_handle
 from shardwise._core.abi import constant, lib, raw
+from shardwise._core.arguments import require_positive
 from shardwise._core.errors import (
     ArgumentTypeError,
     DeadlineExceededError,
-    InvalidArgumentError,
 )
 from shardwise._core.functions import Function, arguments
 from shardwise._core.handle import Handle
@@ -36,18 +36,13 @@ from shardwise._data.dataset import Dataset
 from shardwise._data.functions import FunctionLike, dataset_function
 from shardwise._values.base import AbstractVariable
 from shardwise._values.initializers import first_value
+from shardwise._values.optimizers import Optimizer, optimizer_value
+from shardwise._values.table import Table, table_options
 
 if TYPE_CHECKING:
     from shardwise import _calls
 
 DatasetLike = Dataset | Callable[..., Dataset] | str
-
-
-def _require_positive(options: Mapping[str, object]) -> None:
-    """Checks options whose zero would mean the default in C."""
-    for name, value in options.items():
-        if isinstance(value, int | float) and not value > 0:
-            raise InvalidArgumentError(f"{name} must be positive, not {value}")
 
 
 def _updates(name: str | None) -> int:
@@ -138,7 +133,7 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
             "max_staged_bytes": byte_size("max_staged_bytes", max_staged_bytes),
             "max_unfetched_bytes": byte_size("max_unfetched_bytes", max_unfetched_bytes),
         }
-        _require_positive(options)
+        require_positive(options)
         options |= {"updates": _updates(updates), "trace_path": trace}
         self._take(lib.sw_coordinator_create(cluster, options))
         self._bind_to_process()
@@ -306,16 +301,36 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         shards: int | None = None,
         server: str | None = None,
         name: str | None = None,
+        optimizer: Optimizer | None = None,
     ) -> AbstractVariable:
         """Returns a Variable on the emptiest parameter server, or on `server`.
 
         With `shards`, it is a ShardedVariable whose rows are dealt out among the servers. Without
-        an array, give `shape`, `dtype` (float32) and `initializer` (zeros), as for a Variable.
+        an array, give `shape`, `dtype` (float32) and `initializer` (zeros), as for a Variable. Its
+        `optimizer` runs on the servers.
         """
         first = first_value(initial_value, shape, dtype, initializer)
-        _require_positive({"shards": shards})
+        require_positive({"shards": shards})
         options: _calls.sw_placement_options = {"shards": shards, "server": server, "name": name}
+        options["optimizer"] = optimizer_value(optimizer)
         return lib.sw_coordinator_create_variable(self, None, *first, options)
+
+    def create_table(
+        self,
+        dim: int,
+        optimizer: Optimizer | None = None,
+        initializer: Any = None,
+        dtype: Any = "float32",
+        min_count: int = 1,
+        ttl: int | None = None,
+        max_rows: int | None = None,
+        name: str | None = None,
+        shards: int | None = None,
+    ) -> Table:
+        """Returns an empty Table on the parameter servers, by default with a shard on each."""
+        require_positive({"shards": shards})
+        options = table_options(optimizer, initializer, dtype, min_count, ttl, max_rows, name)
+        return lib.sw_coordinator_create_table(self, dim, shards or 0, options)
 
     def create_per_worker_variable(
         self, initial_value: Any, dtype: Any = None
@@ -358,7 +373,7 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         Given an `element_spec`, no file is opened and no function called in this process.
         """
         spec = None if element_spec is None else plain_nest(element_spec)
-        _require_positive({"slots": slots})
+        require_positive({"slots": slots})
         options: _calls.sw_per_worker_dataset_options = {
             "slots": slots,
             "shard": bool(shard),
@@ -402,7 +417,10 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         return restored_state(state, *results)
 
     def status(self) -> dict[str, Any]:
-        """Returns the counters that `shardwise status` shows, with "workers" and "servers"."""
+        """Returns the counters that `shardwise status` shows, and its three lists.
+
+        Those are "workers", "servers" and "tables".
+        """
         status: dict[str, Any] = lib.sw_coordinator_status(self)
         return status
 

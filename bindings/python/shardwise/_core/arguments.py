@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import numbers
 import os
+from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from shardwise._core.errors import ArgumentTypeError, Error, InvalidArgumentError
@@ -26,3 +28,10 @@ def raise_bad_argument(name: str, exception: BaseException) -> NoReturn:
         raise exception
     kind = ArgumentTypeError if isinstance(exception, TypeError) else InvalidArgumentError
     raise kind(f"bad argument '{name}': {exception}") from (None if is_ours else exception)
+
+
+def require_positive(options: Mapping[str, object]) -> None:
+    """Checks options whose zero would mean the default in C."""
+    for name, value in options.items():
+        if isinstance(value, numbers.Real) and not float(value) > 0:
+            raise InvalidArgumentError(f"{name} must be positive, not {value}")

@@ -7,11 +7,15 @@ import functools
 import io
 import pickle
 import types
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from shardwise._core.errors import Error, InvalidArgumentError
 from shardwise._core.handle import Handle, can_be_leaf
+
+# By id, the owner of each object that must not travel as a copy. Its `_why_not_copied` says why.
+owners: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
 @functools.cache
@@ -23,8 +27,14 @@ def _pickler_class() -> Any:
         make, fields = cloudpickle.Pickler.dispatch_table[types.CodeType](code)
         return make, tuple(code.co_filename if f == "<dynamic-code>" else f for f in fields)
 
+    def reducer_override(self: Any, target: object) -> Any:
+        if (owner := owners.get(id(target))) is not None:
+            raise InvalidArgumentError(owner._why_not_copied)
+        return cloudpickle.Pickler.reducer_override(self, target)
+
     table = collections.ChainMap({types.CodeType: reduce_code}, cloudpickle.Pickler.dispatch_table)
-    return type("Pickler", (cloudpickle.Pickler,), {"dispatch_table": table})
+    members = {"dispatch_table": table, "reducer_override": reducer_override}
+    return type("Pickler", (cloudpickle.Pickler,), members)
 
 
 @functools.cache

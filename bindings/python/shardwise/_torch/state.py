@@ -10,14 +10,8 @@ from shardwise._checkpoint import state as _state
 from shardwise._checkpoint.files import Checkpoint
 from shardwise._checkpoint.outline import with_leaves
 from shardwise._checkpoint.progress import Path, Progress
-from shardwise._core.arrays import Array, DLPackArray, TensorSpec
-from shardwise._layout.frameworks import import_framework
-
-torch = import_framework("torch")
-
-
-def _tensor(array: Array) -> Any:
-    return torch.from_dlpack(DLPackArray(array))
+from shardwise._core.arrays import TensorSpec
+from shardwise._torch.convert import to_tensor, torch
 
 
 def load_state(
@@ -29,7 +23,7 @@ def load_state(
 ) -> Any:
     """As `shardwise.load_state`, with a tensor on the CPU for each array."""
     with Checkpoint(path, dtype=dtype, skip_unsupported=skip_unsupported) as checkpoint:
-        return _state.read_state(checkpoint, _tensor, progress)
+        return _state.read_state(checkpoint, to_tensor, progress)
 
 
 def restore(
@@ -44,8 +38,8 @@ def restore(
         if not isinstance(model, torch.Tensor | TensorSpec) or not isinstance(leaf, np.ndarray):
             return leaf
         if isinstance(model, TensorSpec) or model.is_meta:
-            return _tensor(leaf)
-        return _tensor(leaf).to(model.device)
+            return to_tensor(leaf)
+        return to_tensor(leaf).to(model.device)
 
     return with_leaves(
         state, _state.restore(path, state, strict=strict, progress=progress), convert

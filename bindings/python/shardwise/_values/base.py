@@ -16,7 +16,11 @@ from shardwise._core.arrays import Array, DLPackArray, numpy_dtype
 from shardwise._core.errors import ArgumentTypeError, InvalidArgumentError
 from shardwise._core.functions import Function
 from shardwise._core.handle import Handle
+from shardwise._layout.layout import Layout
+from shardwise._values import lookups
+from shardwise._values.lookups import Lookup, on_all_ranks
 from shardwise._values.operands import index_operand, operand, slice_indices
+from shardwise._values.optimizers import Optimizer, optimizer_of
 
 _Self = TypeVar("_Self", bound="AbstractVariable")
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -132,13 +136,88 @@ class AbstractVariable(Handle, ctype="sw_variable"):
 
     value = numpy = read_value
 
-    def pooled_lookup(self, indices: Any, offsets: Any = None, mode: str = "sum") -> Array:
+    def pooled_lookup(
+        self,
+        indices: Any,
+        offsets: Any = None,
+        mode: str = "sum",
+        *,
+        weights: Any = None,
+        include_last_offset: bool = False,
+    ) -> Array:
         """Returns the "sum" or "mean" of each bag of rows; an empty bag gives zeros.
 
-        The last axis of `indices` is the bag. Or they are flat, and `offsets` has each bag's start.
+        The last axis of `indices` is the bag. Or they are flat, and `offsets` has each bag's start
+        and, with `include_last_offset`, then the end. A sum may have a weight for each index.
         """
-        pooled: Array = self._run(constant("SW_OP_POOLED_", mode, "mode"), indices, offsets)
-        return pooled
+        with on_all_ranks([self]):
+            if weights is not None or include_last_offset:
+                return lookups.read(self.bags(indices, offsets, mode, weights, include_last_offset))
+            pooled: Array = self._run(constant("SW_OP_POOLED_", mode, "mode"), indices, offsets)
+            return pooled
+
+    def rows(self, indices: Any) -> Lookup:
+        """Describes what `sparse_read` gives, for `pull` to read."""
+        return Lookup(self, {"variable": self, "keys": lookups.key_operand(indices, self)})
+
+    def bags(
+        self,
+        indices: Any,
+        offsets: Any = None,
+        mode: str = "sum",
+        weights: Any = None,
+        include_last_offset: bool = False,
+    ) -> Lookup:
+        """Describes what `pooled_lookup` gives, for `pull` to read."""
+        fields = lookups.bag_fields(self, indices, offsets, mode, weights, include_last_offset)
+        fields["variable"] = self
+        return Lookup(self, fields)
+
+    def _whole(self) -> Lookup:
+        return Lookup(self, {"variable": self})
+
+    def apply_gradients(self, gradients: Any, indices: Any = None) -> None:
+        """Takes one step of its optimizer, on all of it or on the rows `indices`.
+
+        Gradients of repeated rows are summed first. One that is not finite is an error, and changes
+        nothing. In a scheduled function the step is taken when the function commits.
+        """
+        with on_all_ranks([self]):
+            lookups.apply(self._whole() if indices is None else self.rows(indices), gradients)
+
+    def set_learning_rate(self, rate: float) -> None:
+        """Sets its optimizer's rate for later steps, on every component."""
+        with on_all_ranks([self]):
+            lib.sw_variable_set_learning_rate(self, None, rate)
+
+    def slots(self) -> dict[str, Array]:
+        """Returns a copy of each of its optimizer's slots."""
+        slots: dict[str, Array] = lib.sw_variable_slots(self, None)
+        return slots
+
+    @property
+    def steps(self) -> int:
+        """How many steps its optimizer has taken: 0 without one."""
+        return 0 if self.optimizer is None else lib.sw_variable_steps(self, None)
+
+    @property
+    def learning_rate(self) -> float | None:
+        """Its optimizer's current rate, or None without one."""
+        return None if self.optimizer is None else lib.sw_variable_learning_rate(self, None)
+
+    @functools.cached_property
+    def optimizer(self) -> Optimizer | None:
+        """The optimizer that it was made with."""
+        return optimizer_of(lib.sw_variable_optimizer(self))
+
+    @functools.cached_property
+    def _group_layout(self) -> Layout | None:
+        """Its layout, if its operations are collective."""
+        return None
+
+    @property
+    def _row_shape(self) -> tuple[int, ...]:
+        return self.shape[1:]
 
     def __getitem__(self, key: Any) -> Array:
         part: Array = self._run(lib.SW_OP_SLICE_READ, key, None)
@@ -223,7 +302,7 @@ class AbstractVariable(Handle, ctype="sw_variable"):
 
     @property
     def constraint(self) -> Function | None:
-        """What an optimizer should apply after a step. No operation calls it."""
+        """What your own optimizer should apply after a step. No operation calls it."""
         return lib.sw_variable_constraint(self)
 
     @property

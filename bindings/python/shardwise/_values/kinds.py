@@ -14,6 +14,7 @@ from shardwise._values.base import AbstractVariable
 from shardwise._values.initializers import first_value
 from shardwise._values.lazy import LazyVariableTracker
 from shardwise._values.operands import operand
+from shardwise._values.optimizers import Optimizer, optimizer_value
 
 if TYPE_CHECKING:
     from shardwise import _calls
@@ -25,6 +26,7 @@ class Variable(AbstractVariable, kinds=(lib.SW_VARIABLE_PLAIN,)):
     It starts as a copy of `initial_value`. Or give `shape`, `dtype` (float32) and `initializer`: a
     number, a random initializer, a function of a `Box`, or None for zeros. With a `tracker` it has
     no memory until it is touched. Inside a creation scope, the result is what the creator makes.
+    With an `optimizer`, it takes gradients.
     """
 
     def __new__(
@@ -41,6 +43,7 @@ class Variable(AbstractVariable, kinds=(lib.SW_VARIABLE_PLAIN,)):
         aggregation: str = "none",
         constraint: Callable[..., Any] | None = None,
         tracker: LazyVariableTracker | None = None,
+        optimizer: Optimizer | None = None,
     ) -> Any:
         options: _calls.sw_variable_options = {
             "name": name,
@@ -49,6 +52,7 @@ class Variable(AbstractVariable, kinds=(lib.SW_VARIABLE_PLAIN,)):
             "aggregation": constant("SW_AGGREGATION_", aggregation, "aggregation"),
             "constraint": constraint,
             "tracker": tracker,
+            "optimizer": optimizer_value(optimizer),
             "non_trainable": not trainable,
         }
         start = first_value(initial_value, shape, dtype, initializer)
@@ -144,6 +148,7 @@ class ShardedVariable(_Composite, kinds=(lib.SW_VARIABLE_SHARDED,)):
         name: str | None = None,
         trainable: bool = True,
         constraint: Callable[..., Any] | None = None,
+        optimizer: Optimizer | None = None,
     ) -> Any:
         options: _calls.sw_variable_options = {
             "name": name,
@@ -151,6 +156,7 @@ class ShardedVariable(_Composite, kinds=(lib.SW_VARIABLE_SHARDED,)):
             "non_trainable": not trainable,
         }
         with all_ranks_or_none(layout):
+            options["optimizer"] = optimizer_value(optimizer)
             start = first_value(initial_value, shape, dtype, initializer)
             return lib.sw_variable_create_sharded(None, layout, *start, options)
 
@@ -158,10 +164,9 @@ class ShardedVariable(_Composite, kinds=(lib.SW_VARIABLE_SHARDED,)):
         with all_ranks_or_none(self.layout):
             return super()._run(op, indices, value, read_value)
 
-    def pooled_lookup(self, indices: Any, offsets: Any = None, mode: str = "sum") -> Array:
-        """Returns the "sum" or "mean" of each bag of rows, as for any variable."""
-        with all_ranks_or_none(self.layout):
-            return super().pooled_lookup(indices, offsets, mode)
+    @functools.cached_property
+    def _group_layout(self) -> Layout | None:
+        return None if self.layout.mesh.group is None else self.layout
 
     @functools.cached_property
     def layout(self) -> Layout:

@@ -10,6 +10,7 @@ from shardwise._core.arrays import numpy_dtype
 from shardwise._core.scopes import Scope
 from shardwise._values.base import AbstractVariable
 from shardwise._values.kinds import Variable
+from shardwise._values.optimizers import optimizer_of
 
 
 def device(name: str) -> Scope:
@@ -45,6 +46,8 @@ def variable_creator_scope(creator: Callable[..., AbstractVariable]) -> Scope:
         request["trainable"] = not request.pop("non_trainable")
         for key in ("synchronization", "aggregation"):
             request[key] = constant_name(f"SW_{key.upper()}_", request[key])
+        if "optimizer" in request:
+            request["optimizer"] = optimizer_of(request["optimizer"])
         return creator(Variable, **request)
 
     return lib.sw_scope_with_variable_creator(None, create)

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    DTensor, Dataset, DatasetIterator, Function, PerWorkerValues, RemoteValue, Result, Tensor,
-    TensorSpec, Value, Variable,
+    DTensor, Dataset, DatasetIterator, Function, PerWorkerValues, RemoteValue, Result, Table,
+    Tensor, TensorSpec, Value, Variable,
 };
 
 /// A type that a [`Value`] may convert to: the inverse of `Into<Value>`.
@@ -47,7 +47,7 @@ macro_rules! leaves {
 leaves! {
     Bool(bool), Int(i64), String(String), Tensor(Tensor), Spec(TensorSpec), DTensor(DTensor),
     Variable(Variable), Dataset(Dataset), Iterator(DatasetIterator), Function(Function),
-    Remote(RemoteValue), PerWorker(PerWorkerValues),
+    Remote(RemoteValue), PerWorker(PerWorkerValues), Table(Table),
 }
 
 impl From<&str> for Value {

@@ -93,6 +93,7 @@ unsafe fn read_object(raw: *const sw_value) -> Result<Value> {
         Ok(match read_text(get!(sw_value_object_type(raw))).as_str() {
             "dtensor" => Value::DTensor(make!(sw_dtensor_from_value(raw))?),
             "variable" => Value::Variable(make!(sw_variable_from_value(raw))?),
+            "table" => Value::Table(make!(sw_table_from_value(raw))?),
             "dataset" => Value::Dataset(make!(sw_dataset_from_value(raw))?),
             "iterator" => Value::Iterator(make!(sw_iterator_from_value(raw))?),
             "function" => Value::Function(make!(sw_function_from_value(raw))?),
@@ -148,6 +149,7 @@ fn write(value: &Value) -> Result<RawValue> {
             }
             Value::DTensor(tensor) => make!(sw_dtensor_to_value(tensor.as_ptr())),
             Value::Variable(variable) => make!(sw_variable_to_value(variable.as_ptr())),
+            Value::Table(table) => make!(sw_table_to_value(table.as_ptr())),
             Value::Dataset(dataset) => make!(sw_dataset_to_value(dataset.as_ptr())),
             Value::Iterator(iterator) => make!(sw_iterator_to_value(iterator.as_ptr())),
             Value::Function(function) => make!(sw_function_to_value(function.as_ptr())),

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use shardwise::{
     Cluster, Code, Coordinator, CoordinatorOptions, Credentials, DType, Dataset, DatasetIterator,
-    Function, LocalClusterOptions, Result, Role, Server, Tensor, Value, Variable, fetch,
+    Function, LocalClusterOptions, Optimizer, Result, Role, Server, Table, TableOptions, Tensor,
+    Value, Variable, fetch, pull,
 };
 
 use crate::{Folder, assert_fails};
@@ -43,6 +44,24 @@ impl Fixture {
         self.servers.iter().for_each(Server::drain);
         self.threads.into_iter().try_for_each(|thread| thread.join().unwrap())
     }
+}
+
+#[test]
+fn functions_push_to_tables_and_variables_on_a_server() -> Result<()> {
+    let step = Function::register("push", |(table, bias): (Table, Variable)| {
+        let (key, one) = (Tensor::scalar(-5_i64)?, Tensor::vector([1.0_f32])?);
+        pull(&[table.rows(&key), bias.whole()])?.push(&[Some(&one), Some(&one)])
+    })?;
+    let (fixture, sgd) = (Fixture::new(Server::run)?, Optimizer::sgd(1.0, 0.0, 0.0)?);
+    let coordinator = &fixture.coordinator;
+    let options = TableOptions::default().optimizer(&sgd).initializer(0.0);
+    let table = coordinator.create_table(1, &options, Some(3))?;
+    let bias = coordinator.create_variable_with_optimizer(DType::F32, &[1], (), None, &sgd)?;
+    (0..20).try_for_each(|_| coordinator.schedule(&step, (&table, &bias)).map(drop))?;
+    coordinator.join()?;
+    assert_eq!(table.export()?.1.to_vec::<f32>()?, [-20.0]);
+    assert_eq!((bias.read_value()?.to_vec()?, table.status()?.steps), (vec![-20.0_f32], 20));
+    fixture.finish()
 }
 
 #[test]

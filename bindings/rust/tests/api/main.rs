@@ -5,6 +5,7 @@ mod coordinator;
 mod datasets;
 mod functions;
 mod layouts;
+mod tables;
 mod tensors;
 mod variables;
 

@@ -1,4 +1,4 @@
-#include "cc/coordinator/server_variable.h"
+// Creating variables and tables on parameter servers.
 
 #include <algorithm>
 #include <optional>
@@ -6,8 +6,10 @@
 
 #include "cc/base/status.h"
 #include "cc/coordinator/core.h"
+#include "cc/coordinator/home.h"
 #include "cc/data/numpy.h"
 #include "cc/device/slice.h"
+#include "cc/optim/state.h"
 #include "cc/values/scopes.h"
 #include "cc/values/sharded_variable.h"
 #include "cc/values/variable.h"
@@ -20,10 +22,31 @@ constexpr int64_t kMaxShards = 4096;
 // A first value is sent in pieces of about this size, which is all that a server has to stage.
 constexpr int64_t kUploadBytes = int64_t{4} << 20;
 
+// What a shard needs a server for.
+struct Need {
+  TensorSpec spec;  // A table's has no rows.
+  std::optional<Optimizer> optimizer;
+  Home::Blank blank;
+};
+
+// Of a variable.
 struct Shard {
   remote::ShardRecipe recipe;
   std::shared_ptr<remote::RemoteStorage> storage;
 };
+
+using Storages = std::vector<std::shared_ptr<remote::RemoteStorage>>;
+
+absl::Status CheckShardCount(int64_t shards) {
+  if (shards >= 0 && shards <= kMaxShards) return absl::OkStatus();
+  return InvalidArgument("shards must be from 1 to ", kMaxShards, ", not ", shards);
+}
+
+int64_t CountServers(Core& core) {
+  const Core::ReadSection section(core);
+  const Peers& servers = core.membership().servers();
+  return std::count_if(servers.begin(), servers.end(), [](auto& one) { return one->member(); });
+}
 
 absl::StatusOr<Layout> RowLayout(const Shape& shape, int64_t shards) {
   if (shape.empty()) return InvalidArgument("a scalar cannot be sharded");
@@ -34,9 +57,25 @@ absl::StatusOr<Layout> RowLayout(const Shape& shape, int64_t shards) {
   return Layout::Create(std::move(axes), std::move(mesh));
 }
 
-// Gives each shard a server: the shards go round the servers, the emptiest first.
-absl::Status Place(const std::shared_ptr<ClusterCoordinator>& owner, const std::string& wanted,
-                   std::vector<Shard>& shards) {
+int64_t BytesOf(const Need& shard) {
+  // No server has this much, and the sum must not overflow before it says so.
+  const auto bytes = [](const TensorSpec& spec) {
+    return std::min(NumElements(spec.shape) * DTypeSize(spec.dtype), int64_t{1} << 48);
+  };
+  int64_t total = bytes(shard.spec);
+  if (!shard.optimizer) return total;
+  for (const StateArray& array : DescribeState(*shard.optimizer, shard.spec)) {
+    total += bytes(array.spec);
+  }
+  return total;
+}
+
+// Gives each shard a server: the shards go round the servers, the emptiest first. `table` is the
+// name of the table that they make up, if they do.
+absl::StatusOr<Storages> Place(const std::shared_ptr<ClusterCoordinator>& owner,
+                               const std::string& wanted, const std::vector<Need>& shards,
+                               const std::string* table = nullptr) {
+  Storages storages;
   Core& core = owner->core();
   Core::Section section(core);
   std::vector<Peer*> servers;
@@ -60,15 +99,16 @@ absl::Status Place(const std::shared_ptr<ClusterCoordinator>& owner, const std::
   }
   for (size_t i = 0; i < shards.size(); ++i) {
     Peer& server = *servers[i % servers.size()];
-    const TensorSpec spec{shards[i].recipe.whole.dtype, shards[i].recipe.extents};
+    const auto& [spec, optimizer, blank] = shards[i];
     const LeasePtr lease = core.ids().NewLease();
-    core.catalog().Add(lease->id(), server, NumElements(spec.shape) * DTypeSize(spec.dtype));
-    shards[i].storage = std::make_shared<remote::RemoteStorage>(
+    core.catalog().Add(lease->id(), server, BytesOf(shards[i]));
+    storages.push_back(std::make_shared<remote::RemoteStorage>(
         remote::VariableId{core.session(), lease->id(), server.name()}, spec,
-        absl::StrCat("/job:ps/replica:0/task:", server.index(), "/device:CPU:0"),
-        std::make_shared<Home>(owner, lease));
+        absl::StrCat("/job:ps/replica:0/task:", server.index(), "/device:CPU:0"), optimizer,
+        std::make_shared<Home>(owner, lease, blank)));
+    if (table != nullptr) core.catalog().AddToTable(lease->id(), storages[0]->id().number, *table);
   }
-  return absl::OkStatus();
+  return storages;
 }
 
 // Writes `rows` to the shard, from its row `first` on.
@@ -89,9 +129,8 @@ absl::Status SendRows(Storage& shard, const Tensor& rows, int64_t first) {
 
 // Makes the shard's value here, a slice at a time.
 absl::Status Upload(const Scope& scope, const Shard& shard) {
-  const auto& [whole, offset, extents, initializer] = shard.recipe;
-  const Home& home = HomeOf(*shard.storage);
-  SW_RETURN_IF_ERROR(home.Create({whole, offset, extents, Initializer()})().status());
+  const auto& [whole, offset, extents, initializer, optimizer] = shard.recipe;
+  SW_RETURN_IF_ERROR(HomeOf(*shard.storage).CreateBlank()().status());
   if (NumElements(extents) == 0) return absl::OkStatus();
   const int64_t rows = extents.empty() ? 1 : extents[0];
   const int64_t row_bytes = NumElements(extents) / rows * DTypeSize(whole.dtype);
@@ -117,7 +156,8 @@ absl::Status Initialize(const Scope& scope, const std::vector<Shard>& shards) {
   const bool here = initializer.array() != nullptr || (function != nullptr && function->has_body());
   std::vector<Home::Reply> replies;
   for (const Shard& shard : shards) {
-    replies.push_back(here ? nullptr : HomeOf(*shard.storage).Create(shard.recipe));
+    replies.push_back(here ? nullptr
+                           : HomeOf(*shard.storage).Create(remote::PackShardRecipe(shard.recipe)));
   }
   for (size_t i = 0; i < shards.size(); ++i) {
     const absl::Status there = here ? absl::NotFoundError("") : replies[i]().status();
@@ -128,83 +168,6 @@ absl::Status Initialize(const Scope& scope, const std::vector<Shard>& shards) {
 
 }  // namespace
 
-Storage::Pending Home::Start(absl::Span<const Part> parts) {
-  return StartAs(Catalog::User::kAnyone, parts);
-}
-
-Storage::Pending Home::StartAs(Catalog::User user, absl::Span<const Part> parts) const {
-  std::vector<OwnOperations::Part> packed;
-  std::vector<LeasePtr> leases;
-  for (const auto& [storage, operation] : parts) {
-    if (storage->home() == nullptr) {
-      return remote::Resolved(FailedPrecondition(
-          "a shard of this variable can be used only within a scheduled function's scope"));
-    }
-    absl::StatusOr<remote::Packed> body =
-        remote::PackOperation({operation->code, operation->indices, operation->value});
-    if (!body.ok()) return remote::Resolved(body.status());
-    packed.push_back({storage->id().number, *std::move(body)});
-    leases.push_back(HomeOf(*storage).lease());
-  }
-  const Operation& first = *parts[0].operation;
-  std::optional<OwnOperations::Part> read_back;
-  if (first.writes() && first.read_back) {
-    absl::StatusOr<remote::Packed> read = remote::PackOperation({});
-    if (!read.ok()) return remote::Resolved(read.status());
-    read_back = {packed[0].shard, *std::move(read)};
-  }
-  Core& core = owner_->core();
-  const auto send = [&](OnReply on_reply) {
-    core.AssumeLocked();
-    OwnOperations& own = core.own_operations();
-    first.writes() ? own.Write(std::move(packed), std::move(read_back), user, std::move(on_reply))
-                   : own.Read(std::move(packed[0]), user, std::move(on_reply));
-  };
-  return [reply = Request(std::move(leases), first.writes(), send)] {
-    return remote::ToOpResult(reply());
-  };
-}
-
-Home::Reply Home::Create(const remote::ShardRecipe& recipe) const {
-  absl::StatusOr<remote::Packed> body = remote::PackShardRecipe(recipe);
-  Core& core = owner_->core();
-  return Request({}, /*writes=*/false, [&](OnReply on_reply) {
-    if (!body.ok()) return on_reply(body);
-    core.AssumeLocked();
-    core.catalog().Create(lease_->id(), *std::move(body), std::move(on_reply));
-  });
-}
-
-Home::Reply Home::Request(std::vector<LeasePtr> leases, bool writes,
-                          absl::FunctionRef<void(OnReply)> send) const {
-  const auto reply = std::make_shared<std::optional<absl::StatusOr<remote::Packed>>>();
-  const Core::Section section(owner_->core());
-  if (absl::Status ended = section.ended(); !ended.ok()) {
-    *reply = std::move(ended);
-  } else {
-    send([reply, leases = std::move(leases)](const auto& result) { *reply = result; });
-  }
-  return [owner = owner_, reply, writes]() -> absl::StatusOr<remote::Packed> {
-    Core::Section waiting(owner->core());
-    const absl::Status waited = waiting.Await([&] { return reply->has_value(); });
-    SW_RETURN_IF_ERROR(writes ? Annotate(waited, "the write may still land") : waited);
-    return **reply;
-  };
-}
-
-std::vector<std::shared_ptr<remote::RemoteStorage>> HomeStoragesOf(const Value& leaf) {
-  const auto variable = leaf.object<AbstractVariable>();
-  if (variable == nullptr) return {};
-  auto storages = remote::RemoteStoragesOf(*variable);
-  const auto homeless = [](const auto& storage) { return storage->home() == nullptr; };
-  if (!storages.ok() || std::any_of(storages->begin(), storages->end(), homeless)) return {};
-  return *std::move(storages);
-}
-
-const Home& HomeOf(const remote::RemoteStorage& storage) {
-  return static_cast<const Home&>(*storage.home());
-}
-
 }  // namespace coordinator
 
 absl::StatusOr<std::shared_ptr<AbstractVariable>> ClusterCoordinator::CreateVariable(
@@ -213,24 +176,32 @@ absl::StatusOr<std::shared_ptr<AbstractVariable>> ClusterCoordinator::CreateVari
   SW_RETURN_IF_ERROR(CheckVariableCreation(scope));
   SW_RETURN_IF_ERROR(CheckedByteSize(shape, DTypeSize(dtype)).status());
   SW_RETURN_IF_ERROR(initializer.Check(dtype, shape));
-  if (options.shards < 0 || options.shards > coordinator::kMaxShards) {
-    return InvalidArgument("shards must be from 1 to ", coordinator::kMaxShards, ", not ",
-                           options.shards);
-  }
+  SW_RETURN_IF_ERROR(coordinator::CheckShardCount(options.shards));
+  const std::optional<Optimizer>& optimizer = options.optimizer;
+  if (optimizer) SW_RETURN_IF_ERROR(CheckTrainable(dtype));
   SW_ASSIGN_OR_RETURN(const Layout layout, options.shards == 0
                                                ? Layout::Whole()
                                                : coordinator::RowLayout(shape, options.shards));
   std::vector<coordinator::Shard> shards;
-  Shape offset(shape.size(), 0);
+  std::vector<coordinator::Need> needs;
+  const Shape origin(shape.size(), 0);
+  Shape offset = origin;
   for (int64_t position = 0; position < layout.num_positions(); ++position) {
     SW_ASSIGN_OR_RETURN(const Shape extents, layout.LocalShape(shape, position));
-    shards.push_back({{{dtype, shape}, offset, extents, initializer}, nullptr});
+    shards.push_back({{{dtype, shape}, offset, extents, initializer, optimizer}, nullptr});
+    SW_ASSIGN_OR_RETURN(
+        remote::Packed zeros,
+        remote::PackShardRecipe({{dtype, extents}, origin, extents, {}, optimizer}));
+    needs.push_back({{dtype, extents}, optimizer, {std::move(zeros), optimizer.has_value()}});
     if (!shape.empty()) offset[0] += extents[0];
   }
-  SW_RETURN_IF_ERROR(coordinator::Place(shared_from_this(), options.server, shards));
+  SW_ASSIGN_OR_RETURN(const auto storages,
+                      coordinator::Place(shared_from_this(), options.server, needs));
+  for (size_t i = 0; i < shards.size(); ++i) shards[i].storage = storages[i];
   SW_RETURN_IF_ERROR(coordinator::Initialize(scope, shards));
 
   VariableOptions variable_options;
+  variable_options.optimizer = optimizer;
   if (!options.name.empty()) variable_options.name = options.name;
   std::vector<std::shared_ptr<Variable>> components;
   components.reserve(shards.size());
@@ -240,6 +211,23 @@ absl::StatusOr<std::shared_ptr<AbstractVariable>> ClusterCoordinator::CreateVari
   if (options.shards == 0) return components[0];
   return ShardedVariable::FromComponents(layout, dtype, shape, std::move(components),
                                          variable_options);
+}
+
+absl::StatusOr<std::shared_ptr<Table>> ClusterCoordinator::CreateTable(TableOptions options,
+                                                                       int64_t shards) {
+  SW_RETURN_IF_ERROR(coordinator::CheckShardCount(shards));
+  if (shards == 0) shards = std::max<int64_t>(coordinator::CountServers(*core_), 1);
+  SW_ASSIGN_OR_RETURN(options, TableOptions::Complete(std::move(options), shards));
+  SW_ASSIGN_OR_RETURN(remote::Packed recipe, remote::PackTableRecipe(options.ForShard(shards)));
+  const std::vector<coordinator::Need> needs(
+      shards, {{options.dtype, {0, options.dim}}, std::nullopt, {std::move(recipe), true}});
+  SW_ASSIGN_OR_RETURN(const auto storages,
+                      coordinator::Place(shared_from_this(), "", needs, &options.name));
+  std::vector<coordinator::Home::Reply> replies;
+  for (const auto& storage : storages)
+    replies.push_back(coordinator::HomeOf(*storage).CreateBlank());
+  for (const auto& reply : replies) SW_RETURN_IF_ERROR(reply().status());
+  return Table::FromShards(std::move(options), {storages.begin(), storages.end()});
 }
 
 }  // namespace shardwise

@@ -1,0 +1,223 @@
+"""Modules that look up rows of a table or a variable, and whose backward pass pushes."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from shardwise._core.abi import constant, lib
+from shardwise._core.errors import ArgumentTypeError, FailedPreconditionError, InvalidArgumentError
+from shardwise._core.scopes import current_scope
+from shardwise._torch import gradients
+from shardwise._torch.convert import to_array, to_tensor, torch
+from shardwise._values.base import AbstractVariable
+from shardwise._values.lookups import Lookup, key_operand, on_all_ranks
+from shardwise._values.table import Table
+
+_Module: Any = torch.nn.Module
+_Function: Any = torch.autograd.Function
+
+# Autograd calls a function's backward only if one of its inputs needs a gradient.
+_ANCHOR = torch.empty(0, device="cpu", requires_grad=True)
+
+
+@dataclasses.dataclass
+class _Request:
+    """A module's part in a pull."""
+
+    lookup: Lookup
+    device: Any
+    trains: bool
+    finish: Callable[[Any], Any] = lambda value: value
+
+
+def _operand(given: Any) -> Any:
+    """Returns a copy of keys, offsets or weights, which are needed again for the push."""
+    if isinstance(given, torch.Tensor):
+        return to_array(given).copy()
+    return given.copy() if isinstance(given, np.ndarray) else given
+
+
+def _device_of(keys: Any) -> Any:
+    return keys.device if isinstance(keys, torch.Tensor) else "cpu"
+
+
+def _read(requests: Sequence[_Request]) -> tuple[Any, ...]:
+    fields = [request.lookup._fields for request in requests]
+    with on_all_ranks(request.lookup._source for request in requests):
+        if len(fields) == 1:
+            arrays = [lib.sw_lookup_read(None, fields[0])]
+        else:
+            arrays = lib.sw_pulled_values(lib.sw_pull(None, fields))
+    return tuple(to_tensor(a).to(r.device) for a, r in zip(arrays, requests, strict=True))
+
+
+class _Pull(_Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(context: Any, _anchor: Any, requests: Sequence[_Request]) -> tuple[Any, ...]:
+        values = _read(requests)
+        context.set_materialize_grads(False)
+        context.mark_non_differentiable(
+            *(value for value, request in zip(values, requests, strict=True) if not request.trains)
+        )
+        context.lookups = [request.lookup if request.trains else None for request in requests]
+        # The backward pass may run on another thread, which has neither of these.
+        context.scope, context.block = current_scope(), gradients.innermost_block()
+        return values
+
+    @staticmethod
+    def backward(context: Any, *given: Any) -> tuple[None, None]:
+        target = context.block
+        if target is None or not target.is_open:
+            target = gradients.innermost_block()
+        if target is None and context.block is not None:
+            raise FailedPreconditionError(
+                "this lookup was made inside `with shared`, which has ended, so only the tables "
+                "would be trained; call backward inside the block"
+            )
+        target = target or gradients.of_backward_pass(context.scope)
+        for lookup, gradient in zip(context.lookups, given, strict=True):
+            if lookup is not None and gradient is not None:
+                target.add(lookup, gradient)
+        return None, None
+
+
+def _run(requests: Sequence[_Request]) -> list[Any]:
+    tracked = torch.is_grad_enabled() and any(request.trains for request in requests)
+    values = _Pull.apply(_ANCHOR, requests) if tracked else _read(requests)
+    return [request.finish(value) for request, value in zip(requests, values, strict=True)]
+
+
+class _Lookups(_Module):  # type: ignore[misc]
+    """What Embedding and EmbeddingBag share."""
+
+    def __init__(self, table: Table | AbstractVariable) -> None:
+        super().__init__()
+        if not isinstance(table, Table | AbstractVariable):
+            raise ArgumentTypeError(
+                f"{type(self).__name__} takes a Table or a variable, such as sw.Table(32, "
+                f"sw.Adagrad(0.05)), not {type(table).__name__}"
+            )
+        self.table = table
+        self.requires_grad_()
+
+    def requires_grad_(self, requires_grad: bool = True) -> Any:
+        """Freezes or thaws this module's lookups. A parent's call does not reach it."""
+        self._trains = requires_grad and self.table.optimizer is not None
+        return self
+
+    def extra_repr(self) -> str:
+        return repr(self.table)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        """A copy of a model has the same table, which is no part of its `state_dict` either."""
+        memo[id(self.table)] = self.table
+        duplicate = memo[id(self)] = type(self).__new__(type(self))
+        duplicate.__setstate__(copy.deepcopy(self.__dict__, memo))
+        return duplicate
+
+
+class Embedding(_Lookups):
+    """As `torch.nn.Embedding`, over a Table or the rows of a variable, with keys of any shape.
+
+    It has no parameters: the backward pass pushes to the table's own optimizer, and without one the
+    table is frozen. Rows come on the device of the keys.
+    """
+
+    def _request(self, keys: Any) -> _Request:
+        return _Request(self.table.rows(_operand(keys)), _device_of(keys), self._trains)
+
+    def forward(self, keys: Any) -> Any:
+        """Returns the keys' rows."""
+        return _run([self._request(keys)])[0]
+
+
+class EmbeddingBag(_Lookups):
+    """As `torch.nn.EmbeddingBag`, with the mode "sum" or "mean"; otherwise as `Embedding`."""
+
+    def __init__(
+        self, table: Table | AbstractVariable, mode: str = "sum", include_last_offset: bool = False
+    ) -> None:
+        super().__init__(table)
+        constant("SW_POOLING_", mode, "mode", least=1)
+        self.mode = mode
+        self.include_last_offset = include_last_offset
+
+    def _request(self, keys: Any, offsets: Any = None, weights: Any = None) -> _Request:
+        own_keys, own_offsets = _operand(keys), _operand(offsets)
+        with_end = self.include_last_offset and offsets is not None
+        bags = self.table.bags(own_keys, own_offsets, self.mode, _operand(weights), with_end)
+        if not (getattr(weights, "requires_grad", False) and torch.is_grad_enabled()):
+            return _Request(bags, _device_of(keys), self._trains)
+
+        # The weights' own gradient needs every row, so PyTorch does the pooling.
+        _check_bags(bags)
+        shape = key_operand(own_keys, self.table).shape
+        bag_shape = shape[:-1] if offsets is None else (len(offsets) - with_end,)
+        starts = np.arange(np.prod(bag_shape, dtype=int)) * shape[-1]
+        starts = starts if offsets is None else np.asarray(own_offsets)[: bag_shape[0]]
+
+        def pool(rows: Any) -> Any:
+            flat = rows.reshape(weights.numel(), int(np.prod(self.table._row_shape)))
+            pooled = torch.nn.functional.embedding_bag(
+                torch.arange(len(flat), device=flat.device),
+                flat,
+                torch.as_tensor(starts.astype(np.int64), device=flat.device),
+                mode="sum",
+                per_sample_weights=weights.reshape(-1).to(flat),
+            )
+            return pooled.reshape(*bag_shape, *self.table._row_shape)
+
+        return _Request(self.table.rows(own_keys), _device_of(keys), self._trains, pool)
+
+    def forward(self, keys: Any, offsets: Any = None, per_sample_weights: Any = None) -> Any:
+        """Returns a row for each bag: the last axis of `keys`, or flat keys cut at `offsets`."""
+        return _run([self._request(keys, offsets, per_sample_weights)])[0]
+
+
+def _check_bags(bags: Lookup) -> None:
+    """Has the library check a lookup's keys, offsets and weights, by reading a stand-in."""
+    stand_in = Table(1, initializer=0, name=bags._source.name)
+    lib.sw_lookup_read(None, {**bags._fields, "variable": None, "table": stand_in})
+
+
+def _is_arguments(given: Any) -> bool:
+    """A DataLoader turns a tuple of tensors into a list."""
+    is_list = isinstance(given, list) and any(
+        isinstance(x, torch.Tensor | np.ndarray) for x in given
+    )
+    return is_list or isinstance(given, tuple)
+
+
+class EmbeddingCollection(torch.nn.ModuleDict):  # type: ignore[misc]
+    """Several Embedding and EmbeddingBag modules by name, which all look up in one pull."""
+
+    def __init__(self, modules: Mapping[str, Embedding | EmbeddingBag]) -> None:
+        for name, module in modules.items():
+            if not isinstance(module, _Lookups):
+                raise ArgumentTypeError(
+                    f"feature '{name}' is a {type(module).__name__}, not one of Shardwise's "
+                    "Embedding and EmbeddingBag"
+                )
+        super().__init__()
+        # Columns are often called "type", "items" or "user.id", which `add_module` would refuse.
+        self._modules.update(modules)
+
+    def forward(self, features: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns each module's result for its entry of `features`, whose others are ignored.
+
+        An entry is keys, or for bags the tuple (keys, offsets) or (keys, offsets, weights).
+        """
+        requests = []
+        for name, module in self._modules.items():
+            if name not in features:
+                raise InvalidArgumentError(f"feature '{name}' is not among {list(features)}")
+            given = features[name]
+            is_several = isinstance(module, EmbeddingBag) and _is_arguments(given)
+            requests.append(module._request(*given) if is_several else module._request(given))
+            requests[-1].lookup._fields["name"] = name
+        return dict(zip(self._modules, _run(requests), strict=True))
