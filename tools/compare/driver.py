@@ -14,8 +14,8 @@ import sys
 from pathlib import Path
 
 from tools.compare import isolated, plot, results
-from tools.compare.workloads import PEERS
-from tools.setup import cache, python
+from tools.compare.workloads import OWN_ENVIRONMENTS, PEERS
+from tools.setup import cache, pip, python
 
 _WORKLOADS = sorted({"import", *(name for _, names in PEERS.values() for name in names)})
 
@@ -45,11 +45,13 @@ def _measure(options: argparse.Namespace) -> tuple[list[results.Line], bool]:
     subprocess.run([interpreter, "-m", "compileall", "-q", *sources], check=True)
     lines, finished = [results.describe_machine()], True
     for peer in (options.peer or list(PEERS)) * options.rounds:
-        wanted = [n for n in ("import", *PEERS[peer][1]) if n in (options.workloads or _WORKLOADS)]
+        offered = PEERS[peer][1] if peer in OWN_ENVIRONMENTS else ("import", *PEERS[peer][1])
+        wanted = [name for name in offered if name in (options.workloads or _WORKLOADS)]
         if not wanted:
             continue
         role = ["tools.compare.processes", "measure_peer", json.dumps([peer, wanted])]
-        command = isolated.in_new_namespace([str(interpreter), "-m", isolated.__name__, *role])
+        own = pip.environment(peer) / "bin/python" if peer in OWN_ENVIRONMENTS else interpreter
+        command = isolated.in_new_namespace([str(own), "-m", isolated.__name__, *role])
         with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as child:
             for text in child.stdout or ():
                 print(text, end="", file=sys.stderr)

@@ -63,7 +63,7 @@ def measure_peer(peer: str, wanted: Wanted) -> None:
     """Prints the peer's version, and then a line for each wanted workload."""
     module = PEERS[peer][0]
     script = f"import {module.partition('.')[0]} as module; print(module.__version__)"
-    version = subprocess.check_output([sys.executable, "-c", script], text=True).strip()
+    version = subprocess.check_output([sys.executable, "-c", script], text=True).split()[-1]
     print(json.dumps({"peer": peer, "version": version}), flush=True)
     if "import" in wanted:
         measure_import(peer, module)

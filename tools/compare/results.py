@@ -1,7 +1,7 @@
 """From the peers' JSON lines to ratios, and to a Markdown table.
 
 A line has `peer`, and either `version` or `workload` and `seconds`. Some add `forms`, the time of
-every form that was tried, or `peak_rss_mib`. One line has `machine` instead.
+every form that was tried, `peak_rss_mib` or `bytes_per_row`. One line has `machine` instead.
 """
 
 from __future__ import annotations
@@ -23,6 +23,8 @@ _NAMES = {
     "jax": "JAX",
     "torch": "PyTorch",
     "ray": "Ray",
+    "fbgemm": "FBGEMM",
+    "tfra": "TFRA",
     "numpy": "NumPy",
 }
 
@@ -55,6 +57,7 @@ class Row:
             return ""
         line = self.best[peer]
         memory = f", {line['peak_rss_mib']:,} MiB" if "peak_rss_mib" in line else ""
+        memory += f", {line['bytes_per_row']} bytes a row" if "bytes_per_row" in line else ""
         return duration(line["seconds"]) + memory
 
 

@@ -17,6 +17,12 @@ PS_ROWS, PS_LOOKUPS = 100_000, 1_024
 FILE_TENSORS, FILE_SHAPE, FILE_PARTS = 16, (4096, 8192), 4
 # recover: a worker dies while running its second closure, leaving 0.11 s of work.
 NAPS, NAP_SECONDS, KILL_AFTER = 8, 0.02, 0.03
+# Training. Rows start as ones, and are trained by Adagrad.
+TABLES, KEYS, DIM, STEP_BATCH = 26, 100_000, 32, 2_048
+BIG_KEYS, BIG_DIM, BAG = 1 << 20, 64, 32
+DENSE_COUNT, DENSE_SHAPE = 8, (256, 512)
+RATE, EPS = 0.05, 1e-8
+BATCHES = 16  # Steps take these in turn, so that the rows are not all in the cache.
 
 # Each packing workload's array shape and mesh shape.
 PACKS = {
@@ -34,7 +40,10 @@ RATES: dict[str, tuple[float, str]] = {
     "random_uniform": (RANDOM_COUNT, "values/s"),
     "dataset_batches": (DATASET_ROWS, "rows/s"),
     "schedule_throughput": (1, "closures/s"),
-    "ps_step": (1, "steps/s"),
+    **dict.fromkeys(("ps_step", "ps_embed_step", "ps_dense_step"), (1, "steps/s")),
+    **dict.fromkeys(("embed_step", "embed_bags"), (1, "steps/s")),
+    "hash_lookup": (LOOKUPS, "rows/s"),
+    "hash_insert": (BIG_KEYS, "rows/s"),
 }
 
 LOCAL = (
@@ -46,15 +55,22 @@ CLUSTER = (
     *("cluster_start", "schedule_throughput", "schedule_latency"),
     *("ps_step", "fetch_64mb", "recover"),
 )
+EMBED = ("embed_step", "embed_bags")
+HASH = ("hash_lookup", "hash_insert")
+REMOTE_TRAINING = ("ps_embed_step", "ps_dense_step")
 LIMITS = ("copy_fresh", "copy_warm", "tcp_round_trip", "fetch_64mb", "reshard_file")
 
 # Each peer's Python module, and its workloads besides "import".
 PEERS: dict[str, tuple[str, Wanted]] = {
-    "shardwise": ("shardwise", (*LOCAL, *CLUSTER, "reshard_file")),
+    "shardwise": ("shardwise", (*EMBED, *HASH, *REMOTE_TRAINING, *LOCAL, *CLUSTER, "reshard_file")),
     "numpy": ("numpy", LOCAL + LIMITS),
     "safetensors": ("safetensors.numpy", ("reshard_file",)),
-    "tf": ("tensorflow", LOCAL + CLUSTER),
+    "tf": ("tensorflow", HASH + REMOTE_TRAINING + LOCAL + CLUSTER),
     "jax": ("jax", tuple(name for name in LOCAL if name != "dataset_batches")),
     "torch": ("torch", LOCAL),
     "ray": ("ray", CLUSTER),
+    "fbgemm": ("fbgemm_gpu", EMBED),
+    "tfra": ("tensorflow_recommenders_addons", EMBED + HASH),
 }
+# These need releases of PyTorch and TensorFlow of their own, which tools/setup/pins has.
+OWN_ENVIRONMENTS = ("fbgemm", "tfra")

@@ -28,6 +28,7 @@ from tools.compare.cluster import (
     run_cluster,
 )
 from tools.compare.files import measure_reshard
+from tools.compare.peers import shardwise_training
 from tools.compare.timing import measure, report, require
 from tools.compare.workloads import (
     BATCH,
@@ -39,6 +40,7 @@ from tools.compare.workloads import (
     PS_LOOKUPS,
     PS_ROWS,
     RANDOM_COUNT,
+    REMOTE_TRAINING,
     WIDTH,
     Op,
     Wanted,
@@ -46,7 +48,8 @@ from tools.compare.workloads import (
 
 
 def run(wanted: Wanted) -> None:
-    if set(wanted) & set(CLUSTER):
+    shardwise_training.run_locally(wanted)
+    if set(wanted) & {*CLUSTER, *REMOTE_TRAINING}:
         run_cluster("shardwise", coordinate, wanted)
     if "reshard_file" in wanted:
         measure_reshard("shardwise", {"reshard": reshard_command})
@@ -152,6 +155,7 @@ def cluster_workloads(wanted: Wanted, started: float, coordinator: Any, worker_p
         table = coordinator.create_variable(np.ones((PS_ROWS, WIDTH), np.float32))
         steps = {"schedule": functools.partial(run, step, (table,))}
         measure_ps_step("shardwise", steps, lambda: table.read_value().sum(dtype=np.float64))
+    shardwise_training.run_on_cluster(wanted, coordinator)
     if "fetch_64mb" in wanted:
         fetches = {"fetch": lambda: coordinator.schedule(fill, (7,)).fetch()}
         measure("shardwise", "fetch_64mb", fetches, is_sevens, budget=1.5)

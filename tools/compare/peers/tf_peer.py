@@ -30,6 +30,7 @@ from tools.compare.cluster import (
     measure_schedule,
     run_cluster,
 )
+from tools.compare.peers import tf_training
 from tools.compare.processes import children, role_command
 from tools.compare.timing import measure, report, require
 from tools.compare.workloads import (
@@ -37,11 +38,13 @@ from tools.compare.workloads import (
     BIG_BYTES,
     CLUSTER,
     DATASET_ROWS,
+    HASH,
     LOCAL,
     NAP_SECONDS,
     PS_LOOKUPS,
     PS_ROWS,
     RANDOM_COUNT,
+    REMOTE_TRAINING,
     WIDTH,
     Op,
     Wanted,
@@ -49,10 +52,12 @@ from tools.compare.workloads import (
 
 
 def run(wanted: Wanted) -> None:
-    if set(wanted) & set(CLUSTER):
+    if set(wanted) & {*CLUSTER, *REMOTE_TRAINING}:
         run_cluster("tf", tf_coordinator, wanted)
     if set(wanted) & set(LOCAL):
         run_tf_local(wanted)
+    if set(wanted) & set(HASH):
+        tf_training.run_locally(wanted)
 
 
 def run_tf_local(wanted: Wanted) -> None:
@@ -206,6 +211,7 @@ def tf_cluster_workloads(
 
         forms: dict[str, Op] = {"tf.function": functools.partial(run, tf.function(step))}
         measure_ps_step("tf", forms, lambda: table.numpy().sum(dtype=np.float64))
+    tf_training.run_on_cluster(wanted, strategy, coordinator)
     if "fetch_64mb" in wanted:
         fill, seven = tf.function(lambda x: tf.fill([BIG_BYTES // 4], x)), tf.constant(7.0)
         forms = {
