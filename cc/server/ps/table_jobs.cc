@@ -52,7 +52,8 @@ class ReserveJob final : public ShardJob {
   ReserveJob(ShardPtr shard, std::shared_ptr<StagedTableWrites::Write> write)
       : ShardJob(std::move(shard)), write_(std::move(write)) {}
 
-  int64_t cost() const override { return 0; }  // New memory is not touched yet.
+  // It may search for every key, but touches no row.
+  int64_t cost() const override { return write_->plan.extra_bytes(); }
   bool only_stages() const override { return true; }
 
  private:
