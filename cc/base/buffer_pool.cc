@@ -22,7 +22,6 @@ constexpr int64_t kSmallestPooled = int64_t{8} << 20;  // The sanitizer sees onl
 #else
 constexpr int64_t kSmallestPooled = int64_t{128} << 10;
 #endif
-constexpr int64_t kHugePage = int64_t{2} << 20;
 constexpr int64_t kLargestRequest = int64_t{1} << 56;
 
 struct Mapping {

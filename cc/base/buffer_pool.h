@@ -11,6 +11,9 @@
 
 namespace shardwise {
 
+// A buffer of at least this size starts on a huge page, and asks the kernel for those.
+inline constexpr int64_t kHugePage = int64_t{2} << 20;
+
 inline constexpr int64_t kBufferAlignment = 64;
 inline constexpr int64_t kDefaultPoolLimit = int64_t{256} << 20;
 

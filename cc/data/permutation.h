@@ -6,15 +6,13 @@
 #include <cstdint>
 
 #include "absl/types/span.h"
+#include "cc/base/mix.h"
 
 namespace shardwise::data {
 
 // Folds `word` into the hash `state`. Saved positions depend on it, so it can never change.
 inline uint64_t Mix(uint64_t state, uint64_t word) {
-  uint64_t z = (state ^ (state >> 29)) * 0xD6E8FEB86659FD93 + word + 0x9E3779B97F4A7C15;
-  z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9;
-  z = (z ^ (z >> 27)) * 0x94D049BB133111EB;
-  return z ^ (z >> 31);
+  return shardwise::Mix((state ^ (state >> 29)) * 0xD6E8FEB86659FD93 + word + 0x9E3779B97F4A7C15);
 }
 
 // The same on every machine and in every release. Good for sampling, not for secrets.

@@ -84,7 +84,7 @@ absl::StatusOr<Storages> Place(std::vector<Placement> placements) {
   for (size_t i = 0; i < placements.size(); ++i) {
     SW_ASSIGN_OR_RETURN(backends[i], Resolve(placements[i].device));
     const auto& [device, tensor, optimizer] = placements[i];
-    if (optimizer) SW_RETURN_IF_ERROR(CheckOptimizerPlace(optimizer, tensor.dtype(), device));
+    SW_RETURN_IF_ERROR(CheckOptimizerPlace(optimizer, tensor.dtype(), device));
   }
   if (!backends.empty() && std::equal(backends.begin() + 1, backends.end(), backends.begin())) {
     return backends[0]->Place(placements);

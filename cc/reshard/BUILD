@@ -96,7 +96,6 @@ cc_library(
         "//cc/kernels/update:cast",
         "//cc/kernels/update:pool",
         "//cc/layout:plan",
-        "//cc/optim",
     ],
 )
 

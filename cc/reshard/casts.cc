@@ -9,7 +9,6 @@
 #include "cc/formats/outline.h"
 #include "cc/kernels/update/cast.h"
 #include "cc/kernels/update/pool.h"
-#include "cc/optim/optimizer.h"
 #include "cc/reshard/rules/weight.h"
 
 namespace shardwise {
@@ -163,11 +162,8 @@ absl::StatusOr<std::unique_ptr<Casts>> Casts::Plan(absl::Span<const std::string>
   // A table's slots have the dtype that its rows are summed in.
   for (size_t i = 0; i < model.arrays.size(); ++i) {
     const std::string& name = model.arrays[i].name;
-    const absl::string_view part = LastPart(name);
-    if (!numbers[i] || std::count(std::begin(kAllSlotNames), std::end(kAllSlotNames), part) == 0)
-      continue;
-    const NamedArray* rows =
-        FindByName(model.arrays, name.substr(0, name.size() - part.size()) + "rows");
+    if (!numbers[i] || !EndsInSlotName(name)) continue;
+    const NamedArray* rows = FindByName(model.arrays, absl::StrCat(ParentPrefix(name), "rows"));
     if (rows != nullptr) casts->dtypes_[i] = SumType(casts->dtypes_[rows - model.arrays.begin()]);
   }
   for (const CastRule& rule : rules) {

@@ -10,7 +10,6 @@
 namespace shardwise {
 namespace {
 
-constexpr int64_t kHugePage = int64_t{2} << 20;
 // Past this, misses of the TLB cost more than the rest of a huge page is worth.
 constexpr int64_t kLargestSmallChunk = kHugePage / 3;
 // A large arena grows by this fraction of itself, since a process may have only so many mappings.

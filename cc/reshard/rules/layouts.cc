@@ -40,8 +40,7 @@ const NamedArray* VariableOfState(absl::Span<const NamedArray> arrays, size_t in
   const NamedArray& array = arrays[index];
   const absl::string_view part = LastPart(array.name);
   if (part.size() == array.name.size() ||
-      (part != kLearningRateName && part != kStepsName &&
-       std::count(std::begin(kAllSlotNames), std::end(kAllSlotNames), part) == 0)) {
+      (part != kLearningRateName && part != kStepsName && !EndsInSlotName(part))) {
     return nullptr;
   }
   const std::string name = array.name.substr(0, array.name.size() - part.size() - 1);

@@ -8,6 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "cc/optim/optimizer.h"
 
 namespace shardwise {
 namespace {
@@ -59,6 +60,10 @@ size_t ExpertsPrefixLength(absl::string_view name) {
 bool IsStackedExperts(absl::string_view name) {
   const size_t length = ExpertsPrefixLength(name);
   return length > 0 && length == ParentPrefix(name).size() && !AsNumber(LastPart(name));
+}
+
+bool EndsInSlotName(absl::string_view name) {
+  return std::count(std::begin(kAllSlotNames), std::end(kAllSlotNames), LastPart(name)) > 0;
 }
 
 std::string WithoutNumbers(absl::string_view name) {

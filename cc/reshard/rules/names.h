@@ -34,6 +34,9 @@ size_t ExpertsPrefixLength(absl::string_view name);
 // Whether it holds all of a layer's experts along its first axis, as "mlp.experts.down_proj" does.
 bool IsStackedExperts(absl::string_view name);
 
+// Whether its last part is what some optimizer calls a slot.
+bool EndsInSlotName(absl::string_view name);
+
 // With "*" for each number, so that a tensor's twins in other layers have the same.
 std::string WithoutNumbers(absl::string_view name);
 
