@@ -63,6 +63,7 @@ cc_binary(
     linkshared = True,
     deps = [
         "//c_api/artifacts:shardwise_for_python",
+        "//third_party/arrow:c_interface",
         "@dlpack",
         "@numpy_headers",
         "@python_headers",

@@ -7,6 +7,8 @@ cc_library(
     deps = [
         "//c_api:headers",
         "//cc/base",
+        "//cc/columns",
+        "//cc/columns:arrow",
         "//cc/context",
         "//cc/kernels/copy",
         "//cc/kernels/update:cast",

@@ -92,6 +92,23 @@ absl::StatusOr<Options> ReadOptions(const Options* given) {
   return options;
 }
 
+// An array of such structs, which may be of another size than this release's.
+template <typename Struct>
+absl::StatusOr<std::vector<Struct>> ReadStructs(const Struct* given, size_t count,
+                                                const char* name) {
+  SW_RETURN_IF_ERROR(ArrayArg(given, count, name).status());
+  std::vector<Struct> structs(count);
+  const char* next = reinterpret_cast<const char*>(given);
+  for (Struct& one : structs) {
+    SW_ASSIGN_OR_RETURN(one, ReadOptions(reinterpret_cast<const Struct*>(next)));
+    if (one.struct_size != given->struct_size) {
+      return InvalidArgument("all ", name, " must have the same struct_size");
+    }
+    next += one.struct_size;
+  }
+  return structs;
+}
+
 // Calls `release(user_data)` when the last copy goes, or at once if it throws. Make it before any
 // check, so that a failed call releases too.
 std::shared_ptr<void> OwnUserData(void* user_data, sw_release_fn release);

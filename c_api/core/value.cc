@@ -2,6 +2,7 @@
 
 #include "c_api/core/support.h"
 #include "cc/base/limits.h"
+#include "cc/columns/leaf_spec.h"
 
 namespace shardwise::c_api {
 namespace {
@@ -36,6 +37,12 @@ sw_error* CreateSequence(Value (*make)(std::vector<Value>), const sw_value* cons
 
 bool Is(const sw_value* value, Kind kind) {
   return value != nullptr && Unwrap(value).kind() == kind;
+}
+
+const TensorSpec* SpecOf(const sw_value* value) {
+  if (Is(value, Kind::kSpec)) return &Unwrap(value).spec();
+  const auto ragged = value != nullptr ? Unwrap(value).object<RaggedSpec>() : nullptr;
+  return ragged != nullptr ? &ragged->spec : nullptr;
 }
 
 }  // namespace
@@ -150,13 +157,15 @@ const sw_tensor* sw_value_tensor(const sw_value* value) {
 }
 
 sw_dtype sw_value_spec_dtype(const sw_value* value) {
-  return Is(value, Kind::kSpec) ? static_cast<sw_dtype>(Unwrap(value).spec().dtype) : 0;
+  const TensorSpec* spec = SpecOf(value);
+  return spec != nullptr ? static_cast<sw_dtype>(spec->dtype) : 0;
 }
 
 const int64_t* sw_value_spec_shape(const sw_value* value, size_t* out_rank) {
-  const bool known = Is(value, Kind::kSpec) && !Unwrap(value).spec().unknown_rank;
-  if (out_rank != nullptr) *out_rank = known ? Unwrap(value).spec().shape.size() : 0;
-  return known ? Unwrap(value).spec().shape.data() : nullptr;
+  const TensorSpec* spec = SpecOf(value);
+  const bool known = spec != nullptr && !spec->unknown_rank;
+  if (out_rank != nullptr) *out_rank = known ? spec->shape.size() : 0;
+  return known ? spec->shape.data() : nullptr;
 }
 
 const char* sw_value_object_type(const sw_value* value) {

@@ -34,6 +34,19 @@ absl::StatusOr<DatasetGraph> GraphArg(const Value& pair) {
   return graph;
 }
 
+absl::StatusOr<ArrowOptions> ArrowOptionsArg(const sw_arrow_options* given) {
+  SW_ASSIGN_OR_RETURN(const sw_arrow_options in, ReadOptions(given));
+  ArrowOptions options{std::nullopt, OrNone(in.fill)};
+  const Value columns = OrNone(in.columns);
+  if (columns.is_none()) return options;
+  std::vector<std::string>& names = options.columns.emplace();
+  for (const Value& name : columns.items()) {
+    if (name.kind() == Value::Kind::kString) names.push_back(name.data());
+  }
+  if (!names.empty() && names.size() == columns.items().size()) return options;
+  return InvalidArgument("columns must be a list of one name or more, not ", columns.ToString());
+}
+
 }  // namespace
 
 extern "C" {
@@ -66,6 +79,31 @@ sw_error* sw_dataset_from_npy(const sw_value* paths, sw_dataset** out) {
   return Guard([&]() -> absl::Status {
     SW_REQUIRE(paths, out);
     return Give(Dataset::FromNpy(Unwrap(paths)), out);
+  });
+}
+
+sw_error* sw_dataset_from_arrow(ArrowArrayStream* stream, const sw_arrow_options* options,
+                                sw_dataset** out) {
+  sw_error* error = Guard([&]() -> absl::Status {
+    SW_ASSIGN_OR_RETURN(const ArrowOptions choices, ArrowOptionsArg(options));
+    SW_REQUIRE(stream, out);
+    return Give(Dataset::FromArrow(*stream, choices), out);
+  });
+  if (stream != nullptr && stream->release != nullptr) stream->release(stream);
+  return error;
+}
+
+sw_error* sw_dataset_from_parts(const sw_function* open, const sw_part* parts, size_t count,
+                                const sw_value* element_spec, sw_dataset** out) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(open, out);
+    SW_ASSIGN_OR_RETURN(const std::vector<sw_part> structs, ReadStructs(parts, count, "parts"));
+    std::vector<Part> listed;
+    for (const sw_part& in : structs) {
+      SW_ASSIGN_OR_RETURN(const absl::string_view file, StringArg(in.file, in.file_size, "file"));
+      listed.push_back({in.rows, std::string(file), in.stamp});
+    }
+    return Give(Dataset::FromParts(Unwrap(open), listed, OrNone(element_spec)), out);
   });
 }
 
@@ -149,6 +187,21 @@ sw_error* sw_dataset_map(const sw_dataset* dataset, const sw_function* function,
   });
 }
 
+sw_error* sw_dataset_map_with_options(const sw_dataset* dataset, const sw_function* function,
+                                      const sw_map_options* options, sw_dataset** out) {
+  return Derive(dataset, out, [&](const Dataset& input) -> absl::StatusOr<Dataset> {
+    SW_REQUIRE(function);
+    SW_ASSIGN_OR_RETURN(const sw_map_options in, ReadOptions(options));
+    return input.Map(Unwrap(function), OrNone(in.element_spec),
+                     in.num_parallel_calls == 0 ? 1 : in.num_parallel_calls);
+  });
+}
+
+sw_error* sw_dataset_ignore_errors(const sw_dataset* dataset, int64_t max_errors,
+                                   sw_dataset** out) {
+  return Derive(dataset, out, [&](const Dataset& input) { return input.IgnoreErrors(max_errors); });
+}
+
 sw_error* sw_dataset_filter(const sw_dataset* dataset, const sw_function* predicate,
                             sw_dataset** out) {
   return Derive(dataset, out, [&](const Dataset& input) -> absl::StatusOr<Dataset> {
@@ -222,6 +275,17 @@ sw_error* sw_dataset_distribute(const sw_dataset* dataset, sw_auto_shard_policy 
   return Derive(dataset, out, [&](const Dataset& input) {
     return Distribute(input, {num_workers, worker_index, replicas_per_worker},
                       static_cast<AutoShardPolicy>(policy));
+  });
+}
+
+sw_error* sw_dataset_distribute_with_options(const sw_dataset* dataset, int64_t num_workers,
+                                             int64_t worker_index, int64_t replicas_per_worker,
+                                             const sw_distribute_options* options,
+                                             sw_dataset** out) {
+  return Derive(dataset, out, [&](const Dataset& input) -> absl::StatusOr<Dataset> {
+    SW_ASSIGN_OR_RETURN(const sw_distribute_options in, ReadOptions(options));
+    return Distribute(input, {num_workers, worker_index, replicas_per_worker},
+                      static_cast<AutoShardPolicy>(in.policy), in.equal_steps != 0);
   });
 }
 

@@ -42,6 +42,14 @@ sw_error* sw_iterator_element_spec(const sw_iterator* iterator, sw_value** out) 
   });
 }
 
+sw_error* sw_iterator_ignored_errors(const sw_iterator* iterator, int64_t* out) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(iterator, out);
+    SW_ASSIGN_OR_RETURN(*out, Unwrap(iterator)->IgnoredErrors());
+    return absl::OkStatus();
+  });
+}
+
 sw_error* sw_iterator_save(const sw_iterator* iterator, sw_value** out) {
   return Guard([&]() -> absl::Status {
     SW_REQUIRE(iterator, out);

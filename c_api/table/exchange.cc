@@ -15,17 +15,12 @@ namespace {
 static_assert(SW_POOLING_MEAN == static_cast<int>(PoolingMode::kMean));
 static_assert(SW_MISSING_ERROR == static_cast<int>(Missing::kError));
 
-// The caller's structs may be of another size than this release's.
 absl::StatusOr<std::vector<Lookup>> LookupsArg(const sw_lookup* given, size_t count) {
-  SW_RETURN_IF_ERROR(ArrayArg(given, count, "lookups").status());
-  std::vector<Lookup> lookups(count);
-  const char* next = reinterpret_cast<const char*>(given);
-  for (Lookup& lookup : lookups) {
-    SW_ASSIGN_OR_RETURN(const sw_lookup in, ReadOptions(reinterpret_cast<const sw_lookup*>(next)));
-    if (in.struct_size != given->struct_size) {
-      return InvalidArgument("each lookup must have the same struct_size");
-    }
-    next += in.struct_size;
+  SW_ASSIGN_OR_RETURN(const std::vector<sw_lookup> structs, ReadStructs(given, count, "lookups"));
+  std::vector<Lookup> lookups;
+  lookups.reserve(count);
+  for (const sw_lookup& in : structs) {
+    Lookup& lookup = lookups.emplace_back();
     if (in.table != nullptr) lookup.table = Unwrap(in.table);
     if (in.variable != nullptr) lookup.variable = Unwrap(in.variable);
     lookup.keys = OptionalArg(in.keys);

@@ -135,5 +135,12 @@ sw_error* sw_hash_strings(const void* data, size_t data_size, const sw_tensor* o
   });
 }
 
+sw_error* sw_hash_column(const sw_value* column, sw_value** out) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(column, out);
+    return Give(HashColumn(Unwrap(column)), out);
+  });
+}
+
 }  // extern "C"
 }  // namespace shardwise::c_api

@@ -13,12 +13,20 @@ struct Value::Container {
   std::shared_ptr<const std::vector<std::string>> keys;  // A dict's, shared by WithItems.
 };
 
+std::string Object::Summary() const { return absl::StrCat("<", type_name(), ">"); }
+
 Value::Value(Tensor tensor) : Value(Kind::kTensor, std::make_shared<Tensor>(std::move(tensor))) {}
 
 Value::Value(TensorSpec spec) : Value(Kind::kSpec, std::make_shared<TensorSpec>(std::move(spec))) {}
 
 Value::Value(std::shared_ptr<Object> object)
     : kind_(object ? Kind::kObject : Kind::kNone), payload_(std::move(object)) {}
+
+Value Value::RaggedRow(Tensor tensor) {
+  Value row(std::move(tensor));
+  row.scalar_ = 1;
+  return row;
+}
 
 Value Value::Bool(bool value) {
   Value made = Int(value ? 1 : 0);
@@ -155,11 +163,11 @@ std::string Value::ToString() const {
     case Kind::kOpaque:
       return "<an object of the caller's language>";
     case Kind::kTensor:
-      return tensor().spec().ToString();
+      return (is_ragged_row() ? "ragged " : "") + tensor().spec().ToString();
     case Kind::kSpec:
       return spec().ToString();
     case Kind::kObject:
-      return absl::StrCat("<", object()->type_name(), ">");
+      return object()->Summary();
     case Kind::kTuple:
       return absl::StrCat("(", DescribeItems(*this), items().size() == 1 ? ",)" : ")");
     case Kind::kList:

@@ -31,6 +31,8 @@ class Object {
 
   // The name of its C handle without "sw_", such as "variable". The string is static.
   virtual const char* type_name() const = 0;
+  // For messages. By default "<variable>".
+  virtual std::string Summary() const;
 };
 
 class Value {
@@ -56,6 +58,8 @@ class Value {
   explicit Value(Tensor tensor);
   explicit Value(TensorSpec spec);
   explicit Value(std::shared_ptr<Object> object);
+  // A tensor that is one row of a Ragged. A batch of them is a Ragged, whatever their lengths.
+  static Value RaggedRow(Tensor tensor);
   static Value Bool(bool value);
   static Value Int(int64_t value);
   static Value Float(double value);
@@ -70,6 +74,7 @@ class Value {
   Kind kind() const { return kind_; }
   bool is_none() const { return kind_ == Kind::kNone; }
   bool is_tensor() const { return kind_ == Kind::kTensor; }
+  bool is_ragged_row() const { return is_tensor() && scalar_ != 0; }
   bool is_leaf() const { return kind_ < Kind::kTuple; }
   // 0 for a leaf. Whatever builds values from outside input refuses more than kMaxNestDepth.
   int depth() const { return depth_; }

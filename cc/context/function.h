@@ -46,6 +46,9 @@ class Function final : public Object {
   // nothing here is registered for is NOT_FOUND.
   absl::StatusOr<Value> Call(const Scope& scope, const Value& args) const;
 
+  // Finds what a ref stands for, as a call would, and fails as that would.
+  absl::Status Load() const { return body_ ? absl::OkStatus() : Resolve().status(); }
+
   // How it travels, or FAILED_PRECONDITION. The first success is kept, and lives as long as this.
   // It may call the serializer, so hold no lock.
   absl::StatusOr<const FunctionRef*> Ref() const;

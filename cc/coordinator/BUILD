@@ -21,6 +21,7 @@ cc_library(
         "//cc/base",
         "//cc/base:fork",
         "//cc/checkpoint",
+        "//cc/columns",
         "//cc/context",
         "//cc/coordinator/commits",
         "//cc/coordinator/common",

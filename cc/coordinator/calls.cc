@@ -4,9 +4,11 @@
 #include <utility>
 
 #include "cc/base/status.h"
+#include "cc/columns/leaf_spec.h"
 #include "cc/coordinator/coordinator.h"
 #include "cc/coordinator/home.h"
 #include "cc/coordinator/per_worker_iterator.h"
+#include "cc/data/graph.h"
 
 namespace shardwise::coordinator {
 namespace {
@@ -16,10 +18,12 @@ Value IdOf(const LeasePtr& lease, PackedNest& nest) {
   return Value::Int(static_cast<int64_t>(lease->id()));
 }
 
-bool NeedsTables(const Value& object) {
-  const auto variable = object.object<AbstractVariable>();
-  return variable != nullptr ? variable->options().optimizer.has_value()
-                             : object.object<Table>() != nullptr;
+bool IsNewIn11(const Value& object) {
+  if (const auto variable = object.object<AbstractVariable>()) {
+    return variable->options().optimizer.has_value();
+  }
+  if (const auto dataset = Dataset::FromValue(object)) return GraphVersion(*dataset) > 1;
+  return object.object<Table>() || object.object<Ragged>() || object.object<RaggedSpec>();
 }
 
 // Gives the object's definition, which `make` fills in only the first time.
@@ -46,7 +50,7 @@ remote::Description Describe(Core& core, const Value& object, Objects how, Packe
   SW_RETURN_IF_ERROR(CheckOwner(core, object));
   const auto storages = HomeStoragesOf(object);
   for (const auto& storage : storages) nest.leases.push_back(HomeOf(*storage).lease());
-  nest.needs_tables |= NeedsTables(object);
+  nest.needs_1_1 |= IsNewIn11(object);
   if (!storages.empty() && how == Objects::kById) {
     // Its definition holds no shard, so that dropping the object frees those at once.
     const auto pack = [&](Definition& made) -> absl::Status {
@@ -94,7 +98,7 @@ absl::Status Intern(Core& core, const std::shared_ptr<Function>& function, Call&
     return absl::OkStatus();
   };
   SW_ASSIGN_OR_RETURN(call.function, Define(core, function, pack));
-  call.args.needs_tables |= call.function->payload.needs_tables;
+  call.args.needs_1_1 |= call.function->payload.needs_1_1;
   return absl::OkStatus();
 }
 

@@ -136,6 +136,7 @@ absl::StatusOr<std::optional<Value>> ClusterCoordinator::Map(
   SW_ASSIGN_OR_RETURN(Call call, FunctionCall(*core_, function, args, options));
   call.dataset = dataset.leases()[0]->id();
   call.sequential = !dataset.KnownCount();
+  call.runs = dataset.PlanRuns();
   call.args.leases.push_back(dataset.leases()[0]);
   const auto shared = std::make_shared<Call>(std::move(call));
 

@@ -72,9 +72,9 @@ Home::Reply Home::Create(const absl::StatusOr<remote::Packed>& recipe) const {
   const Core::Section section(core);
   absl::Status usable = section.ended();
   usable.Update(recipe.status());
-  if (usable.ok() && blank_.needs_tables) {
+  if (usable.ok() && blank_.needs_1_1) {
     const Peer& server = core.catalog().server(lease_->id());
-    if (!server.knows_tables()) usable = server.TooOld();
+    if (!server.knows_1_1()) usable = server.TooOld();
   }
   usable.ok() ? core.catalog().Create(lease_->id(), *recipe, std::move(on_reply))
               : on_reply(usable);

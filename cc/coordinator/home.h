@@ -27,7 +27,7 @@ class Home final : public remote::Router {
   // How to make the shard again, with nothing in it.
   struct Blank {
     remote::Packed recipe;
-    bool needs_tables;  // A server of 1.0 cannot hold it.
+    bool needs_1_1;  // A server of 1.0 cannot hold it.
   };
 
   Home(std::shared_ptr<ClusterCoordinator> owner, LeasePtr lease, Blank blank)

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cc/base/status.h"
+#include "cc/columns/leaf_spec.h"
 #include "cc/context/frame.h"
 #include "cc/coordinator/calls.h"
 #include "cc/coordinator/coordinator.h"
@@ -27,7 +28,7 @@ absl::Status CheckDatasetOptions(const PerWorkerDatasetOptions& options) {
   }
   if (options.slots > 1 && !options.shard) return InvalidArgument("slots needs shard");
   for (const Value& leaf : Flatten(options.element_spec.value_or(Value::Tuple({})))) {
-    if (leaf.kind() == Value::Kind::kSpec) continue;
+    if (LeafSpec::FromValue(leaf)) continue;
     return InvalidArgument("an element spec must be a nest of specs, but has ", leaf.ToString());
   }
   return absl::OkStatus();
@@ -216,13 +217,25 @@ absl::StatusOr<std::shared_ptr<Iterator>> PerWorkerValues::Iterate(const Scope& 
         "a per-worker dataset cannot be iterated inside a function; make the "
         "iterator on the coordinator, and pass it as an argument");
   }
+  coordinator::Ledger ledger(shard_ ? static_cast<int>(leases_.size()) : 0, fingerprint_,
+                             dataset_ && fingerprint_ != 0 ? dataset_->Contents() : 0);
+  if (const coordinator::RunPlan plan = PlanRuns(); dataset_ && plan.has_runs()) {
+    ledger.LendInRuns(plan, dataset_->Cardinality().value_or(kInfiniteCardinality));
+  }
   Core& core = owner_->core();
   const Core::Section section(core);
   SW_RETURN_IF_ERROR(core.ended());
   coordinator::LeasePtr lease = core.ids().NewLease();
-  core.lender().Set(lease->id(), coordinator::Ledger(shard_ ? static_cast<int>(leases_.size()) : 0,
-                                                     fingerprint_));
+  core.lender().Set(lease->id(), std::move(ledger));
   return std::make_shared<coordinator::PerWorkerIterator>(shared_from_this(), std::move(lease));
+}
+
+// A dataset that cannot be measured here has its error reported by a worker.
+coordinator::RunPlan PerWorkerValues::PlanRuns() const {
+  if (!dataset_ || !shard_ || leases_.size() != 1) return {};
+  const Dataset::Grain grain = dataset_->FindGrain().value_or(Dataset::Grain());
+  const Core::ReadSection section(owner_->core());
+  return {grain.block, grain.pass, CountMembers(owner_->core().membership().workers())};
 }
 
 std::optional<int64_t> PerWorkerValues::KnownCount() const {

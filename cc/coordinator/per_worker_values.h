@@ -21,6 +21,7 @@
 #include "cc/context/scope.h"
 #include "cc/coordinator/common/lease.h"
 #include "cc/coordinator/common/options.h"
+#include "cc/coordinator/common/run_plan.h"
 #include "cc/coordinator/remote_value.h"
 #include "cc/data/dataset.h"
 #include "cc/data/iterator.h"
@@ -85,6 +86,7 @@ class PerWorkerValues final : public Object, public std::enable_shared_from_this
   PerWorkerValues(Owner owner, Kind kind) : owner_(std::move(owner)), kind_(kind) {}
   static Result Create(const Owner& owner, Kind kind, std::vector<coordinator::Call> builds);
 
+  coordinator::RunPlan PlanRuns() const;
   // The number of a dataset's elements, if that is known here.
   std::optional<int64_t> KnownCount() const;
   // Likewise, but counted on a worker if need be. Nothing if time runs out.

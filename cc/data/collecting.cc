@@ -7,6 +7,7 @@
 #include "cc/base/limits.h"
 #include "cc/base/status.h"
 #include "cc/data/elements.h"
+#include "cc/data/failures.h"
 #include "cc/data/permutation.h"
 #include "cc/data/stages.h"
 
@@ -17,6 +18,16 @@ class Collecting : public Stage {
  public:
   Collecting(Recipe recipe, bool drop_remainder)
       : Stage(std::move(recipe)), drop_remainder_(drop_remainder) {}
+
+  absl::StatusOr<Cuts> FindCuts(uint64_t epoch, int64_t limit) const final {
+    const int64_t available = input().length().count;
+    const absl::StatusOr<int64_t> needed = MultiplyAdd(limit, size());
+    if (available < 0) SW_RETURN_IF_ERROR(needed.status());
+    const int64_t end = available < 0 ? *needed : std::min(available, needed.value_or(available));
+    SW_ASSIGN_OR_RETURN(Cuts cuts, input().FindCuts(epoch, end));
+    return MoveCuts(std::move(cuts), limit,
+                    [&](int64_t cut) { return DivideRoundingUp(cut, size()); });
+  }
 
  protected:
   int64_t size() const { return setting(0); }
@@ -45,12 +56,17 @@ class Collecting : public Stage {
       const auto size = static_cast<size_t>(stage_.size());
       std::vector<Value> run;
       Element collected;
+      absl::Status failure;  // A run with a failed element is read to its end, and fails as one.
       while (run.size() < size) {
-        SW_ASSIGN_OR_RETURN(std::optional<Element> next, input_->Next(walk, want_value));
-        if (!next) break;
-        run.push_back(std::move(next->value));
-        collected.origin = Mix(collected.origin, next->origin);
+        Result next = input_->Next(walk, want_value);
+        if (!next.ok() && !IsOfElement(next.status())) return next;
+        failure.Update(next.status());
+        std::optional<Element> element = std::move(next).value_or(Element());
+        if (!element) break;
+        run.push_back(std::move(element->value));
+        collected.origin = Mix(collected.origin, element->origin);
       }
+      SW_RETURN_IF_ERROR(failure);
       if (run.empty() || (stage_.drop_remainder() && run.size() < size)) return std::nullopt;
       if (want_value) {
         SW_ASSIGN_OR_RETURN(collected.value, stage_.Collect(std::move(run)));
@@ -65,13 +81,23 @@ class Collecting : public Stage {
   virtual absl::StatusOr<Value> Collect(std::vector<Value> run) const = 0;
 
   absl::StatusOr<Length> ComputeLength() const final {
-    const auto runs = [&](int64_t count) { return count / size() + (count % size() != 0 ? 1 : 0); };
     Length length = input().length();
     if (length.count > 0) {
-      length.count = drop_remainder_ ? length.count / size() : runs(length.count);
+      length.count =
+          drop_remainder_ ? length.count / size() : DivideRoundingUp(length.count, size());
     }
-    length.prefetch = runs(length.prefetch);
+    length.prefetch = DivideRoundingUp(length.prefetch, size());
+    // A gather announces its own elements.
+    const bool gathers = recipe().kind == StageKind::kBatch;
+    length.lookahead = gathers ? 0 : DivideRoundingUp(length.lookahead, size());
     return length;
+  }
+
+  // An element belongs to the block that it begins in, and may span several that are short.
+  absl::StatusOr<Locality> ComputeLocality(const Length& /*length*/) const final {
+    Locality locality = input().locality().Scaled(1 / static_cast<double>(size()));
+    locality.straddles = true;
+    return locality;
   }
 
   std::unique_ptr<Stream> OpenSequential(uint64_t epoch) const final {
@@ -96,10 +122,8 @@ class Batch final : public Collecting {
 
   absl::StatusOr<Value> ComputeSpec() const override {
     SW_ASSIGN_OR_RETURN(const Value specs, input().Describe());
-    return MapSpecs(specs, [&](TensorSpec& spec) {
-      if (!spec.unknown_rank) {
-        spec.shape.insert(spec.shape.begin(), drop_remainder() ? size() : kUnknownExtent);
-      }
+    return MapSpecs(specs, [&](LeafSpec& spec) {
+      spec = spec.Stacked(drop_remainder() ? size() : kUnknownExtent);
       return absl::OkStatus();
     });
   }
@@ -119,12 +143,17 @@ class Group final : public Collecting {
     return Collect(std::move(run));
   }
 
+  void Expect(Walk& walk, uint64_t epoch, int64_t index) const override {
+    for (const int64_t member : RunOf(index).value_or(std::vector<int64_t>())) {
+      input().Expect(walk, epoch, member);
+    }
+  }
+
  private:
   absl::StatusOr<Value> Collect(std::vector<Value> run) const override {
     if (static_cast<int64_t>(run.size()) < size()) {
       SW_RETURN_IF_ERROR(CommonRows(run[0], "filling up the last step").status());
-      SW_ASSIGN_OR_RETURN(const Value empty,
-                          MapTensors(run[0], [](const Tensor& batch) { return batch.Rows(0, 0); }));
+      SW_ASSIGN_OR_RETURN(const Value empty, SliceEach(run[0], 0, 0));
       run.resize(size(), empty);
     }
     return Value::Tuple(std::move(run));
@@ -132,7 +161,7 @@ class Group final : public Collecting {
 
   absl::StatusOr<Value> ComputeSpec() const override {
     SW_ASSIGN_OR_RETURN(const Value specs, input().Describe());
-    SW_ASSIGN_OR_RETURN(const Value each, MapSpecs(specs, [&](TensorSpec& spec) {
+    SW_ASSIGN_OR_RETURN(const Value each, MapSpecs(specs, [&](LeafSpec& spec) {
                           if (size() > 1 && !spec.shape.empty()) spec.shape[0] = kUnknownExtent;
                           return absl::OkStatus();
                         }));

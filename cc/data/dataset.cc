@@ -1,8 +1,12 @@
 #include "cc/data/dataset.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cc/base/status.h"
+#include "cc/data/chunks.h"
+#include "cc/data/failures.h"
 #include "cc/data/reader.h"
 #include "cc/data/stages.h"
 
@@ -17,6 +21,18 @@ absl::StatusOr<Dataset> Dataset::FromTensors(const Value& nest) {
 
 absl::StatusOr<Dataset> Dataset::FromNpy(const Value& paths) {
   return Build({StageKind::kNpy, {}, {}, nullptr, paths});
+}
+
+absl::StatusOr<Dataset> Dataset::FromArrow(ArrowArrayStream& stream, const ArrowOptions& options) {
+  SW_ASSIGN_OR_RETURN(const std::vector<Chunk> chunks, ImportArrowStream(stream, options));
+  return Build({StageKind::kArrow, {}, {0}, nullptr, data::Chunks::ToValue(chunks)});
+}
+
+absl::StatusOr<Dataset> Dataset::FromParts(std::shared_ptr<const Function> open,
+                                           absl::Span<const Part> parts,
+                                           const Value& element_spec) {
+  SW_ASSIGN_OR_RETURN(Value nest, data::NestOfParts(parts, element_spec));
+  return Build({StageKind::kParts, {}, {}, std::move(open), std::move(nest)});
 }
 
 absl::StatusOr<Dataset> Dataset::Range(int64_t start, int64_t stop, int64_t step) {
@@ -74,8 +90,17 @@ absl::StatusOr<Dataset> Dataset::Shuffle(int64_t seed, int64_t buffer_size) cons
 }
 
 absl::StatusOr<Dataset> Dataset::Map(std::shared_ptr<const Function> function,
-                                     const Value& element_spec) const {
-  return Build({StageKind::kMap, {stage_}, {}, std::move(function), element_spec});
+                                     const Value& element_spec, int64_t parallel_calls) const {
+  data::Recipe recipe{StageKind::kMap, {stage_}, {}, std::move(function), element_spec};
+  if (parallel_calls != 1) {
+    recipe.kind = StageKind::kParallelMap;
+    recipe.settings = {parallel_calls};
+  }
+  return Build(std::move(recipe));
+}
+
+absl::StatusOr<Dataset> Dataset::IgnoreErrors(int64_t max_errors) const {
+  return Build({StageKind::kIgnoreErrors, {stage_}, {max_errors}});
 }
 
 absl::StatusOr<Dataset> Dataset::Filter(std::shared_ptr<const Function> predicate) const {
@@ -96,14 +121,26 @@ absl::StatusOr<Value> Dataset::ElementSpec() const { return stage_->Describe(); 
 absl::StatusOr<Value> Dataset::At(int64_t index) const {
   SW_ASSIGN_OR_RETURN(const data::Length length, stage_->Measure());
   if (length.indexed && index >= 0 && (index < length.count || length.count < 0)) {
-    data::Walk walk;
-    return stage_->Fetch(walk, 0, index);
+    data::Walk walk(*stage_);
+    absl::StatusOr<Value> element = stage_->Fetch(walk, 0, index);
+    return element.ok() ? element : data::ForReader(element.status());
   }
   Cursor cursor{index};
   return DatasetReader(*this).Read(cursor);
 }
 
 uint64_t Dataset::Fingerprint() const { return stage_->fingerprint(); }
+
+uint64_t Dataset::Contents() const { return stage_->contents(); }
+
+absl::StatusOr<Dataset::Grain> Dataset::FindGrain() const {
+  if (Contents() == 0) return Grain();
+  SW_ASSIGN_OR_RETURN(const data::Length length, stage_->Measure());
+  if (!length.indexed) return Grain();
+  const data::Locality& locality = stage_->locality();
+  const double count = static_cast<double>(length.count < 0 ? data::kMaxParts : length.count);
+  return Grain{locality.block, locality.pass > 0 ? std::min(locality.pass, count) : count};
+}
 
 // Follows first inputs only: a graph that uses a stage twice could double in length at each step.
 std::string Dataset::ToString() const {

@@ -5,9 +5,10 @@
 //   SW_ASSIGN_OR_RETURN(Dataset batches, shuffled.Batch(256));
 //   SW_ASSIGN_OR_RETURN(Value third, batches.At(2));
 //
-// An element is a nest of tensors. A dataset is *indexed* when any element can be computed without
-// the ones before it. Filter, FromGenerator, a buffered Shuffle and an Unbatch of batches of
-// unknown size are *sequential*, as is every stage after them: a position is reached by replay.
+// An element is a nest of tensors, strings and Raggeds. A dataset is *indexed* when any element can
+// be computed without the ones before it. Filter, IgnoreErrors, FromGenerator, a buffered Shuffle
+// and an Unbatch of batches of unknown size are *sequential*, as is every stage after them: a
+// position is reached by replay.
 //
 // Bad arguments are INVALID_ARGUMENT when a stage is added. A check that would have to open a file
 // or call a function waits until the dataset is first read or described.
@@ -24,6 +25,7 @@
 
 #include "absl/status/statusor.h"
 #include "cc/base/value.h"
+#include "cc/columns/arrow.h"
 #include "cc/context/function.h"
 
 namespace shardwise {
@@ -37,6 +39,13 @@ inline constexpr int64_t kUnknownCardinality = -2;
 // Passed to Shard as the number of shards, it marks the place for AutoShardPolicy::kHint.
 inline constexpr int64_t kShardHint = -1;
 
+// Rows that are decoded together, such as a row group of a Parquet file.
+struct Part {
+  int64_t rows = 0;
+  std::string file = {};  // For messages, and sharding by file. A file's parts are consecutive.
+  uint64_t stamp = 0;     // Changes when its contents do.
+};
+
 // Immutable, cheap to copy, and safe on any thread.
 class Dataset {
  public:
@@ -47,6 +56,18 @@ class Dataset {
   // (or one string); each list is joined along the first axis. The files are opened on first use,
   // by the process that reads them.
   static absl::StatusOr<Dataset> FromNpy(const Value& paths);
+
+  // The rows of an Arrow stream, which is taken over and read to its end. A null that is not filled
+  // is an error of its row.
+  static absl::StatusOr<Dataset> FromArrow(ArrowArrayStream& stream,
+                                           const ArrowOptions& options = {});
+
+  // The rows of `parts`. `open(i)` gives part i as a nest of columns, or as a FromArrow dataset; it
+  // is called when a row is needed, on the reading thread. Without an `element_spec`, an extra call
+  // learns it.
+  static absl::StatusOr<Dataset> FromParts(std::shared_ptr<const Function> open,
+                                           absl::Span<const Part> parts,
+                                           const Value& element_spec = {});
 
   // The int64 scalars start, start + step, ... up to but without `stop`.
   static absl::StatusOr<Dataset> Range(int64_t start, int64_t stop, int64_t step = 1);
@@ -81,14 +102,20 @@ class Dataset {
 
   // A permutation of all elements in constant memory, fixed by `seed` and different in each epoch.
   // A sequential or infinite input cannot be permuted: it needs a positive `buffer_size`, and is
-  // drawn at random from a window of that many elements.
+  // drawn at random from a window of that many elements. Over FromParts it permutes the parts, and
+  // then the elements in each window of at least 4 parts and about `buffer_size` elements.
   absl::StatusOr<Dataset> Shuffle(int64_t seed, int64_t buffer_size = 0) const;
 
   // `function` takes a tuple's items as its arguments, and any other element as the only one. It
   // runs on the reading thread, outside any scope. Its results are checked against `element_spec`;
-  // without one, ElementSpec calls it once to learn the dtypes and ranks.
+  // without one, ElementSpec calls it once to learn the dtypes and ranks. With several
+  // `parallel_calls` it runs on as many other threads, and the results keep their order.
   absl::StatusOr<Dataset> Map(std::shared_ptr<const Function> function,
-                              const Value& element_spec = {}) const;
+                              const Value& element_spec = {}, int64_t parallel_calls = 1) const;
+
+  // Skips the elements that fail: in a map or a filter, or for a null or a damaged part. In each
+  // pass, one more than `max_errors` is an error, unless that is negative.
+  absl::StatusOr<Dataset> IgnoreErrors(int64_t max_errors = -1) const;
 
   // Keeps the elements for which `predicate`, called as in Map, returns true.
   absl::StatusOr<Dataset> Filter(std::shared_ptr<const Function> predicate) const;
@@ -99,7 +126,7 @@ class Dataset {
   // The number of elements, kInfiniteCardinality or kUnknownCardinality. May open files.
   absl::StatusOr<int64_t> Cardinality() const;
 
-  // A nest of TensorSpecs. May open files, and call functions that were given no spec.
+  // A nest of LeafSpecs. May open files, and call functions that were given no spec.
   absl::StatusOr<Value> ElementSpec() const;
 
   // The element at `index`, or OUT_OF_RANGE. A sequential dataset is replayed up to there; to visit
@@ -109,6 +136,16 @@ class Dataset {
   // A hash of the stages, their settings and the arrays' shapes, equal in every process. It covers
   // neither data, folders nor functions, and opens no file.
   uint64_t Fingerprint() const;
+
+  // A hash of the lengths and stamps of its parts, or 0 if it has no FromParts.
+  uint64_t Contents() const;
+
+  // How a dataset over FromParts is best shared out. Both are 0 for any other, or a sequential one.
+  struct Grain {
+    double block = 0;  // About this many consecutive elements need the same parts.
+    double pass = 0;   // An epoch has about this many.
+  };
+  absl::StatusOr<Grain> FindGrain() const;
 
   // Such as "range(0, 10, 1).batch(4)".
   std::string ToString() const;

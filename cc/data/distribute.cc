@@ -45,12 +45,16 @@ absl::Status CheckFiles(const std::vector<StagePtr>& stages, int64_t num_workers
   std::vector<int64_t> pattern;
   for (const StagePtr& stage : stages) {
     if (!stage->recipe().inputs.empty()) continue;
-    if (stage->recipe().kind != StageKind::kNpy) {
+    const bool has_parts = stage->recipe().kind == StageKind::kParts;
+    if (stage->recipe().kind != StageKind::kNpy && !has_parts) {
       return Error(absl::StatusCode::kNotFound,
                    "cannot shard by file: ", data::StageName(stage->recipe().kind),
                    " reads no files; use the data policy");
     }
-    SW_ASSIGN_OR_RETURN(const std::vector<std::vector<int64_t>> lists, data::RowsPerFile(*stage));
+    using Lists = std::vector<std::vector<int64_t>>;
+    SW_ASSIGN_OR_RETURN(const Lists lists,
+                        has_parts ? Lists{data::RowsPerFileOfParts(stage->recipe().nest)}
+                                  : data::RowsPerFile(*stage));
     if (!zipped || pattern.empty()) pattern = lists[0];
     if (static_cast<int64_t>(pattern.size()) < num_workers) {
       return Error(absl::StatusCode::kNotFound, "cannot shard by file: ", num_workers,
@@ -89,6 +93,41 @@ absl::StatusOr<AutoShardPolicy> Resolve(const Dataset& dataset, AutoShardPolicy 
   return by_file;
 }
 
+absl::StatusOr<Dataset> ShardAsResolved(const Dataset& dataset, AutoShardPolicy policy,
+                                        int64_t num_workers, int64_t worker_index) {
+  if (policy == AutoShardPolicy::kOff) return dataset;
+  if (policy == AutoShardPolicy::kData) return dataset.Shard(num_workers, worker_index);
+  return Rewrite(dataset, [&](Recipe& recipe) -> absl::Status {
+    if (policy == AutoShardPolicy::kFile && recipe.kind == StageKind::kNpy) {
+      SW_ASSIGN_OR_RETURN(recipe.nest, data::KeepFiles(recipe.nest, num_workers, worker_index));
+    } else if (policy == AutoShardPolicy::kFile && recipe.kind == StageKind::kParts) {
+      SW_ASSIGN_OR_RETURN(recipe.nest,
+                          data::KeepFilesOfParts(recipe.nest, num_workers, worker_index));
+    } else if (policy == AutoShardPolicy::kHint && recipe.kind == StageKind::kShard &&
+               recipe.settings[0] == kShardHint) {
+      recipe.settings = {num_workers, worker_index};
+    }
+    return absl::OkStatus();
+  });
+}
+
+// The most batches that any worker has: kInfiniteCardinality if all are endless, and
+// kUnknownCardinality if only reading them would tell.
+absl::StatusOr<int64_t> MostBatches(const Dataset& dataset, AutoShardPolicy policy,
+                                    int64_t num_workers) {
+  int64_t most = 0;
+  for (int64_t worker = 0; worker < num_workers; ++worker) {
+    SW_ASSIGN_OR_RETURN(const Dataset own, ShardAsResolved(dataset, policy, num_workers, worker));
+    SW_ASSIGN_OR_RETURN(const data::Length length, own.stage()->Measure());
+    const bool endless = length.count == kInfiniteCardinality;
+    if ((!endless && !length.indexed) || (worker > 0 && endless != (most < 0))) {
+      return kUnknownCardinality;
+    }
+    most = endless ? kInfiniteCardinality : std::max(most, length.count);
+  }
+  return most;
+}
+
 }  // namespace
 
 absl::Status InputContext::Validate() const {
@@ -113,27 +152,34 @@ absl::StatusOr<Dataset> AutoShard(const Dataset& dataset, AutoShardPolicy policy
                                   int64_t num_workers, int64_t worker_index) {
   SW_RETURN_IF_ERROR((InputContext{num_workers, worker_index}.Validate()));
   SW_ASSIGN_OR_RETURN(policy, Resolve(dataset, policy, num_workers));
-  if (policy == AutoShardPolicy::kOff) return dataset;
-  if (policy == AutoShardPolicy::kData) return dataset.Shard(num_workers, worker_index);
-  return Rewrite(dataset, [&](Recipe& recipe) -> absl::Status {
-    if (policy == AutoShardPolicy::kFile && recipe.kind == StageKind::kNpy) {
-      SW_ASSIGN_OR_RETURN(recipe.nest, data::KeepFiles(recipe.nest, num_workers, worker_index));
-    } else if (policy == AutoShardPolicy::kHint && recipe.kind == StageKind::kShard &&
-               recipe.settings[0] == kShardHint) {
-      recipe.settings = {num_workers, worker_index};
-    }
-    return absl::OkStatus();
-  });
+  return ShardAsResolved(dataset, policy, num_workers, worker_index);
 }
 
 absl::StatusOr<Dataset> Distribute(const Dataset& dataset, const InputContext& context,
-                                   AutoShardPolicy policy) {
+                                   AutoShardPolicy policy, bool equal_steps) {
   SW_RETURN_IF_ERROR(context.Validate());
   const auto [workers, index, replicas] = context;
+  const bool automatic = policy == AutoShardPolicy::kAuto;
   SW_ASSIGN_OR_RETURN(policy, Resolve(dataset, policy, workers));
+  int64_t most = 0;
+  if (equal_steps && workers > 1 &&
+      (policy == AutoShardPolicy::kFile || policy == AutoShardPolicy::kHint)) {
+    SW_ASSIGN_OR_RETURN(most, MostBatches(dataset, policy, workers));
+  }
+  if (most == kUnknownCardinality) {
+    if (!automatic) {
+      return InvalidArgument(
+          "equal_steps needs to know every worker's number of batches, which a filter, "
+          "ignore_errors or a generator hides; use the data policy, whose steps are always equal");
+    }
+    policy = AutoShardPolicy::kData;
+  }
   const bool shared_batches = policy == AutoShardPolicy::kData;
-  SW_ASSIGN_OR_RETURN(const Dataset batches,
-                      shared_batches ? dataset : AutoShard(dataset, policy, workers, index));
+  SW_ASSIGN_OR_RETURN(Dataset batches,
+                      shared_batches ? dataset : ShardAsResolved(dataset, policy, workers, index));
+  if (most > 0) {
+    SW_ASSIGN_OR_RETURN(batches, data::Build({StageKind::kPad, {batches.stage()}, {most}}));
+  }
   if (workers * replicas == 1) return Dataset::Zip({batches});
   return data::Build(
       {StageKind::kCut, {batches.stage()}, {workers, index, replicas, shared_batches ? 1 : 0}});

@@ -40,9 +40,11 @@ absl::StatusOr<Dataset> AutoShard(const Dataset& dataset, AutoShardPolicy policy
 // all, a batch of g rows is cut into r pieces, the first g mod r one larger. Under kData the pieces
 // are dealt out to the workers in turn. Under the other policies a worker uses all r pieces of its
 // own batches, and their sizes are rotated by worker_index * replicas_per_worker, so that every
-// step has g rows over all workers.
+// step has g rows over all workers. With `equal_steps`, workers that run out of batches go on with
+// empty ones until all have.
 absl::StatusOr<Dataset> Distribute(const Dataset& dataset, const InputContext& context,
-                                   AutoShardPolicy policy = AutoShardPolicy::kAuto);
+                                   AutoShardPolicy policy = AutoShardPolicy::kAuto,
+                                   bool equal_steps = false);
 
 // The scope of a dataset function, in which creating a variable is INVALID_ARGUMENT.
 Scope DatasetFunctionScope(const Scope& scope);

@@ -1,74 +1,72 @@
 #include "cc/data/elements.h"
 
-#include <algorithm>
-#include <cstring>
 #include <utility>
 #include <vector>
 
 #include "cc/base/status.h"
-#include "cc/kernels/copy/copy.h"
-#include "cc/kernels/update/gather.h"
+#include "cc/columns/rows.h"
+#include "cc/data/failures.h"
 
 namespace shardwise::data {
 namespace {
 
-// How far a gather from several tables looks ahead.
-constexpr size_t kRowsAhead = 8;
-
-ShapeView RowShape(const Tensor& table) { return ShapeView(table.shape()).subspan(1); }
-
-absl::StatusOr<Tensor> AllocateRows(DType dtype, size_t rows, ShapeView row_shape) {
-  Shape shape = {static_cast<int64_t>(rows)};
-  shape.insert(shape.end(), row_shape.begin(), row_shape.end());
-  return Tensor::Allocate(dtype, shape);
-}
-
-// Whether each row, by itself, is one run of bytes.
-bool HasDenseRows(const Tensor& table) {
-  int64_t run = table.element_size();
-  for (int axis = table.rank() - 1; axis > 0; --axis) {
-    if (table.shape()[axis] > 1 && table.byte_strides()[axis] != run) return false;
-    run *= table.shape()[axis];
+// Whether they agree in all but their first `free_axes` extents, and the lengths of lists.
+bool Alike(const Value& a, const Value& b, size_t free_axes) {
+  if (a.kind() != b.kind() || a.is_ragged_row() != b.is_ragged_row()) return false;
+  if (a.is_tensor()) {
+    const size_t free = a.is_ragged_row() ? 1 : free_axes;
+    return a.tensor().dtype() == b.tensor().dtype() &&
+           ShapeView(a.tensor().shape()).subspan(free) ==
+               ShapeView(b.tensor().shape()).subspan(free);
   }
-  return true;
+  return a.kind() != Value::Kind::kObject || SpecOfLeaf(a)->Row() == SpecOfLeaf(b)->Row();
 }
 
-absl::Status Unalike(const Value& a, const Value& b) {
-  return InvalidArgument("a batch needs elements of one structure, dtype and shape, but got ",
-                         a.ToString(), " and ", b.ToString(), "; pad them with map first");
-}
-
-// Builds a batch leaf by leaf from nests that agree in all but their first `free_axes` extents.
+// Builds a batch leaf by leaf from nests that are alike.
 absl::StatusOr<Value> JoinLeaves(
     absl::Span<const Value> nests, size_t free_axes,
-    absl::FunctionRef<absl::StatusOr<Tensor>(absl::Span<const Tensor* const>)> join) {
+    absl::FunctionRef<absl::StatusOr<Value>(absl::Span<const Value* const>)> join) {
+  const auto unalike = [&](size_t i, const std::string& where) {
+    return OfElement(InvalidArgument(
+        "a batch needs elements of one structure, dtype and shape, but got ", nests[0].ToString(),
+        " and ", nests[i].ToString(), where.empty() ? "" : ", which differ in ", where,
+        "; pad them with map first, or give that map a RaggedSpec"));
+  };
   std::vector<std::vector<Value>> leaves;
   leaves.reserve(nests.size());
   for (const Value& nest : nests) {
-    if (!SameStructure(nests[0], nest)) return Unalike(nests[0], nest);
+    if (!SameStructure(nests[0], nest)) return unalike(leaves.size(), "");
     leaves.push_back(Flatten(nest));
   }
   size_t leaf = 0;
-  std::vector<const Tensor*> column(nests.size());
-  return MapTensors(nests[0], [&](const Tensor& first) -> absl::StatusOr<Tensor> {
+  std::vector<const Value*> column(nests.size());
+  return MapLeaves(nests[0], [&](const Value& first) -> absl::StatusOr<Value> {
     for (size_t i = 0; i < nests.size(); ++i) {
-      const Tensor& other = *(column[i] = &leaves[i][leaf].tensor());
-      if (other.dtype() != first.dtype() || ShapeView(other.shape()).subspan(free_axes) !=
-                                                ShapeView(first.shape()).subspan(free_axes)) {
-        return Unalike(nests[0], nests[i]);
-      }
+      column[i] = &leaves[i][leaf];
+      if (!Alike(first, *column[i], free_axes)) return unalike(i, PathOfLeaf(nests[0], leaf));
     }
     ++leaf;
     return join(column);
   });
 }
 
+// Counts `leaf` down, and on reaching it has built the path on the way out.
+bool FindLeaf(const Value& nest, size_t& leaf, std::string& path) {
+  if (nest.is_leaf()) return leaf-- == 0;
+  for (size_t i = 0; i < nest.items().size(); ++i) {
+    if (!FindLeaf(nest.items()[i], leaf, path)) continue;
+    path = nest.keys().empty() ? absl::StrCat("[", i, "]", path)
+                               : absl::StrCat("['", nest.keys()[i], "']", path);
+    return true;
+  }
+  return false;
+}
+
 }  // namespace
 
-std::optional<TensorSpec> SpecOfArray(const Value& leaf) {
-  if (leaf.is_tensor()) return leaf.tensor().spec();
-  if (const auto array = leaf.object<DeviceArray>()) return array->spec();
-  return std::nullopt;
+std::optional<LeafSpec> SpecOfLeaf(const Value& leaf) {
+  if (const auto array = leaf.object<DeviceArray>()) return LeafSpec{array->spec()};
+  return LeafSpec::OfLeaf(leaf);
 }
 
 Value ListsToTuples(const Value& nest) {
@@ -80,104 +78,66 @@ Value ListsToTuples(const Value& nest) {
   return Value::Tuple(std::move(items));
 }
 
-bool IsNestOf(Value::Kind kind, const Value& value) {
-  const std::vector<Value> leaves = Flatten(value);
-  return !leaves.empty() && std::all_of(leaves.begin(), leaves.end(),
-                                        [&](const Value& leaf) { return leaf.kind() == kind; });
+std::string PathOfLeaf(const Value& nest, size_t leaf) {
+  std::string path;
+  FindLeaf(nest, leaf, path);
+  return path;
 }
 
 absl::StatusOr<int64_t> CommonRows(const Value& nest, const char* operation) {
-  std::optional<int64_t> rows;
-  for (const Value& leaf : Flatten(nest)) {
-    const std::optional<TensorSpec> spec = SpecOfArray(leaf);
+  const std::vector<Value> leaves = Flatten(nest);
+  if (leaves.empty()) return InvalidArgument(operation, " needs at least one array");
+  int64_t rows = 0;
+  for (size_t i = 0; i < leaves.size(); ++i) {
+    const std::optional<LeafSpec> spec = SpecOfLeaf(leaves[i]);
     if (!spec || spec->shape.empty()) {
       return InvalidArgument(operation, " needs arrays of at least one axis, but got ",
-                             leaf.ToString());
+                             leaves[i].ToString(), nest.is_leaf() ? "" : " at ",
+                             PathOfLeaf(nest, i));
     }
-    if (rows.value_or(spec->shape[0]) != spec->shape[0]) {
-      return InvalidArgument(operation, " needs as many rows in every array, but got ",
-                             nest.ToString());
+    if (i > 0 && rows != spec->shape[0]) {
+      return InvalidArgument(operation, " needs as many rows in every array, but ",
+                             PathOfLeaf(nest, 0), " has ", rows, " and ", PathOfLeaf(nest, i),
+                             " has ", spec->shape[0], ", in ", nest.ToString());
     }
     rows = spec->shape[0];
   }
-  if (!rows) return InvalidArgument(operation, " needs at least one array");
-  return *rows;
-}
-
-absl::StatusOr<Value> MapTensors(const Value& element,
-                                 absl::FunctionRef<absl::StatusOr<Tensor>(const Tensor&)> replace) {
-  return MapLeaves(element, [&](const Value& leaf) -> absl::StatusOr<Value> {
-    SW_ASSIGN_OR_RETURN(Tensor replaced, replace(leaf.tensor()));
-    return Value(std::move(replaced));
-  });
+  return rows;
 }
 
 absl::StatusOr<Value> MapSpecs(const Value& specs,
-                               absl::FunctionRef<absl::Status(TensorSpec&)> change) {
+                               absl::FunctionRef<absl::Status(LeafSpec&)> change) {
   return MapLeaves(specs, [&](const Value& leaf) -> absl::StatusOr<Value> {
-    TensorSpec spec = leaf.spec();
+    LeafSpec spec = LeafSpec::FromValue(leaf).value_or(LeafSpec());
     SW_RETURN_IF_ERROR(change(spec));
-    return Value(std::move(spec));
+    return spec.ToValue();
   });
 }
 
-absl::StatusOr<Value> RowSpecs(const Value& specs) {
-  return MapSpecs(specs, [](TensorSpec& spec) {
-    if (!spec.shape.empty()) spec.shape.erase(spec.shape.begin());
-    return absl::OkStatus();
+absl::StatusOr<Value> RowSpecs(const Value& nest) {
+  return MapLeaves(nest, [](const Value& leaf) {
+    const std::optional<LeafSpec> spec = LeafSpec::FromValue(leaf);
+    return (spec ? *spec : SpecOfLeaf(leaf).value_or(LeafSpec())).Row().ToValue();
   });
 }
 
-absl::StatusOr<Tensor> TakeRows(const Tensor& table, absl::Span<const int64_t> rows) {
-  if (!HasDenseRows(table)) return TakeRows(std::vector<const Tensor*>(rows.size(), &table), rows);
-  SW_ASSIGN_OR_RETURN(Tensor out, AllocateRows(table.dtype(), rows.size(), RowShape(table)));
-  const int64_t row_bytes = NumElements(RowShape(table)) * table.element_size();
-  GatherRows(table.data(), table.byte_strides()[0], row_bytes, rows, out.data());
-  return out;
+absl::StatusOr<Value> RowOfEach(const Value& batch, int64_t row) {
+  return MapLeaves(batch, [&](const Value& column) { return RowOf(column, row); });
 }
 
-absl::StatusOr<Tensor> TakeRows(absl::Span<const Tensor* const> tables,
-                                absl::Span<const int64_t> rows) {
-  const Tensor& first = *tables[0];
-  SW_ASSIGN_OR_RETURN(Tensor out, AllocateRows(first.dtype(), rows.size(), RowShape(first)));
-  const int64_t row_bytes = NumElements(RowShape(first)) * first.element_size();
-  const auto source = [&](size_t i) {
-    return tables[i]->data() + rows[i] * tables[i]->byte_strides()[0];
-  };
-  for (size_t i = 0; i < rows.size(); ++i) {
-    if (i + kRowsAhead < rows.size()) __builtin_prefetch(source(i + kRowsAhead));
-    const auto at = static_cast<int64_t>(i);
-    if (HasDenseRows(*tables[i])) {
-      std::memcpy(out.data() + at * row_bytes, source(i), row_bytes);
-    } else {
-      SW_RETURN_IF_ERROR(Copy(tables[i]->Row(rows[i]), out.Row(at)));
-    }
-  }
-  return out;
+absl::StatusOr<Value> SliceEach(const Value& batch, int64_t begin, int64_t count) {
+  return MapLeaves(batch, [&](const Value& column) { return SliceRows(column, begin, count); });
 }
 
 absl::StatusOr<Value> Stack(absl::Span<const Value> elements) {
-  return JoinLeaves(
-      elements, 0, [](absl::Span<const Tensor* const> rows) -> absl::StatusOr<Tensor> {
-        SW_ASSIGN_OR_RETURN(Tensor out,
-                            AllocateRows(rows[0]->dtype(), rows.size(), rows[0]->shape()));
-        const int64_t row_bytes = rows[0]->num_bytes();
-        char* to = out.data();
-        for (const Tensor* row : rows) {
-          std::memcpy(to, row->data(), row_bytes);
-          to += row_bytes;
-        }
-        return out;
-      });
+  return JoinLeaves(elements, 0, StackRows);
 }
 
-absl::StatusOr<Value> Interleave(absl::Span<const Value> batches, absl::Span<const size_t> sources,
+absl::StatusOr<Value> Interleave(absl::Span<const Value> batches,
+                                 absl::Span<const uint32_t> sources,
                                  absl::Span<const int64_t> rows) {
-  return JoinLeaves(batches, 1, [&](absl::Span<const Tensor* const> parts) {
-    std::vector<const Tensor*> tables;
-    tables.reserve(sources.size());
-    for (const size_t source : sources) tables.push_back(parts[source]);
-    return TakeRows(tables, rows);
+  return JoinLeaves(batches, 1, [&](absl::Span<const Value* const> columns) {
+    return TakeRows(columns, sources, rows);
   });
 }
 

@@ -1,15 +1,16 @@
 // The stages that call the user's functions.
 
+#include "cc/data/functions.h"
+
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "cc/base/status.h"
+#include "cc/columns/rows.h"
 #include "cc/data/elements.h"
+#include "cc/data/failures.h"
 #include "cc/data/permutation.h"
 #include "cc/data/stages.h"
-#include "cc/kernels/copy/copy.h"
-#include "cc/kernels/update/cast.h"
 
 #define XXH_INLINE_ALL
 #include "xxhash.h"
@@ -17,57 +18,29 @@
 namespace shardwise::data {
 namespace {
 
-// Elements must not depend on who reads them, so there is no scope. And to readers OUT_OF_RANGE
-// means the end, which a function's failure must never pass for.
-absl::StatusOr<Value> Invoke(const Function& function, const Value& args) {
-  absl::StatusOr<Value> result = function.Call(Scope(), args);
-  if (!absl::IsOutOfRange(result.status())) return result;
-  return FailedPrecondition("a dataset's function failed: ", result.status().message());
-}
-
+// A function that cannot be found or loaded would fail on every element, so that is none's fault.
 absl::StatusOr<Value> InvokeOn(const Function& function, const Value& element) {
-  return Invoke(function,
-                element.kind() == Value::Kind::kTuple ? element : Value::Tuple({element}));
+  absl::StatusOr<Value> result =
+      Invoke(function, element.kind() == Value::Kind::kTuple ? element : Value::Tuple({element}));
+  if (result.ok() || !function.Load().ok()) return result;
+  return OfElement(result.status());
 }
 
-// A plain number becomes a scalar of the `stated` dtype if it fits one; else it stays as it is.
-template <typename T>
-absl::StatusOr<Tensor> ScalarOf(T number, const TensorSpec* stated) {
-  SW_ASSIGN_OR_RETURN(Tensor plain, Tensor::FromValues<T>({}, {number}));
-  if (stated == nullptr) return plain;
-  SW_ASSIGN_OR_RETURN(Tensor cast, Cast(plain, stated->dtype));
-  if (IsFloat(stated->dtype) || IsComplex(stated->dtype)) return cast;
-  SW_ASSIGN_OR_RETURN(const Tensor back, Cast(cast, plain.dtype()));
-  const bool sign_lost = InfoOf(stated->dtype).kind == DTypeKind::kUnsigned && std::signbit(number);
-  return *back.as<T>() == number && !sign_lost ? cast : plain;
-}
-
-// Arrays are copied, since the function may write to their memory again.
-absl::StatusOr<Tensor> ToTensor(const Value& leaf, const TensorSpec* stated, const char* stage) {
-  switch (leaf.kind()) {
-    case Value::Kind::kTensor:
-      return Clone(leaf.tensor());
-    case Value::Kind::kBool:
-      return ScalarOf(leaf.bool_value(), stated);
-    case Value::Kind::kInt:
-      return ScalarOf(leaf.int_value(), stated);
-    case Value::Kind::kFloat:
-      return ScalarOf(leaf.float_value(), stated);
-    default:
-      return InvalidArgument(stage,
-                             "'s function must give arrays or numbers, alone or in tuples "
-                             "and dicts, but gave ",
-                             leaf.ToString());
+// Arrays are copied, since the function may write to their memory again. Nothing for what cannot be
+// a leaf. Where a spec is stated, it decides a number's dtype, and whether an array is a list.
+absl::StatusOr<std::optional<Value>> ToLeaf(const Value& given,
+                                            const std::optional<LeafSpec>& stated) {
+  if (given.kind() == Value::Kind::kString || given.kind() == Value::Kind::kBytes) return given;
+  if (given.is_tensor() || given.object<Ragged>() != nullptr) {
+    SW_ASSIGN_OR_RETURN(Value copy, CloneLeaf(given));
+    if (!stated || !copy.is_tensor()) return copy;
+    const bool is_list = stated->ragged_rank == 0 && copy.tensor().rank() > 0;
+    return is_list ? Value::RaggedRow(copy.tensor()) : Value(copy.tensor());
   }
-}
-
-bool Fits(const Tensor& tensor, const TensorSpec& spec) {
-  const auto same = [](int64_t extent, int64_t stated) {
-    return stated == kUnknownExtent || stated == extent;
-  };
-  return tensor.dtype() == spec.dtype &&
-         (spec.unknown_rank || std::equal(tensor.shape().begin(), tensor.shape().end(),
-                                          spec.shape.begin(), spec.shape.end(), same));
+  SW_ASSIGN_OR_RETURN(std::optional<Tensor> scalar,
+                      ScalarOf(given, stated ? std::optional(stated->dtype) : std::nullopt));
+  if (!scalar) return std::nullopt;
+  return Value(*std::move(scalar));
 }
 
 // Makes an element of what a stage's function returned, checked against the spec stated for it.
@@ -75,49 +48,64 @@ absl::StatusOr<Value> ToElement(const Value& result, const Recipe& recipe) {
   const char* stage = StageName(recipe.kind);
   const Value nest = ListsToTuples(result);
   const bool checked = !recipe.nest.is_none();
-  const auto mismatch = [&] {
+  const auto mismatch = [&](const std::string& where) {
     return InvalidArgument(stage, "'s function gave ", result.ToString(),
-                           ", which does not fit its element_spec ", recipe.nest.ToString());
+                           ", which does not fit its element_spec ", recipe.nest.ToString(), where);
   };
-  if (checked && !SameStructure(nest, recipe.nest)) return mismatch();
+  if (checked && !SameStructure(nest, recipe.nest)) return mismatch("");
   const std::vector<Value> specs = checked ? Flatten(recipe.nest) : std::vector<Value>();
   size_t leaves = 0;
-  const auto convert = [&](const Value& leaf) -> absl::StatusOr<Value> {
-    const TensorSpec* stated = checked ? &specs[leaves].spec() : nullptr;
+  const auto where = [&] { return nest.is_leaf() ? "" : " at " + PathOfLeaf(nest, leaves); };
+  const auto convert = [&](const Value& given) -> absl::StatusOr<Value> {
+    const std::optional<LeafSpec> stated =
+        checked ? LeafSpec::FromValue(specs[leaves]) : std::nullopt;
+    SW_ASSIGN_OR_RETURN(std::optional<Value> leaf, ToLeaf(given, stated));
+    if (!leaf) {
+      return InvalidArgument(stage,
+                             "'s function must give arrays or numbers, strings or Raggeds, alone "
+                             "or in tuples and dicts, but gave ",
+                             given.ToString(), where());
+    }
+    if (stated && !SpecOfLeaf(*leaf).value_or(LeafSpec()).Fits(*stated)) return mismatch(where());
     ++leaves;
-    SW_ASSIGN_OR_RETURN(Tensor tensor, ToTensor(leaf, stated, stage));
-    if (checked && !Fits(tensor, *stated)) return mismatch();
-    return Value(std::move(tensor));
+    return *std::move(leaf);
   };
   SW_ASSIGN_OR_RETURN(Value element, MapLeaves(nest, convert));
   if (leaves == 0) return InvalidArgument(stage, "'s function gave no array: ", result.ToString());
   return element;
 }
 
-// The stated spec; or else the first element's dtypes and ranks, as its extents prove nothing.
+// The stated spec; or else the types and ranks of the first element that does not fail, as its
+// extents prove nothing.
 absl::StatusOr<Value> StatedOrFirstSpec(const Stage& stage) {
+  constexpr int kMaxTries = 100;
   if (!stage.recipe().nest.is_none()) return stage.recipe().nest;
   SW_RETURN_IF_ERROR(stage.Measure().status());
-  Walk walk;
-  SW_ASSIGN_OR_RETURN(const std::optional<Element> first,
-                      stage.Open(0, 0, /*prefetch=*/false)->Next(walk, true));
-  if (!first) {
+  Walk walk(stage);
+  const std::unique_ptr<Stream> stream = stage.Open(0, 0, /*prefetch=*/false);
+  Stream::Result first = stream->Next(walk, true);
+  const absl::Status failure = first.status();
+  for (int tries = 1; IsOfElement(first.status()) && tries < kMaxTries; ++tries) {
+    first = stream->Next(walk, true);
+  }
+  if (!first.ok() || !first->has_value()) {
+    if (!failure.ok()) return Error(failure.code(), failure.message());
     return FailedPrecondition(StageName(stage.recipe().kind),
                               " has no element to learn a spec from; give it an element_spec");
   }
-  return MapLeaves(first->value, [](const Value& leaf) {
-    return Value(TensorSpec{leaf.tensor().dtype(), Shape(leaf.tensor().rank(), kUnknownExtent)});
+  return MapLeaves((*first)->value, [](const Value& leaf) {
+    LeafSpec spec = SpecOfLeaf(leaf).value_or(LeafSpec());
+    std::fill(spec.shape.begin(), spec.shape.end(), kUnknownExtent);
+    return spec.ToValue();
   });
 }
 
-absl::Status CheckStatedSpec(Recipe& recipe) {
-  if (recipe.nest.is_none()) return absl::OkStatus();
-  if (!IsNestOf(Value::Kind::kSpec, recipe.nest)) {
-    return InvalidArgument("element_spec must be a nest of tensor specs, not ",
-                           recipe.nest.ToString());
+uint64_t HashLeaf(uint64_t hash, const Value& leaf) {
+  if (const auto ragged = leaf.object<Ragged>()) {
+    return HashLeaf(HashLeaf(hash, Value(ragged->offsets())), ragged->values());
   }
-  recipe.nest = ListsToTuples(recipe.nest);
-  return absl::OkStatus();
+  const absl::string_view bytes = leaf.is_tensor() ? leaf.tensor().bytes() : leaf.data();
+  return Mix(hash, XXH3_64bits(bytes.data(), bytes.size()));
 }
 
 class GeneratorStream final : public Stream {
@@ -139,10 +127,8 @@ class GeneratorStream final : public Stream {
     if (result.is_none()) return std::nullopt;
     Element element;
     SW_ASSIGN_OR_RETURN(element.value, ToElement(result, recipe_));
-    for (const Value& leaf : Flatten(element.value)) {
-      const absl::string_view bytes = leaf.tensor().bytes();
-      element.origin = Mix(element.origin, XXH3_64bits(bytes.data(), bytes.size()));
-    }
+    for (const Value& leaf : Flatten(element.value))
+      element.origin = HashLeaf(element.origin, leaf);
     return element;
   }
 
@@ -162,15 +148,10 @@ class Generator final : public SequentialStage {
   }
 };
 
-absl::StatusOr<Value> Mapped(const Recipe& recipe, const Value& element) {
-  SW_ASSIGN_OR_RETURN(const Value result, InvokeOn(*recipe.function, element));
-  return ToElement(result, recipe);
-}
-
 class MapStream final : public Stream {
  public:
-  MapStream(std::unique_ptr<Stream> input, const Recipe& recipe)
-      : input_(std::move(input)), recipe_(recipe) {}
+  MapStream(std::unique_ptr<Stream> input, const Map& stage)
+      : input_(std::move(input)), stage_(stage) {}
 
   bool Wait(std::chrono::nanoseconds timeout) override { return input_->Wait(timeout); }
 
@@ -178,31 +159,13 @@ class MapStream final : public Stream {
   Result Produce(Walk& walk, bool want_value) override {
     SW_ASSIGN_OR_RETURN(std::optional<Element> next, input_->Next(walk, want_value));
     if (next && want_value) {
-      SW_ASSIGN_OR_RETURN(next->value, Mapped(recipe_, next->value));
+      SW_ASSIGN_OR_RETURN(next->value, stage_.Apply(next->value));
     }
     return next;
   }
 
   const std::unique_ptr<Stream> input_;
-  const Recipe& recipe_;
-};
-
-class Map final : public Stage {
- public:
-  using Stage::Stage;
-
-  absl::StatusOr<Value> Fetch(Walk& walk, uint64_t epoch, int64_t index) const override {
-    SW_ASSIGN_OR_RETURN(const Value element, input().Fetch(walk, epoch, index));
-    return Mapped(recipe(), element);
-  }
-
- private:
-  absl::StatusOr<Length> ComputeLength() const override { return input().length(); }
-  absl::StatusOr<Value> ComputeSpec() const override { return StatedOrFirstSpec(*this); }
-
-  std::unique_ptr<Stream> OpenSequential(uint64_t epoch) const override {
-    return std::make_unique<MapStream>(input().Open(epoch), recipe());
-  }
+  const Map& stage_;
 };
 
 absl::StatusOr<bool> Verdict(const Value& result) {
@@ -245,13 +208,49 @@ class Filter final : public SequentialStage {
 
 }  // namespace
 
+absl::StatusOr<Value> Invoke(const Function& function, const Value& args) {
+  absl::StatusOr<Value> result = function.Call(Scope(), args);
+  if (!absl::IsOutOfRange(result.status())) return result;
+  return FailedPrecondition("a dataset's function failed: ", result.status().message());
+}
+
+absl::StatusOr<Value> CheckStatedSpec(const Value& specs) {
+  if (specs.is_none()) return specs;
+  const std::vector<Value> leaves = Flatten(specs);
+  if (leaves.empty() || !std::all_of(leaves.begin(), leaves.end(), LeafSpec::FromValue)) {
+    return InvalidArgument("element_spec must be a nest of tensor specs, not ", specs.ToString());
+  }
+  return ListsToTuples(specs);
+}
+
+absl::StatusOr<Value> Map::Apply(const Value& element) const {
+  SW_ASSIGN_OR_RETURN(const Value result, InvokeOn(*recipe().function, element));
+  absl::StatusOr<Value> mapped = ToElement(result, recipe());
+  return mapped.ok() ? mapped : OfElement(mapped.status());
+}
+
+absl::StatusOr<Value> Map::Fetch(Walk& walk, uint64_t epoch, int64_t index) const {
+  SW_ASSIGN_OR_RETURN(const Value element, input().Fetch(walk, epoch, index));
+  return Apply(element);
+}
+
+void Map::Expect(Walk& walk, uint64_t epoch, int64_t index) const {
+  input().Expect(walk, epoch, index);
+}
+
+absl::StatusOr<Value> Map::ComputeSpec() const { return StatedOrFirstSpec(*this); }
+
+std::unique_ptr<Stream> Map::OpenSequential(uint64_t epoch) const {
+  return std::make_unique<MapStream>(input().Open(epoch), *this);
+}
+
 absl::StatusOr<StagePtr> NewGenerator(Recipe recipe) {
-  SW_RETURN_IF_ERROR(CheckStatedSpec(recipe));
+  SW_ASSIGN_OR_RETURN(recipe.nest, CheckStatedSpec(recipe.nest));
   return std::make_shared<Generator>(std::move(recipe));
 }
 
 absl::StatusOr<StagePtr> NewMap(Recipe recipe) {
-  SW_RETURN_IF_ERROR(CheckStatedSpec(recipe));
+  SW_ASSIGN_OR_RETURN(recipe.nest, CheckStatedSpec(recipe.nest));
   return std::make_shared<Map>(std::move(recipe));
 }
 

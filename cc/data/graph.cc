@@ -22,11 +22,10 @@ namespace {
 using data::DatasetGraphProto;
 using data::IteratorStateProto;
 using data::NestProto;
-using data::SpecOfArray;
 using data::SpecProto;
 using data::StageProto;
 
-constexpr uint32_t kGraphVersion = 1;
+constexpr uint32_t kGraphVersion = 2;
 constexpr uint32_t kStateVersion = 1;
 constexpr size_t kMaxProtoBytes = std::numeric_limits<int>::max();
 
@@ -68,22 +67,48 @@ bool SameView(const Tensor& a, const Tensor& b) {
   return a.data() == b.data() && a.spec() == b.spec() && a.byte_strides() == b.byte_strides();
 }
 
-// Returns the position of an array in `arrays`, where it is added unless it is there already.
-absl::StatusOr<size_t> Intern(const Value& leaf, std::vector<Tensor>& arrays) {
+// A graph that is being written.
+struct Draft : DatasetGraph {
+  std::multimap<const char*, size_t> positions;  // Of the arrays, by address.
+};
+
+// Returns the position of an array, which is added unless it is there already.
+absl::StatusOr<size_t> Intern(const Value& leaf, Draft& graph) {
   SW_ASSIGN_OR_RETURN(
       Tensor array, leaf.is_tensor() ? leaf.tensor() : leaf.object<data::DeviceArray>()->ReadAll());
-  for (size_t i = 0; i < arrays.size(); ++i) {
-    if (SameView(arrays[i], array)) return i;
+  for (auto [next, end] = graph.positions.equal_range(array.data()); next != end; ++next) {
+    if (SameView(graph.arrays[next->second], array)) return next->second;
   }
-  arrays.push_back(std::move(array));
-  return arrays.size() - 1;
+  graph.positions.emplace(array.data(), graph.arrays.size());
+  graph.arrays.push_back(std::move(array));
+  return graph.arrays.size() - 1;
 }
 
-absl::Status WriteNest(const Value& nest, DatasetGraph& graph, NestProto& out) {
-  if (SpecOfArray(nest)) {
-    SW_ASSIGN_OR_RETURN(const size_t position, Intern(nest, graph.arrays));
+bool HasRagged(const Value& nest) {
+  return nest.object<Ragged>() != nullptr || nest.object<RaggedSpec>() != nullptr ||
+         std::any_of(nest.items().begin(), nest.items().end(), HasRagged);
+}
+
+absl::Status WriteNest(const Value& nest, Draft& graph, NestProto& out) {
+  if (nest.is_tensor() || nest.object<data::DeviceArray>() != nullptr) {
+    SW_ASSIGN_OR_RETURN(const size_t position, Intern(nest, graph));
     out.set_kind(static_cast<int32_t>(Value::Kind::kTensor));
     out.set_integer(static_cast<int64_t>(position));
+    return absl::OkStatus();
+  }
+  if (const auto ragged = nest.object<Ragged>()) {
+    out.set_kind(static_cast<int32_t>(Value::Kind::kObject));
+    out.set_ragged(1 + static_cast<int32_t>(ragged->kind()));
+    SW_RETURN_IF_ERROR(WriteNest(ragged->values(), graph, *out.add_items()));
+    return WriteNest(Value(ragged->offsets()), graph, *out.add_items());
+  }
+  if (const auto ragged = nest.object<RaggedSpec>()) {
+    out.set_kind(static_cast<int32_t>(Value::Kind::kSpec));
+    SpecProto& spec = *out.mutable_spec();
+    WriteSpec(ragged->spec, spec);
+    spec.set_ragged(true);
+    spec.set_items(static_cast<int32_t>(ragged->spec.items));
+    spec.set_ragged_rank(ragged->spec.ragged_rank);
     return absl::OkStatus();
   }
   out.set_kind(static_cast<int32_t>(nest.kind()));
@@ -145,9 +170,18 @@ absl::StatusOr<Value> ReadNest(const NestProto& proto, const DatasetGraph& graph
       return Value(graph.arrays[position]);
     case Value::Kind::kSpec: {
       SW_ASSIGN_OR_RETURN(TensorSpec spec, ReadSpec(proto.spec()));
-      return Value(std::move(spec));
+      if (!proto.spec().ragged()) return Value(std::move(spec));
+      SW_ASSIGN_OR_RETURN(const LeafSpec ragged,
+                          LeafSpec::Create(proto.spec().items(), proto.spec().dtype(), spec.shape,
+                                           proto.spec().ragged_rank()));
+      return ragged.ToValue();
     }
     case Value::Kind::kObject:
+      if (proto.ragged() != 0) {
+        if (items.size() != 2 || !items[1].is_tensor()) return Damaged("lists lack offsets");
+        return Ragged::Create(static_cast<Ragged::Kind>(proto.ragged() - 1U), items[0],
+                              items[1].tensor());
+      }
       if (position >= graph.objects.size()) return Damaged("it refers to an object that it lacks");
       return graph.objects[position];
     case Value::Kind::kTuple:
@@ -180,16 +214,28 @@ absl::Status CheckArrays(const DatasetGraphProto& proto, const std::vector<Tenso
   return absl::OkStatus();
 }
 
-uint64_t Checksum(uint64_t fingerprint, const Cursor& cursor) {
-  return data::Mix(data::Mix(fingerprint, cursor.position), cursor.digest);
+uint64_t Checksum(const IteratorStateProto& state) {
+  const IteratorStateProto::Cursor& cursor = state.cursor();
+  const uint64_t sum =
+      data::Mix(data::Mix(state.dataset_fingerprint(), cursor.position()), cursor.digest());
+  if (state.contents() == 0 && cursor.ignored_errors() == 0) return sum;
+  return data::Mix(data::Mix(sum, state.contents()), cursor.ignored_errors());
 }
 
 }  // namespace
 
+uint32_t GraphVersion(const Dataset& dataset) {
+  for (const data::StagePtr& stage : data::InputsFirst(dataset.stage())) {
+    const data::Recipe& recipe = stage->recipe();
+    if (recipe.kind >= data::StageKind::kArrow || HasRagged(recipe.nest)) return 2;
+  }
+  return 1;
+}
+
 absl::StatusOr<DatasetGraph> SerializeDatasetToGraph(const Dataset& dataset) {
-  DatasetGraph graph;
+  Draft graph;
   const ArenaMessage<DatasetGraphProto> proto;
-  proto->set_version(kGraphVersion);
+  proto->set_version(GraphVersion(dataset));
   std::map<const data::Stage*, uint32_t> positions;
   for (const data::StagePtr& stage : data::InputsFirst(dataset.stage())) {
     const data::Recipe& recipe = stage->recipe();
@@ -203,6 +249,7 @@ absl::StatusOr<DatasetGraph> SerializeDatasetToGraph(const Dataset& dataset) {
       SW_RETURN_IF_ERROR(Annotate(
           ref.status(), absl::StrCat("cannot serialize a dataset's ", StageName(recipe.kind))));
       out.mutable_function()->set_name((*ref)->name);
+      if (HasRagged((*ref)->payload)) proto->set_version(2);
       SW_RETURN_IF_ERROR(
           WriteNest((*ref)->payload, graph, *out.mutable_function()->mutable_payload()));
     }
@@ -217,7 +264,7 @@ absl::StatusOr<DatasetGraph> SerializeDatasetToGraph(const Dataset& dataset) {
         "a dataset's functions capture more than 2 GiB; pass large arrays through from_numpy");
   }
   graph.proto = proto->SerializeAsString();
-  return graph;
+  return static_cast<DatasetGraph&&>(graph);
 }
 
 absl::StatusOr<Dataset> DeserializeDatasetFromGraph(const DatasetGraph& graph) {
@@ -254,21 +301,25 @@ std::string EncodeCursor(const Dataset& dataset, const Cursor& cursor) {
   proto->set_dataset_fingerprint(dataset.Fingerprint());
   proto->mutable_cursor()->set_position(cursor.position);
   proto->mutable_cursor()->set_digest(cursor.digest);
-  proto->set_checksum(Checksum(dataset.Fingerprint(), cursor));
+  proto->mutable_cursor()->set_ignored_errors(cursor.ignored_errors);
+  proto->set_contents(dataset.Contents());
+  proto->set_checksum(Checksum(*proto));
   return proto->SerializeAsString();
 }
 
 absl::StatusOr<Cursor> DecodeCursor(const Dataset& dataset, absl::string_view state) {
   const ArenaMessage<IteratorStateProto> proto;
   SW_RETURN_IF_ERROR(Parse(state, kStateVersion, "an iterator's state", *proto));
-  const Cursor cursor{proto->cursor().position(), proto->cursor().digest()};
-  if (proto->checksum() != Checksum(proto->dataset_fingerprint(), cursor)) {
+  const Cursor cursor{proto->cursor().position(), proto->cursor().digest(),
+                      proto->cursor().ignored_errors()};
+  if (proto->checksum() != Checksum(*proto)) {
     return InvalidArgument("the iterator's state is damaged: its checksum does not match");
   }
   if (proto->dataset_fingerprint() != dataset.Fingerprint()) {
     return InvalidArgument("this state was saved by an iterator over another dataset than ",
                            dataset.ToString(), "; stages, seeds and sizes must be the same");
   }
+  SW_RETURN_IF_ERROR(CheckContents(proto->contents(), dataset.Contents()));
   return cursor;
 }
 

@@ -3,6 +3,7 @@
 #ifndef SHARDWISE_CC_DATA_GRAPH_H_
 #define SHARDWISE_CC_DATA_GRAPH_H_
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,9 @@ struct DatasetGraph {
   // Likewise the objects, such as variables, that its functions have captured.
   std::vector<Value> objects = {};
 };
+
+// The version that its stages need. Release 1.0 reads only version 1.
+uint32_t GraphVersion(const Dataset& dataset);
 
 // Fails if the dataset has a function that cannot travel. Opens no file.
 absl::StatusOr<DatasetGraph> SerializeDatasetToGraph(const Dataset& dataset);

@@ -26,6 +26,11 @@ class LocalIterator final : public Iterator {
 
   absl::StatusOr<Value> ElementSpec() const override { return reader_.dataset().ElementSpec(); }
 
+  absl::StatusOr<int64_t> IgnoredErrors() const override {
+    const std::lock_guard lock(mutex_);
+    return cursor_.ignored_errors;
+  }
+
   absl::StatusOr<std::string> SaveState() const override {
     const std::lock_guard lock(mutex_);
     return EncodeCursor(reader_.dataset(), cursor_);

@@ -26,6 +26,13 @@ class Iterator : public Object, public Saveable {
   virtual bool Wait(std::chrono::nanoseconds /*timeout*/) { return true; }
 
   virtual absl::StatusOr<Value> ElementSpec() const = 0;
+
+  // How many elements Dataset::IgnoreErrors has skipped so far.
+  virtual absl::StatusOr<int64_t> IgnoredErrors() const {
+    return absl::UnimplementedError(
+        "a per-worker iterator does not count ignored errors, as every worker meets the same ones; "
+        "count them with an iterator over the dataset itself");
+  }
 };
 
 // An iterator at the start of `dataset`.

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <utility>
 
 #include "cc/base/status.h"
 #include "cc/data/elements.h"
+#include "cc/data/failures.h"
 #include "cc/data/permutation.h"
 #include "cc/data/stages.h"
 
@@ -18,8 +20,14 @@ Length JoinAccess(const std::vector<StagePtr>& inputs) {
   for (const StagePtr& input : inputs) {
     joined.indexed &= input->length().indexed;
     joined.prefetch = std::max(joined.prefetch, input->length().prefetch);
+    joined.lookahead = std::max(joined.lookahead, input->length().lookahead);
   }
   return joined;
+}
+
+// Nothing from an input without blocks.
+absl::StatusOr<Cuts> CutsOf(const Stage& input, uint64_t epoch, int64_t limit) {
+  return input.locality().parts > 0 ? input.FindCuts(epoch, limit) : Cuts();
 }
 
 class ZipStream final : public Stream {
@@ -32,12 +40,17 @@ class ZipStream final : public Stream {
   Result Produce(Walk& walk, bool want_value) override {
     std::vector<Value> items;
     uint64_t origin = 0;
+    absl::Status failure;  // The other inputs move on too, so that they stay in step.
     for (const std::unique_ptr<Stream>& input : inputs_) {
-      SW_ASSIGN_OR_RETURN(std::optional<Element> next, input->Next(walk, want_value));
-      if (!next) return std::nullopt;
-      items.push_back(std::move(next->value));
-      origin = Mix(origin, next->origin);
+      Result next = input->Next(walk, want_value);
+      if (!next.ok() && !IsOfElement(next.status())) return next;
+      failure.Update(next.status());
+      std::optional<Element> element = std::move(next).value_or(Element());
+      if (!element) return std::nullopt;
+      items.push_back(std::move(element->value));
+      origin = Mix(origin, element->origin);
     }
+    SW_RETURN_IF_ERROR(failure);
     return Element{Value::Tuple(std::move(items)), origin};
   }
 
@@ -60,7 +73,36 @@ class Zip final : public Stage {
     });
   }
 
+  void Expect(Walk& walk, uint64_t epoch, int64_t index) const override {
+    for (const StagePtr& input : recipe().inputs) {
+      if (input->length().lookahead > 0) input->Expect(walk, epoch, index);
+    }
+  }
+
+  absl::StatusOr<Cuts> FindCuts(uint64_t epoch, int64_t limit) const override {
+    Cuts all;
+    const auto& inputs = recipe().inputs;
+    for (const StagePtr& input : std::set(inputs.begin(), inputs.end())) {
+      SW_ASSIGN_OR_RETURN(const Cuts cuts, CutsOf(*input, epoch, limit));
+      all.insert(all.end(), cuts.begin(), cuts.end());
+    }
+    std::sort(all.begin(), all.end());
+    all.erase(std::unique(all.begin(), all.end()), all.end());
+    return all;
+  }
+
  private:
+  absl::StatusOr<Locality> ComputeLocality(const Length& /*length*/) const override {
+    Locality joined;
+    for (const StagePtr& input : recipe().inputs) {
+      const Locality& own = input->locality();
+      if (own.parts == 0) continue;
+      joined = {std::min(joined.parts + own.parts, kMaxParts), joined.straddles || own.straddles,
+                std::max(joined.block, own.block), own.pass};
+    }
+    return joined;
+  }
+
   absl::StatusOr<Value> ForEachInput(
       absl::FunctionRef<absl::StatusOr<Value>(const Stage&)> get) const {
     std::vector<Value> items;
@@ -118,11 +160,12 @@ absl::StatusOr<Value> MergeSpecs(const Value& first, const Value& second) {
   if (!SameStructure(first, second)) return mismatch();
   const std::vector<Value> others = Flatten(second);
   auto next = others.begin();
-  return MapSpecs(first, [&](TensorSpec& spec) {
-    const TensorSpec& other = (next++)->spec();
-    if (spec.dtype != other.dtype) return mismatch();
+  return MapSpecs(first, [&](LeafSpec& spec) {
+    const LeafSpec other = LeafSpec::FromValue(*next++).value_or(LeafSpec());
+    if (!spec.SameType(other)) return mismatch();
     if (other.unknown_rank || spec.shape.size() != other.shape.size()) {
-      spec = {spec.dtype, {}, /*unknown_rank=*/true};
+      if (!spec.dense()) return mismatch();
+      spec = {{spec.dtype, {}, /*unknown_rank=*/true}};
     }
     for (size_t axis = 0; axis < spec.shape.size(); ++axis) {
       if (spec.shape[axis] != other.shape[axis]) spec.shape[axis] = kUnknownExtent;
@@ -144,7 +187,7 @@ class Concatenate final : public Stage {
   absl::StatusOr<Value> Gather(Walk& walk, Selection selection) const override {
     std::array<std::vector<int64_t>, 2> indices;
     std::array<std::vector<uint64_t>, 2> epochs;
-    std::vector<size_t> sides(selection.size());
+    std::vector<uint32_t> sides(selection.size());
     std::vector<int64_t> rows(selection.size());
     for (size_t i = 0; i < selection.size(); ++i) {
       const size_t side = sides[i] = Locate(selection.indices[i]);
@@ -161,9 +204,32 @@ class Concatenate final : public Stage {
     return Interleave(batches, sides, rows);
   }
 
+  void Expect(Walk& walk, uint64_t epoch, int64_t index) const override {
+    const size_t side = Locate(index);
+    input(side).Expect(walk, epoch, index);
+  }
+
+  absl::StatusOr<Cuts> FindCuts(uint64_t epoch, int64_t limit) const override {
+    const int64_t first = input(0).length().count;
+    if (first == kInfiniteCardinality || limit <= first) return CutsOf(input(0), epoch, limit);
+    SW_ASSIGN_OR_RETURN(Cuts cuts, CutsOf(input(0), epoch, first));
+    SW_ASSIGN_OR_RETURN(const Cuts later, CutsOf(input(1), epoch, limit - first));
+    if (first > 0) cuts.push_back(first);
+    for (const int64_t cut : later) cuts.push_back(first + cut);
+    SW_RETURN_IF_ERROR(CheckCount(cuts));
+    return cuts;
+  }
+
  private:
+  absl::StatusOr<Locality> ComputeLocality(const Length& /*length*/) const override {
+    const Locality& a = input(0).locality();
+    const Locality& b = input(1).locality();
+    return Locality{std::max(a.parts, b.parts), a.straddles || b.straddles,
+                    std::max(a.block, b.block)};
+  }
+
   // Says which input has `index`, and makes it an index of that input.
-  size_t Locate(int64_t& index) const {
+  uint32_t Locate(int64_t& index) const {
     const int64_t first = input(0).length().count;
     if (first == kInfiniteCardinality || index < first) return 0;
     index -= first;

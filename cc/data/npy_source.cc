@@ -7,7 +7,8 @@
 #include <utility>
 
 #include "cc/base/status.h"
-#include "cc/data/elements.h"
+#include "cc/columns/rows.h"
+#include "cc/data/chunks.h"
 #include "cc/data/stages.h"
 #include "cc/formats/npy.h"
 
@@ -63,9 +64,6 @@ struct Column {
 
   int64_t rows() const { return starts.back(); }
   int64_t rows_in(size_t file) const { return starts[file + 1] - starts[file]; }
-  size_t FileOf(int64_t index) const {
-    return std::upper_bound(starts.begin(), starts.end(), index) - starts.begin() - 1;
-  }
 
   absl::StatusOr<Tensor> Map(size_t file) const {
     SW_ASSIGN_OR_RETURN(Tensor mapped, MapNpy(paths[file]));
@@ -90,8 +88,7 @@ class Npy final : public GatheringStage {
   absl::StatusOr<Value> Gather(Walk& /*walk*/, Selection selection) const override {
     std::vector<Value> leaves;
     for (const Column& column : columns_) {
-      SW_ASSIGN_OR_RETURN(Tensor rows, GatherColumn(column, selection.indices));
-      leaves.emplace_back(std::move(rows));
+      SW_ASSIGN_OR_RETURN(leaves.emplace_back(), GatherColumn(column, selection.indices));
     }
     return PackAs(row_specs_, leaves);
   }
@@ -99,28 +96,30 @@ class Npy final : public GatheringStage {
   const std::vector<Column>& columns() const { return columns_; }
 
  private:
-  using Mapped = std::shared_ptr<const Tensor>;
+  using Mapped = std::shared_ptr<const Value>;
 
-  absl::StatusOr<Tensor> GatherColumn(const Column& column,
-                                      absl::Span<const int64_t> indices) const {
+  absl::StatusOr<Value> GatherColumn(const Column& column,
+                                     absl::Span<const int64_t> indices) const {
     std::vector<Mapped> in_use;
-    std::vector<const Tensor*> tables;
+    std::vector<const Value*> tables;
+    std::vector<uint32_t> sources;
     std::vector<int64_t> rows;
-    tables.reserve(indices.size());
+    sources.reserve(indices.size());
     rows.reserve(indices.size());
     {
       const std::lock_guard lock(files_mutex_);
       size_t previous = column.paths.size();
       for (const int64_t index : indices) {
-        const size_t file = column.FileOf(index);
+        const size_t file = PieceOf(column.starts, index);
         if (std::exchange(previous, file) != file) {
           SW_ASSIGN_OR_RETURN(in_use.emplace_back(), MapOnce(column, file));
+          tables.push_back(in_use.back().get());
         }
-        tables.push_back(in_use.back().get());
+        sources.push_back(static_cast<uint32_t>(tables.size() - 1));
         rows.push_back(index - column.starts[file]);
       }
     }
-    return in_use.size() == 1 ? TakeRows(*in_use[0], rows) : TakeRows(tables, rows);
+    return TakeRows(tables, sources, rows);
   }
 
   absl::StatusOr<Mapped> MapOnce(const Column& column, size_t file) const {
@@ -128,7 +127,7 @@ class Npy final : public GatheringStage {
     if (const auto found = mapped_.find(key); found != mapped_.end()) return found->second;
     if (mapped_.size() == kMaxMappedFiles) mapped_.clear();
     SW_ASSIGN_OR_RETURN(Tensor tensor, column.Map(file));
-    return mapped_[key] = std::make_shared<const Tensor>(std::move(tensor));
+    return mapped_[key] = std::make_shared<const Value>(std::move(tensor));
   }
 
   absl::Status ReadHeaders() const {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cc/base/status.h"
+#include "cc/columns/rows.h"
 #include "cc/data/elements.h"
 #include "cc/device/slice.h"
 #include "cc/kernels/copy/copy.h"
@@ -63,6 +64,7 @@ absl::StatusOr<Dataset> OneHostNumpyDataset(const Scope& scope, const Value& nes
   VariableOptions options;
   options.trainable = false;
   const auto hold = [&](const Value& leaf) -> absl::StatusOr<Value> {
+    if (!leaf.is_tensor()) return CloneLeaf(leaf);  // No variable holds strings or lists.
     SW_ASSIGN_OR_RETURN(auto variable, Variable::FromTensor(scope, leaf.tensor(), device, options));
     SW_RETURN_IF_ERROR(variable->Initialize(scope));
     // Nothing else has the variable, so its memory will never change.

@@ -1,37 +1,16 @@
-// The stages that choose and order elements without looking at them. Over an indexed input each is
-// a translation of indices, so a whole chain of them leaves a batch as one gather at the source.
+// The stages that choose and repeat elements without looking at them.
 
 #include <algorithm>
 #include <limits>
 #include <utility>
 
 #include "cc/base/status.h"
-#include "cc/data/permutation.h"
 #include "cc/data/stages.h"
 
 namespace shardwise::data {
 namespace {
 
 constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
-
-class Reordering : public Stage {
- public:
-  using Stage::Stage;
-
-  absl::StatusOr<Value> Fetch(Walk& walk, uint64_t epoch, int64_t index) const final {
-    SW_RETURN_IF_ERROR(Translate({{&index, 1}, {&epoch, 1}}));
-    return input().Fetch(walk, epoch, index);
-  }
-
-  absl::StatusOr<Value> Gather(Walk& walk, Selection selection) const final {
-    SW_RETURN_IF_ERROR(Translate(selection));
-    return input().Gather(walk, selection);
-  }
-
- private:
-  // Turns places in this stage into places in its input.
-  virtual absl::Status Translate(Selection selection) const = 0;
-};
 
 // At most `limit` of the positions start, start + step, ...
 struct Stride {
@@ -52,7 +31,8 @@ class SliceStream final : public Stream {
  private:
   Result Produce(Walk& walk, bool want_value) override {
     if (left_ == 0) return std::nullopt;
-    for (; gap_ > 0; --gap_) {
+    while (gap_ > 0) {
+      --gap_;
       Result skipped = input_->Next(walk, false);
       if (!skipped.ok() || !skipped->has_value()) return skipped;
     }
@@ -72,7 +52,20 @@ class Slice final : public Reordering {
  public:
   Slice(Recipe recipe, Stride stride) : Reordering(std::move(recipe)), stride_(stride) {}
 
+  absl::StatusOr<Cuts> FindCuts(uint64_t epoch, int64_t limit) const override {
+    if (limit == 0) return Cuts();
+    SW_ASSIGN_OR_RETURN(const int64_t last, MultiplyAdd(limit - 1, stride_.step, stride_.start));
+    SW_ASSIGN_OR_RETURN(Cuts cuts, input().FindCuts(epoch, last + (last < kNoLimit ? 1 : 0)));
+    return MoveCuts(std::move(cuts), limit, [&](int64_t cut) {
+      return DivideRoundingUp(cut - stride_.start, stride_.step);
+    });
+  }
+
  private:
+  absl::StatusOr<Locality> ComputeLocality(const Length& /*length*/) const override {
+    return input().locality().Scaled(1 / static_cast<double>(stride_.step));
+  }
+
   absl::StatusOr<Length> ComputeLength() const override {
     if (stride_.step == kShardHint) {
       return InvalidArgument(
@@ -144,7 +137,30 @@ class Repeat final : public Reordering {
  public:
   using Reordering::Reordering;
 
+  absl::StatusOr<Cuts> FindCuts(uint64_t epoch, int64_t limit) const override {
+    const int64_t count = input().length().count < 0 ? kNoLimit : input().length().count;
+    Cuts cuts;
+    for (int64_t start = 0, pass = 0; start < limit; ++pass) {
+      const int64_t length = std::min(count, limit - start);
+      SW_ASSIGN_OR_RETURN(const Cuts own,
+                          input().FindCuts(EpochOfPass(epoch, first_pass()) + pass, length));
+      if (start > 0) cuts.push_back(start);
+      for (const int64_t cut : own) cuts.push_back(start + cut);
+      SW_RETURN_IF_ERROR(CheckCount(cuts));
+      start += length;
+    }
+    return cuts;
+  }
+
  private:
+  absl::StatusOr<Locality> ComputeLocality(const Length& /*length*/) const override {
+    Locality locality = input().locality();
+    if (locality.pass == 0 && passes() != 1) {
+      locality.pass = static_cast<double>(std::max<int64_t>(input().length().count, 0));
+    }
+    return locality;
+  }
+
   int64_t first_pass() const { return recipe().kind == StageKind::kEpoch ? setting(0) : 0; }
   int64_t passes() const { return recipe().kind == StageKind::kEpoch ? 1 : setting(0); }
 
@@ -180,65 +196,6 @@ class Repeat final : public Reordering {
 
   std::unique_ptr<Stream> OpenSequential(uint64_t epoch) const override {
     return std::make_unique<RepeatStream>(input(), epoch, first_pass(), passes());
-  }
-};
-
-class WindowStream final : public Stream {
- public:
-  WindowStream(std::unique_ptr<Stream> input, int64_t size, uint64_t key)
-      : input_(std::move(input)), size_(size), key_(key) {}
-
- private:
-  Result Produce(Walk& walk, bool /*want_value*/) override {
-    while (window_.size() < size_) {
-      SW_ASSIGN_OR_RETURN(std::optional<Element> next, input_->Next(walk, true));
-      if (!next) break;
-      window_.push_back(*std::move(next));
-    }
-    if (window_.empty()) return std::nullopt;
-    std::swap(window_[Mix(key_, draws_++) % window_.size()], window_.back());
-    Element drawn = std::move(window_.back());
-    window_.pop_back();
-    return drawn;
-  }
-
-  const std::unique_ptr<Stream> input_;
-  const size_t size_;
-  const uint64_t key_;
-  uint64_t draws_ = 0;
-  std::vector<Element> window_;
-};
-
-class Shuffle final : public Reordering {
- public:
-  using Reordering::Reordering;
-
- private:
-  uint64_t Key(uint64_t epoch) const { return Mix(Mix(0, setting(0)), epoch); }
-  int64_t buffer_size() const { return setting(1); }
-
-  absl::StatusOr<Length> ComputeLength() const override {
-    const Length& length = input().length();
-    if (length.indexed && length.count >= 0) return length;
-    if (buffer_size() > 0) return Length{length.count, /*indexed=*/false};
-    return InvalidArgument(
-        length.indexed ? "an infinite dataset cannot be permuted: shuffle before repeat"
-                       : "a filter, a generator or an unbatch of uneven batches leaves no index to "
-                         "permute: shuffle before it",
-        ", or give shuffle a buffer_size");
-  }
-
-  absl::Status Translate(Selection selection) const override {
-    for (size_t begin = 0, end = 0; begin < selection.size(); begin = end) {
-      const uint64_t epoch = selection.epochs[begin];
-      while (end < selection.size() && selection.epochs[end] == epoch) ++end;
-      Permutation(length().count, Key(epoch)).Apply(selection.indices.subspan(begin, end - begin));
-    }
-    return absl::OkStatus();
-  }
-
-  std::unique_ptr<Stream> OpenSequential(uint64_t epoch) const override {
-    return std::make_unique<WindowStream>(input().Open(epoch), buffer_size(), Key(epoch));
   }
 };
 
@@ -286,13 +243,6 @@ absl::StatusOr<StagePtr> NewRepeat(Recipe recipe) {
     return InvalidArgument("an epoch cannot be negative, but got ", recipe.settings[0]);
   }
   return std::make_shared<Repeat>(std::move(recipe));
-}
-
-absl::StatusOr<StagePtr> NewShuffle(Recipe recipe) {
-  if (recipe.settings[1] < 0) {
-    return InvalidArgument("buffer_size cannot be negative, but got ", recipe.settings[1]);
-  }
-  return std::make_shared<Shuffle>(std::move(recipe));
 }
 
 absl::StatusOr<StagePtr> NewPrefetch(Recipe recipe) {

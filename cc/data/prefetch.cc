@@ -1,5 +1,5 @@
-// A bounded queue between a stream's own thread and its reader. The end, or an error, is the last
-// entry, so the reader sees exactly what it would have seen without the thread.
+// A bounded queue between a stream's own thread and its reader. Errors and the end are entries too,
+// so the reader sees exactly what it would have seen without the thread.
 
 #include <condition_variable>
 #include <deque>
@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "cc/base/status.h"
+#include "cc/data/failures.h"
 #include "cc/data/stage.h"
 
 namespace shardwise::data {
@@ -15,15 +16,24 @@ namespace {
 // How often a prefetch thread that waits for another one checks whether it should stop.
 constexpr std::chrono::milliseconds kStopCheckInterval{50};
 
+bool IsLast(const Stream::Result& next) {
+  return next.ok() ? !next->has_value() : !IsOfElement(next.status());
+}
+
 struct Queue {
-  void Fill(Stream& source) {
-    Walk walk;
+  struct Entry {
+    Stream::Result next;
+    int64_t ignored_errors;  // Since the entry before.
+  };
+
+  void Fill(const Stage& stage, Stream& source) {
+    Walk walk(stage);
     walk.stop = &stop;
     for (bool more = true; more;) {
       Stream::Result next = Compute(source, walk);
-      more = next.ok() && next->has_value();
+      more = !IsLast(next);
       std::unique_lock lock(mutex);
-      ready.push_back(std::move(next));
+      ready.push_back({std::move(next), std::exchange(walk.ignored_errors, 0)});
       changed.notify_all();
       changed.wait(lock, [&] { return stop || !more || ready.size() < depth; });
     }
@@ -41,7 +51,7 @@ struct Queue {
   std::atomic<bool> stop = false;
   std::mutex mutex;
   std::condition_variable changed;
-  std::deque<Stream::Result> ready;
+  std::deque<Entry> ready;
 };
 
 class PrefetchStream final : public Stream {
@@ -50,7 +60,7 @@ class PrefetchStream final : public Stream {
     queue_->depth = depth;
     thread_ = std::thread(
         [queue = queue_, graph = stage.shared_from_this(), source = std::move(source)]() mutable {
-          queue->Fill(*source);
+          queue->Fill(*graph, *source);
           source = nullptr;  // Before the graph that it refers to.
         });
   }
@@ -81,9 +91,10 @@ class PrefetchStream final : public Stream {
     while (walk.stop != nullptr && !Wait(kStopCheckInterval)) SW_RETURN_IF_ERROR(walk.CheckStop());
     std::unique_lock lock(queue_->mutex);
     queue_->changed.wait(lock, [&] { return !queue_->ready.empty(); });
-    Result next = std::move(queue_->ready.front());
+    Result next = std::move(queue_->ready.front().next);
+    walk.ignored_errors += queue_->ready.front().ignored_errors;
     queue_->ready.pop_front();
-    drained_ = !next.ok() || !next->has_value();
+    drained_ = IsLast(next);
     lock.unlock();
     queue_->changed.notify_all();
     return next;

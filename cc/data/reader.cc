@@ -5,6 +5,7 @@
 
 #include "cc/base/fork.h"
 #include "cc/base/status.h"
+#include "cc/data/failures.h"
 #include "cc/data/permutation.h"
 #include "cc/data/stage.h"
 
@@ -19,8 +20,17 @@ constexpr int64_t kReadsBeforePrefetch = 4;
 
 // An open stream, and the cursor that it has reached.
 struct DatasetReader::Pass {
+  Pass(data::StagePtr root, const Cursor& start, bool prefetch)
+      : stage(std::move(root)),
+        walk(*stage),
+        stream(stage->Open(0, start.position, prefetch)),
+        at(start) {}
+
   absl::StatusOr<std::optional<Value>> Step(bool want_value) {
-    SW_ASSIGN_OR_RETURN(std::optional<data::Element> next, stream->Next(walk, want_value));
+    data::Stream::Result result = stream->Next(walk, want_value);
+    if (!result.ok()) return data::ForReader(result.status());
+    std::optional<data::Element>& next = *result;
+    at.ignored_errors = walk.ignored_errors;
     if (!next) return std::nullopt;
     ++at.position;
     if (!stage->length().indexed) at.digest = data::Mix(at.digest, next->origin) | 1;
@@ -28,8 +38,8 @@ struct DatasetReader::Pass {
   }
 
   data::StagePtr stage;
-  std::unique_ptr<data::Stream> stream;
   data::Walk walk;
+  std::unique_ptr<data::Stream> stream;
   Cursor at;
   int64_t prefetch_from = -1;  // Where a pass that began with a jump gets its thread.
   ForkWatch fork_watch = {};
@@ -48,6 +58,7 @@ absl::StatusOr<Value> DatasetReader::Read(Cursor& cursor) {
   PassPtr pass = std::move(pass_);
   SW_ASSIGN_OR_RETURN(std::optional<Value> element, pass->Step(true));
   pass_ = std::move(pass);
+  cursor.ignored_errors = pass_->at.ignored_errors;
   if (!element) return absl::OutOfRangeError("the dataset has no more elements");
   cursor = pass_->at;
   return *std::move(element);
@@ -58,6 +69,13 @@ bool DatasetReader::Wait(const Cursor& cursor, std::chrono::nanoseconds timeout)
   if (pass_ == nullptr && cursor.position == 0 && !Seek(cursor).ok()) return true;
   if (pass_ == nullptr || pass_->fork_watch.forked()) return true;
   return pass_->at.position != cursor.position || pass_->stream->Wait(timeout);
+}
+
+absl::Status CheckContents(uint64_t saved, uint64_t current) {
+  if (saved == current) return absl::OkStatus();
+  return FailedPrecondition(
+      "the dataset's files have changed since this position was saved: some were added, removed, "
+      "reordered or rewritten. Read the files as they were, or start the dataset anew");
 }
 
 absl::Status DatasetReader::Seek(const Cursor& cursor) {
@@ -71,10 +89,10 @@ absl::Status DatasetReader::Seek(const Cursor& cursor) {
   SW_ASSIGN_OR_RETURN(const data::Length length, stage->Measure());
   if (!length.indexed) return Replay(cursor);
 
-  const bool jumped = pass_ != nullptr && !consecutive && length.prefetch > 0;
+  const bool jumped =
+      pass_ != nullptr && !consecutive && (length.prefetch > 0 || length.lookahead > 0);
   pass_ = nullptr;
-  pass_ =
-      PassPtr(new Pass{stage, stage->Open(0, cursor.position, /*prefetch=*/!jumped), {}, cursor});
+  pass_ = PassPtr(new Pass(stage, cursor, /*prefetch=*/!jumped));
   if (jumped) {
     pass_->prefetch_from = data::MultiplyAdd(cursor.position, 1, kReadsBeforePrefetch).value_or(-1);
   }
@@ -85,7 +103,7 @@ absl::Status DatasetReader::Replay(const Cursor& cursor) {
   PassPtr pass = std::move(pass_);
   if (pass == nullptr || pass->at.position > cursor.position) {
     pass = nullptr;
-    pass = PassPtr(new Pass{dataset_.stage(), dataset_.stage()->Open(0), {}, {}});
+    pass = PassPtr(new Pass(dataset_.stage(), {}, /*prefetch=*/true));
   }
   while (pass->at.position < cursor.position) {
     SW_ASSIGN_OR_RETURN(const std::optional<Value> skipped, pass->Step(false));

@@ -26,6 +26,8 @@ struct Cursor {
   // For a sequential dataset, a hash of where those elements came from, by which a replay that
   // goes differently is caught. Zero is never checked, so Cursor{n} is a valid cursor.
   uint64_t digest = 0;
+  // How many elements IgnoreErrors skipped on the way. It is no part of the place.
+  int64_t ignored_errors = 0;
 
   friend bool operator==(const Cursor& a, const Cursor& b) {
     return a.position == b.position && a.digest == b.digest;
@@ -38,7 +40,7 @@ class DatasetReader {
  public:
   explicit DatasetReader(Dataset dataset);
 
-  // Returns the element at `cursor` and advances it; an error leaves it as it was.
+  // Returns the element at `cursor` and advances it; an error leaves its place as it was.
   //
   // Reading on from the last call's cursor keeps prefetched elements. Any other cursor costs O(1)
   // in an indexed dataset; a sequential one is read forward to it, or replayed from the start.
@@ -70,8 +72,11 @@ class DatasetReader {
 std::string EncodeCursor(const Dataset& dataset, const Cursor& cursor);
 
 // INVALID_ARGUMENT for bytes of another kind or from another dataset; UNIMPLEMENTED for a newer
-// version. Opens no file.
+// version; FAILED_PRECONDITION if the dataset's parts have changed. Opens no file.
 absl::StatusOr<Cursor> DecodeCursor(const Dataset& dataset, absl::string_view state);
+
+// That last check, of the Dataset::Contents that were saved with a position against today's.
+absl::Status CheckContents(uint64_t saved, uint64_t current);
 
 }  // namespace shardwise
 

@@ -1,9 +1,11 @@
-// The sources that need no file and no function: arrays and runs of integers.
+// The sources that need no file and no function: arrays, Arrow's batches and runs of integers.
 
 #include <limits>
 #include <utility>
 
 #include "cc/base/status.h"
+#include "cc/columns/rows.h"
+#include "cc/data/chunks.h"
 #include "cc/data/elements.h"
 #include "cc/data/stages.h"
 
@@ -16,9 +18,9 @@ class Tensors final : public GatheringStage {
 
   absl::StatusOr<Value> Gather(Walk& /*walk*/, Selection selection) const override {
     return MapLeaves(recipe().nest, [&](const Value& leaf) -> absl::StatusOr<Value> {
-      SW_ASSIGN_OR_RETURN(
-          Tensor rows, leaf.is_tensor() ? TakeRows(leaf.tensor(), selection.indices)
-                                        : leaf.object<DeviceArray>()->ReadRows(selection.indices));
+      const auto elsewhere = leaf.object<DeviceArray>();
+      if (elsewhere == nullptr) return TakeRows({&leaf}, {}, selection.indices);
+      SW_ASSIGN_OR_RETURN(Tensor rows, elsewhere->ReadRows(selection.indices));
       return Value(std::move(rows));
     });
   }
@@ -29,12 +31,27 @@ class Tensors final : public GatheringStage {
     return Length{rows};
   }
 
-  absl::StatusOr<Value> ComputeSpec() const override {
-    SW_ASSIGN_OR_RETURN(const Value specs, MapLeaves(recipe().nest, [](const Value& leaf) {
-                          return Value(SpecOfArray(leaf).value_or(TensorSpec{}));
-                        }));
-    return RowSpecs(specs);
+  absl::StatusOr<Value> ComputeSpec() const override { return RowSpecs(recipe().nest); }
+};
+
+class Arrow final : public GatheringStage {
+ public:
+  Arrow(Recipe recipe, Chunks chunks)
+      : GatheringStage(std::move(recipe)), chunks_(std::move(chunks)) {}
+
+  absl::StatusOr<Value> Gather(Walk& /*walk*/, Selection selection) const override {
+    Picker picker(selection.size());
+    for (const int64_t row : selection.indices) {
+      if (const std::string* column = picker.Add(chunks_, row)) return NullError("", *column, row);
+    }
+    return picker.Finish(chunks_.row_specs());
   }
+
+ private:
+  absl::StatusOr<Length> ComputeLength() const override { return Length{chunks_.rows()}; }
+  absl::StatusOr<Value> ComputeSpec() const override { return chunks_.row_specs(); }
+
+  const Chunks chunks_;
 };
 
 // Unsigned arithmetic keeps a range from the smallest int64 to the largest exact.
@@ -82,6 +99,12 @@ absl::StatusOr<StagePtr> NewTensors(Recipe recipe) {
   recipe.nest = ListsToTuples(recipe.nest);
   SW_RETURN_IF_ERROR(CommonRows(recipe.nest, "from_numpy").status());
   return std::make_shared<Tensors>(std::move(recipe));
+}
+
+absl::StatusOr<StagePtr> NewArrow(Recipe recipe) {
+  SW_ASSIGN_OR_RETURN(Chunks chunks, Chunks::FromValue(recipe.nest));
+  recipe.settings[0] = chunks.rows();
+  return std::make_shared<Arrow>(std::move(recipe), std::move(chunks));
 }
 
 absl::StatusOr<StagePtr> NewRange(Recipe recipe) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cc/base/status.h"
+#include "cc/columns/rows.h"
 #include "cc/data/distribute.h"
 #include "cc/data/elements.h"
 #include "cc/data/permutation.h"
@@ -12,13 +13,15 @@
 namespace shardwise::data {
 namespace {
 
+constexpr int64_t kMaxLookahead = int64_t{1} << 20;
+
 class Splitting : public Stage {
  public:
   using Stage::Stage;
 
   absl::StatusOr<Value> Fetch(Walk& walk, uint64_t epoch, int64_t index) const final {
     const int64_t parts = fixed_parts_;
-    Walk::Kept& kept = walk.kept[this];
+    auto& kept = walk.StateOf<Kept>(this);
     if (kept.index != index / parts || kept.epoch != epoch) {
       SW_ASSIGN_OR_RETURN(Value batch, input().Fetch(walk, epoch, index / parts));
       SW_RETURN_IF_ERROR(CountParts(batch).status());
@@ -27,7 +30,25 @@ class Splitting : public Stage {
     return Part(kept.element, index % parts);
   }
 
+  void Expect(Walk& walk, uint64_t epoch, int64_t index) const final {
+    if (index % fixed_parts_ == 0) input().Expect(walk, epoch, index / fixed_parts_);
+  }
+
+  absl::StatusOr<Cuts> FindCuts(uint64_t epoch, int64_t limit) const final {
+    const int64_t parts = fixed_parts_;
+    if (limit == 0) return Cuts();
+    SW_ASSIGN_OR_RETURN(Cuts cuts, input().FindCuts(epoch, DivideRoundingUp(limit, parts)));
+    return MoveCuts(std::move(cuts), limit, [&](int64_t cut) { return cut * parts; });
+  }
+
  private:
+  // The batch that a walk is working through.
+  struct Kept {
+    uint64_t epoch = 0;
+    int64_t index = -1;
+    Value element;
+  };
+
   class PartStream final : public Stream {
    public:
     PartStream(const Splitting& stage, uint64_t epoch)
@@ -76,7 +97,12 @@ class Splitting : public Stage {
     }
     // The parts cost no memory of their own, so the depth stays that many whole batches.
     length.prefetch = MultiplyAdd(length.prefetch, parts).value_or(length.prefetch);
+    length.lookahead = std::min(MultiplyAdd(length.lookahead, parts).value_or(0), kMaxLookahead);
     return length;
+  }
+
+  absl::StatusOr<Locality> ComputeLocality(const Length& /*length*/) const final {
+    return input().locality().Scaled(static_cast<double>(std::max<int64_t>(fixed_parts_, 1)));
   }
 
   std::unique_ptr<Stream> OpenSequential(uint64_t epoch) const final {
@@ -90,7 +116,7 @@ class Splitting : public Stage {
 absl::StatusOr<int64_t> LeadingExtent(const Value& specs, const char* operation) {
   int64_t rows = kUnknownExtent;
   for (const Value& leaf : Flatten(specs)) {
-    const TensorSpec& spec = leaf.spec();
+    const LeafSpec spec = LeafSpec::FromValue(leaf).value_or(LeafSpec());
     if (spec.unknown_rank) continue;
     if (spec.shape.empty()) {
       return InvalidArgument(operation, " needs batches, but the elements are ", specs.ToString(),
@@ -120,7 +146,7 @@ class Unbatch final : public Splitting {
   }
 
   absl::StatusOr<Value> Part(const Value& batch, int64_t part) const override {
-    return MapTensors(batch, [&](const Tensor& rows) { return rows.Row(part); });
+    return RowOfEach(batch, part);
   }
 
   absl::StatusOr<Value> ComputeSpec() const override {
@@ -161,16 +187,15 @@ class Cut final : public Splitting {
   }
 
   absl::StatusOr<Value> Part(const Value& batch, int64_t step) const override {
+    const int64_t rows = NumRows(Flatten(batch)[0]);
     std::vector<Value> replicas(context_.replicas_per_worker);
     for (int64_t replica = 0; replica < context_.replicas_per_worker; ++replica) {
       const int64_t piece = shared_batches()
                                 ? replica * context_.num_workers + context_.worker_index
                                 : step * context_.replicas_per_worker + replica;
-      SW_ASSIGN_OR_RETURN(replicas[replica], MapTensors(batch, [&](const Tensor& whole) {
-                            const int64_t start = PieceStart(whole.shape()[0], piece);
-                            return whole.Rows(start,
-                                              PieceStart(whole.shape()[0], piece + 1) - start);
-                          }));
+      const int64_t start = PieceStart(rows, piece);
+      SW_ASSIGN_OR_RETURN(replicas[replica],
+                          SliceEach(batch, start, PieceStart(rows, piece + 1) - start));
     }
     return Value::Tuple(std::move(replicas));
   }
@@ -179,7 +204,7 @@ class Cut final : public Splitting {
     SW_ASSIGN_OR_RETURN(const Value specs, input().Describe());
     SW_ASSIGN_OR_RETURN(const int64_t rows, LeadingExtent(specs, "distribute"));
     const bool even = rows != kUnknownExtent && rows % pieces() == 0;
-    SW_ASSIGN_OR_RETURN(const Value each, MapSpecs(specs, [&](TensorSpec& spec) {
+    SW_ASSIGN_OR_RETURN(const Value each, MapSpecs(specs, [&](LeafSpec& spec) {
                           if (!spec.unknown_rank) {
                             spec.shape[0] = even ? rows / pieces() : kUnknownExtent;
                           }

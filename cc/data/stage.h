@@ -13,6 +13,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "cc/base/value.h"
@@ -20,6 +21,7 @@
 
 namespace shardwise::data {
 
+class PartCache;
 class Stage;
 using StagePtr = std::shared_ptr<const Stage>;
 
@@ -45,6 +47,12 @@ enum class StageKind : int32_t {
   kPrefetch = 18,
   kCut = 19,
   kGroup = 20,
+  // From here on, a graph has version 2.
+  kArrow = 21,
+  kParts = 22,
+  kParallelMap = 23,
+  kIgnoreErrors = 24,
+  kPad = 25,
 };
 
 // All that defines a stage. Serializing, hashing and rewriting a graph look at nothing else.
@@ -62,7 +70,33 @@ struct Length {
   bool indexed = true;
   // A Prefetch stage among indexed ones takes effect after the last of them, with this depth.
   int64_t prefetch = 0;
+  // How many elements ahead a reader should announce with Expect, to keep parallel maps busy.
+  int64_t lookahead = 0;
 };
+
+// A source of parts decodes a whole part to read any row of it. So the elements of every stage over
+// it come in *blocks*: runs that are cheap to read together, and in any order.
+struct Locality {
+  // After a stage that makes `factor` elements of each one.
+  Locality Scaled(double factor) const { return {parts, straddles, block * factor, pass * factor}; }
+
+  int64_t parts = 0;       // How many a block needs. With none, there are no blocks.
+  bool straddles = false;  // A block's last element may reach into the next one's parts.
+  double block = 0;        // Elements in a block, on average.
+  double pass = 0;         // Elements in an epoch, if there is a repeat.
+};
+
+// More than there can be, so that Locality::parts never overflows.
+inline constexpr int64_t kMaxParts = int64_t{1} << 40;
+
+// The positions, rising, at which blocks begin, without the first.
+using Cuts = std::vector<int64_t>;
+
+// INVALID_ARGUMENT if there are more than a shuffle will list.
+absl::Status CheckCount(const Cuts& cuts);
+
+// Moves each cut to the position that `move` gives, and keeps those in (0, limit), once each.
+Cuts MoveCuts(Cuts cuts, int64_t limit, absl::FunctionRef<int64_t(int64_t)> move);
 
 // Elements to fetch. Each has an epoch of its own, since a batch may straddle two. Stages that only
 // reorder overwrite both lists on the way down.
@@ -73,20 +107,36 @@ struct Selection {
   size_t size() const { return indices.size(); }
 };
 
-// The state of one thread's walk through a graph.
-struct Walk {
-  struct Kept {
-    uint64_t epoch = 0;
-    int64_t index = -1;
-    Value element;
-  };
+// The state of one thread's walk through the graph of `root`, which must have been measured.
+class Walk {
+ public:
+  explicit Walk(const Stage& root) : root_(root) {}
+  Walk(const Walk&) = delete;
+  Walk& operator=(const Walk&) = delete;
+  ~Walk();
 
   // CANCELLED once `stop` is set.
   absl::Status CheckStop() const;
 
+  // What a stage keeps from one element to the next. Each stage always asks for the same type.
+  template <typename T>
+  T& StateOf(const Stage* stage) {
+    std::shared_ptr<void>& state = states_[stage];
+    if (state == nullptr) state = std::make_shared<T>();
+    return *static_cast<T*>(state.get());
+  }
+
+  // The decoded parts. They pass from each walk of `root` to the next, so a jump does not lose
+  // them.
+  PartCache& parts();
+
   const std::atomic<bool>* stop = nullptr;
-  // For each stage that makes several elements of one, the one that it is working through.
-  std::map<const Stage*, Kept> kept;
+  int64_t ignored_errors = 0;
+
+ private:
+  const Stage& root_;
+  std::map<const Stage*, std::shared_ptr<void>> states_;
+  std::shared_ptr<PartCache> parts_;
 };
 
 struct Element {
@@ -101,7 +151,8 @@ class Stream {
   virtual ~Stream() = default;
 
   // The next element, or nothing from the end on. Without `want_value` only the origin is needed,
-  // which saves the work of skipped elements. After an error the stream must be dropped.
+  // which saves the work of skipped elements. An error that IsOfElement takes its element's place,
+  // and the stream goes on; after any other it must be dropped.
   Result Next(Walk& walk, bool want_value);
 
   // True when Next would not wait for another thread.
@@ -121,6 +172,8 @@ class Stage : public Object, public std::enable_shared_from_this<Stage> {
   const char* type_name() const final { return "dataset"; }
   const Recipe& recipe() const { return recipe_; }
   uint64_t fingerprint() const { return fingerprint_; }
+  // A hash of what its sources of parts say that their files hold; 0 if it has none.
+  uint64_t contents() const { return contents_; }
   int depth() const { return depth_; }
 
   // Whether measuring or describing it may open a file or call a function.
@@ -132,6 +185,7 @@ class Stage : public Object, public std::enable_shared_from_this<Stage> {
 
   // Everything below requires that Measure has succeeded, which covers all inputs too.
   const Length& length() const { return length_; }
+  const Locality& locality() const { return locality_; }
 
   // Only an indexed stage may start anywhere but at 0, or go without its prefetch thread.
   std::unique_ptr<Stream> Open(uint64_t epoch, int64_t start = 0, bool prefetch = true) const;
@@ -140,6 +194,10 @@ class Stage : public Object, public std::enable_shared_from_this<Stage> {
   virtual absl::StatusOr<Value> Fetch(Walk& walk, uint64_t epoch, int64_t index) const = 0;
   // One or more elements, stacked. By default it fetches them one by one.
   virtual absl::StatusOr<Value> Gather(Walk& walk, Selection selection) const;
+  // Says that this element will be fetched, after those that were announced before it.
+  virtual void Expect(Walk& /*walk*/, uint64_t /*epoch*/, int64_t /*index*/) const {}
+  // For an indexed stage that has blocks: its cuts below `limit`. By default, the first input's.
+  virtual absl::StatusOr<Cuts> FindCuts(uint64_t epoch, int64_t limit) const;
 
  protected:
   const Stage& input(size_t which = 0) const { return *recipe_.inputs[which]; }
@@ -152,15 +210,19 @@ class Stage : public Object, public std::enable_shared_from_this<Stage> {
   std::unique_ptr<Stream> Prefetched(std::unique_ptr<Stream> source, int64_t depth) const;
 
  private:
+  friend class Walk;
+
   // The inputs have been measured.
   virtual absl::StatusOr<Length> ComputeLength() const = 0;
-  // By default, the first input's.
+  // These two are by default the first input's.
+  virtual absl::StatusOr<Locality> ComputeLocality(const Length& length) const;
   virtual absl::StatusOr<Value> ComputeSpec() const;
   // Called only if the stage is not indexed. By default, the first input's.
   virtual std::unique_ptr<Stream> OpenSequential(uint64_t epoch) const;
 
   const Recipe recipe_;
   uint64_t fingerprint_ = 0;
+  uint64_t contents_ = 0;
   int depth_ = 1;
   bool deferred_ = false;
   bool probes_ = false;  // Describing it calls a function.
@@ -168,7 +230,9 @@ class Stage : public Object, public std::enable_shared_from_this<Stage> {
   mutable std::mutex mutex_;
   mutable bool measured_ = false;
   mutable Length length_;
+  mutable Locality locality_;
   mutable std::optional<Value> spec_;
+  mutable std::shared_ptr<PartCache> parked_;  // Between walks.
 };
 
 // A source for which one element is just the smallest gather.
@@ -177,6 +241,20 @@ class GatheringStage : public Stage {
   using Stage::Stage;
   absl::StatusOr<Value> Fetch(Walk& walk, uint64_t epoch, int64_t index) const final;
   absl::StatusOr<Value> Gather(Walk& walk, Selection selection) const override = 0;
+};
+
+// A stage that only chooses and orders the elements of its input. Over an indexed input it is a
+// translation of indices, so a whole chain of them leaves a batch as one gather at the source.
+class Reordering : public Stage {
+ public:
+  using Stage::Stage;
+  absl::StatusOr<Value> Fetch(Walk& walk, uint64_t epoch, int64_t index) const final;
+  absl::StatusOr<Value> Gather(Walk& walk, Selection selection) const final;
+  void Expect(Walk& walk, uint64_t epoch, int64_t index) const final;
+
+ private:
+  // Turns places in this stage into places in its input.
+  virtual absl::Status Translate(Selection selection) const = 0;
 };
 
 // A stage that has no index.
@@ -188,6 +266,9 @@ class SequentialStage : public Stage {
  private:
   absl::StatusOr<Length> ComputeLength() const final;
 };
+
+// For a positive `b`.
+inline int64_t DivideRoundingUp(int64_t a, int64_t b) { return a / b + (a % b > 0 ? 1 : 0); }
 
 // `a * b + c`, for counts and indices, or INVALID_ARGUMENT past int64.
 absl::StatusOr<int64_t> MultiplyAdd(int64_t a, int64_t b, int64_t c = 0);

@@ -41,6 +41,11 @@ constexpr KindInfo kKinds[] = {
     {"prefetch", 1, 1, false, NewPrefetch},
     {"cut", 1, 4, false, NewCut},
     {"group", 1, 1, false, NewGroup},
+    {"from_arrow", 0, 1, false, NewArrow},
+    {"from_parts", 0, 0, true, NewParts},
+    {"map", 1, 1, true, NewParallelMap},
+    {"ignore_errors", 1, 1, false, NewIgnoreErrors},
+    {"pad", 1, 1, false, NewPad},
 };
 
 absl::Status CheckParts(const KindInfo& kind, const Recipe& recipe) {

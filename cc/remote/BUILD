@@ -16,6 +16,7 @@ cc_library(
     deps = [
         "//cc/base",
         "//cc/base:arena_message",
+        "//cc/columns",
         "//cc/context",
         "//cc/data",
         "//cc/device:storage",

@@ -74,7 +74,8 @@ class Packer {
       case Kind::kObject: {
         SW_ASSIGN_OR_RETURN(const Reference reference, DescribeObject(value, describe_));
         out.set_integer(static_cast<int64_t>(reference.tag));
-        return Write(reference.fields, Tensors::kShare, *out.add_items());
+        const bool is_data = reference.tag == Tag::kRagged;
+        return Write(reference.fields, is_data ? tensors : Tensors::kShare, *out.add_items());
       }
       case Kind::kTuple:
       case Kind::kList:

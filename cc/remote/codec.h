@@ -38,9 +38,11 @@ enum class Tag : uint8_t {
   // These mean something only between one coordinator and its workers.
   kPerWorkerValue = 5,
   kPerWorkerIterator = 6,
-  // Only a peer that knows tables is sent the rest. The first is the codec's own too.
+  // Only a peer of release 1.1 or later is sent the rest. All but kSentObject are the codec's own.
   kTable = 7,
   kSentObject = 8,  // The id of a variable or table that the worker was sent before.
+  kRagged = 9,
+  kRaggedSpec = 10,
 };
 
 struct Reference {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cc/base/status.h"
+#include "cc/columns/leaf_spec.h"
 #include "cc/context/function.h"
 #include "cc/data/graph.h"
 #include "cc/layout/wire.h"
@@ -111,6 +112,20 @@ absl::StatusOr<Value> ReviveTable(const Reference& reference) {
   return Value(Table::FromShards(std::move(options), std::move(shards)));
 }
 
+Reference DescribeRaggedSpec(const LeafSpec& spec) {
+  return {Tag::kRaggedSpec,
+          Value::Tuple({Value::Int(static_cast<int64_t>(spec.items)),
+                        Value(TensorSpec{spec.dtype, spec.shape}), Value::Int(spec.ragged_rank)})};
+}
+
+absl::StatusOr<Value> ReviveRaggedSpec(absl::Span<const Value> fields) {
+  const TensorSpec& dense = fields[1].spec();
+  SW_ASSIGN_OR_RETURN(const LeafSpec spec,
+                      LeafSpec::Create(fields[0].int_value(), static_cast<int64_t>(dense.dtype),
+                                       dense.shape, fields[2].int_value()));
+  return spec.ToValue();
+}
+
 }  // namespace
 
 absl::StatusOr<Reference> DescribeObject(const Value& object, Describe first) {
@@ -130,6 +145,11 @@ absl::StatusOr<Reference> DescribeObject(const Value& object, Describe first) {
   if (const std::optional<Dataset> dataset = Dataset::FromValue(object)) {
     return DescribeDataset(*dataset);
   }
+  if (const auto ragged = object.object<Ragged>()) {
+    return Reference{Tag::kRagged, Value::Tuple({Value::Int(static_cast<int64_t>(ragged->kind())),
+                                                 ragged->values(), Value(ragged->offsets())})};
+  }
+  if (const auto ragged = object.object<RaggedSpec>()) return DescribeRaggedSpec(ragged->spec);
   return InvalidArgument("this ", object.object()->type_name(),
                          " cannot be sent to another process; send its arrays instead");
 }
@@ -155,6 +175,16 @@ absl::StatusOr<Value> ReviveObject(const Reference& reference, Revive otherwise)
     case Tag::kTable:
       if (!HasFields(fields, {Kind::kTuple, Kind::kList})) break;
       return ReviveTable(reference);
+    case Tag::kRagged:
+      if (!HasFields(fields, {Kind::kInt, Kind::kTensor, Kind::kTensor}) &&
+          !HasFields(fields, {Kind::kInt, Kind::kObject, Kind::kTensor})) {
+        break;
+      }
+      return Ragged::Create(static_cast<Ragged::Kind>(fields.items()[0].int_value()),
+                            fields.items()[1], fields.items()[2].tensor());
+    case Tag::kRaggedSpec:
+      if (!HasFields(fields, {Kind::kInt, Kind::kSpec, Kind::kInt})) break;
+      return ReviveRaggedSpec(fields.items());
     default:
       return otherwise(reference);
   }

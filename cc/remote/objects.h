@@ -1,4 +1,4 @@
-// How functions, datasets, variables and tables are described to another process.
+// How functions, datasets, variables, tables, strings and lists are described to another process.
 
 #ifndef SHARDWISE_CC_REMOTE_OBJECTS_H_
 #define SHARDWISE_CC_REMOTE_OBJECTS_H_

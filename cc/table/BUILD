@@ -11,6 +11,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//cc/base",
+        "//cc/columns",
         "//cc/device:storage",
         "//cc/formats:source",
         "//cc/kernels/copy",

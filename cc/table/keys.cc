@@ -8,6 +8,7 @@
 
 #include "cc/base/status.h"
 #include "cc/base/thread_pool.h"
+#include "cc/columns/ragged.h"
 #include "cc/formats/checksum.h"
 #include "cc/kernels/copy/copy.h"
 #include "cc/kernels/update/cast.h"
@@ -103,6 +104,20 @@ absl::StatusOr<Tensor> HashStrings(absl::string_view bytes, const Tensor& offset
     }
   });
   return keys;
+}
+
+absl::StatusOr<Value> HashColumn(const Value& column) {
+  if (column.is_tensor()) return column;
+  const auto ragged = column.object<Ragged>();
+  if (ragged == nullptr)
+    return InvalidArgument("expected strings or lists, not ", column.ToString());
+  if (ragged->kind() == Ragged::Kind::kLists) {
+    SW_ASSIGN_OR_RETURN(Value keys, HashColumn(ragged->values()));
+    return Ragged::Unchecked(ragged->kind(), std::move(keys), ragged->offsets());
+  }
+  SW_ASSIGN_OR_RETURN(Tensor keys,
+                      HashStrings(ragged->values().tensor().bytes(), ragged->offsets()));
+  return Value(std::move(keys));
 }
 
 SecretHash::SecretHash() {

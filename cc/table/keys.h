@@ -10,6 +10,7 @@
 #include "absl/types/span.h"
 #include "cc/base/mix.h"
 #include "cc/base/tensor.h"
+#include "cc/base/value.h"
 
 namespace shardwise {
 
@@ -27,6 +28,9 @@ inline Keys KeysOf(const Tensor& int64s) {
 
 // XXH3-64 of each string, as int64. String i is the bytes from offsets[i] up to offsets[i + 1].
 absl::StatusOr<Tensor> HashStrings(absl::string_view bytes, const Tensor& offsets);
+
+// A column with those keys in the place of its strings, if it has any.
+absl::StatusOr<Value> HashColumn(const Value& column);
 
 // Part of the wire: every process must agree on it.
 inline int64_t ShardOfKey(int64_t key, int64_t shards) {

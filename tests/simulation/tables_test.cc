@@ -259,7 +259,7 @@ class OldTransport final : public rpc::Transport {
     void Close(absl::Status reason) override { real->Close(std::move(reason)); }
     void Send(rpc::Message message) override {
       if (wire::FromServer sent; sent.ParseFromString(message.header) && sent.has_welcome()) {
-        sent.mutable_welcome()->clear_knows_tables();
+        sent.mutable_welcome()->clear_knows_1_1();
         message.header = sent.SerializeAsString();
       }
       real->Send(std::move(message));

@@ -61,6 +61,8 @@ static PyMethodDef methods[] = {
     {"array_from_dlpack", array_from_dlpack, METH_O, NULL},
     {"array_to_dlpack", array_to_dlpack, METH_VARARGS, NULL},
     {"begin_exit", exit_library, METH_NOARGS, NULL},
+    {"blank_arrow_capsules", blank_arrow_capsules, METH_NOARGS, NULL},
+    {"is_capsule", is_capsule, METH_VARARGS, NULL},
     {"read_value", read_value, METH_O, NULL},
     {"set_hooks", set_hooks, METH_O, NULL},
     {NULL, NULL, 0, NULL},

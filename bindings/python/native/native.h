@@ -84,6 +84,11 @@ PyObject* array_from_borrowed(const sw_tensor* tensor);
 PyObject* array_from_dlpack(PyObject* self, PyObject* capsule);
 PyObject* array_to_dlpack(PyObject* self, PyObject* args);
 
+/* arrow.c */
+
+PyObject* blank_arrow_capsules(PyObject* self, PyObject* unused);
+PyObject* is_capsule(PyObject* self, PyObject* args);
+
 /* value.c */
 
 sw_value* value_from_object(PyObject* object);

@@ -2,6 +2,7 @@
  * comes back as itself: the hooks deal with the rest. */
 
 #include "native.h"
+#include "shardwise/columns.h"
 
 enum { MAX_DEPTH = 64 };
 
@@ -167,7 +168,8 @@ PyObject* object_from_value(const sw_value* value) {
     case SW_VALUE_BYTES:
       return PyBytes_FromStringAndSize(data, (Py_ssize_t)size);
     case SW_VALUE_TENSOR:
-      return array_from_borrowed(sw_value_tensor(value));
+      if (!sw_value_is_ragged_row(value)) return array_from_borrowed(sw_value_tensor(value));
+      return call_hook("as_ragged_row", "(N)", array_from_borrowed(sw_value_tensor(value)));
     case SW_VALUE_TUPLE:
     case SW_VALUE_LIST:
       return sequence_from_value(value, kind == SW_VALUE_LIST);

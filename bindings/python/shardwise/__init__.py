@@ -35,6 +35,8 @@ from shardwise._coordinator.remote_value import RemoteValue, RemoteVariable
 from shardwise._core import hooks as _hooks
 from shardwise._core.abi import lib as _lib
 from shardwise._core.arrays import DLPackArray, TensorSpec
+from shardwise._core.column_specs import RaggedSpec, StringsSpec
+from shardwise._core.columns import Ragged, RaggedRow, Strings
 from shardwise._core.errors import (
     AbortedError,
     AlreadyExistsError,
@@ -196,6 +198,11 @@ __all__ = [
     "ReshardPlan",
     "ResourceExhaustedError",
     "Rules",
+    "Ragged",
+    "RaggedRow",
+    "RaggedSpec",
+    "Strings",
+    "StringsSpec",
     "Scope",
     "Server",
     "ShardedVariable",

@@ -1,4 +1,4 @@
-/* Datasets: immutable pipelines of stages, whose elements are nests of tensors.
+/* Datasets: immutable pipelines of stages, whose elements are nests of tensors and columns.
  *
  *   sw_dataset *numbers, *shuffled, *batches;
  *   sw_iterator* iterator;
@@ -9,9 +9,9 @@
  *   if (!error) error = sw_dataset_iterate(batches, &iterator);
  *   if (!error) error = sw_iterator_next(iterator, NULL, &batch);
  *
- * A dataset is indexed when any element can be computed without those before it. A filter, a
- * generator, a shuffle through a buffer and an unbatch of batches of unknown size are sequential,
- * as is every stage after them: a position in one is reached by replay.
+ * A dataset is indexed when any element can be computed without those before it. A filter, the
+ * skipping of errors, a generator, a shuffle through a buffer and an unbatch of batches of unknown
+ * size are sequential, as is every stage after them: a position in one is reached by replay.
  *
  * A stage leaves its input as it was; free each `sw_dataset** out` with sw_dataset_release. Bad
  * arguments are INVALID_ARGUMENT. A check that would have to open a file or call a function is made
@@ -21,6 +21,7 @@
 #define SHARDWISE_DATASET_H_
 
 #include "shardwise/base.h"
+#include "shardwise/columns.h"
 #include "shardwise/function.h"
 #include "shardwise/scope.h"
 #include "shardwise/tensor.h"
@@ -40,8 +41,8 @@ enum { SW_CARDINALITY_INFINITE = -1, SW_CARDINALITY_UNKNOWN = -2 };
 /* As a number of shards, marks the place for SW_AUTO_SHARD_HINT. */
 enum { SW_SHARD_HINT = -1 };
 
-/* Element i is `arrays`, a nest of tensors with as many rows each, with every tensor replaced by
- * its row i, and lists by tuples. The tensors are shared, not copied, and must not change. */
+/* Element i is `arrays`, a nest of columns with as many rows each, with every column replaced by
+ * its row i, and lists by tuples. The columns are shared, not copied, and must not change. */
 SW_API sw_error* sw_dataset_from_numpy(const sw_value* arrays, sw_dataset** out);
 
 /* The same over a copy of each tensor, in a non-trainable variable on `device`, which is laid over
@@ -60,6 +61,48 @@ SW_API sw_error* sw_init_var_from_numpy(sw_variable* variable, const sw_scope* s
  * string, or a list of strings whose files are joined along the first axis. The files are opened on
  * first use, by the process that reads them. */
 SW_API sw_error* sw_dataset_from_npy(const sw_value* paths, sw_dataset** out);
+
+/* Arrow's C stream interface defines it. */
+struct ArrowArrayStream;
+
+/* How to read Arrow's data. Since 1.1. */
+typedef struct sw_arrow_options {
+  size_t struct_size;
+  /* A list of the names of the columns to keep. By default all, but for pandas' unnamed index. */
+  const sw_value* columns;
+  /* What stands for a null: a number or a string, for every column that can hold it; or a dict of
+   * those, or of lists, by column. A struct's field is named as "user.age". */
+  const sw_value* fill;
+} sw_arrow_options;
+
+/* The rows of a stream, as dicts of columns. It takes over the stream, even if it fails, and reads
+ * it to its end. Its batches are kept, and shared as by sw_value_from_arrow. A null that is not
+ * filled is INVALID_ARGUMENT when its row is read. Since 1.1. */
+SW_API sw_error* sw_dataset_from_arrow(struct ArrowArrayStream* stream,
+                                       const sw_arrow_options* options, sw_dataset** out);
+
+/* Rows that are decoded together, such as a row group of a Parquet file. It is filled in as options
+ * are, and in an array each has the same `struct_size`. Since 1.1. */
+typedef struct sw_part {
+  size_t struct_size;
+  int64_t rows;
+  /* For messages, and for sharding by file. A file's parts are consecutive. It may be empty. */
+  const char* file;
+  size_t file_size;
+  /* Any number that changes when the part's contents do. A position that was saved over other
+   * stamps or lengths is FAILED_PRECONDITION. */
+  uint64_t stamp;
+} sw_part;
+
+/* The rows of `count` parts, as an indexed dataset. `open` is called with a part's number when one
+ * of its rows is needed, on the reading thread. It returns a dataset of sw_dataset_from_arrow, or a
+ * nest of columns, which is not copied. Its DATA_LOSS is an error of each of the part's rows.
+ * `element_spec` describes a row; if it is NULL or none, an extra call learns it.
+ *
+ * A shuffle permutes the parts, and then the elements in each window of at least 4 parts and about
+ * `buffer_size` elements. A reader keeps up to two windows. Since 1.1. */
+SW_API sw_error* sw_dataset_from_parts(const sw_function* open, const sw_part* parts, size_t count,
+                                       const sw_value* element_spec, sw_dataset** out);
 
 /* The int64 scalars from `start` up to but without `stop`. `step` must not be 0. */
 SW_API sw_error* sw_dataset_range(int64_t start, int64_t stop, int64_t step, sw_dataset** out);
@@ -111,11 +154,31 @@ SW_API sw_error* sw_dataset_shuffle(const sw_dataset* dataset, int64_t seed, int
 
 /* The results of `function`, which takes a tuple's items as its arguments and any other element as
  * the only one. It runs outside any scope, on the reading thread or a prefetch thread. It returns a
- * nest of tensors and numbers, which is copied, and checked against `element_spec`, a nest of
- * specs. If that is NULL or none, an extra call learns the dtypes and ranks when they are needed.
+ * nest of columns, scalars and strings, which is copied, and checked against `element_spec`, a nest
+ * of specs. If that is NULL or none, an extra call learns the dtypes and ranks when they are
+ * needed.
  */
 SW_API sw_error* sw_dataset_map(const sw_dataset* dataset, const sw_function* function,
                                 const sw_value* element_spec, sw_dataset** out);
+
+/* More choices for a map. Since 1.1. */
+typedef struct sw_map_options {
+  size_t struct_size;
+  const sw_value* element_spec;
+  /* With more than 1, the function runs on as many threads of each iterator, for the elements that
+   * are about to be read. They keep their order. */
+  int64_t num_parallel_calls;
+} sw_map_options;
+
+/* As sw_dataset_map. Since 1.1. */
+SW_API sw_error* sw_dataset_map_with_options(const sw_dataset* dataset, const sw_function* function,
+                                             const sw_map_options* options, sw_dataset** out);
+
+/* Skips the elements that fail: in a map or a filter, or for a null or a damaged part. In each
+ * pass, one more than `max_errors` is an error, unless that is negative. A generator's error, a
+ * file that cannot be read, a cancellation and a lack of memory are never skipped. Since 1.1. */
+SW_API sw_error* sw_dataset_ignore_errors(const sw_dataset* dataset, int64_t max_errors,
+                                          sw_dataset** out);
 
 /* The elements for which `predicate`, called as in sw_dataset_map, returns true. */
 SW_API sw_error* sw_dataset_filter(const sw_dataset* dataset, const sw_function* predicate,
@@ -171,6 +234,23 @@ SW_API sw_error* sw_dataset_distribute(const sw_dataset* dataset, sw_auto_shard_
                                        int64_t num_workers, int64_t worker_index,
                                        int64_t replicas_per_worker, sw_dataset** out);
 
+/* More choices for distributing. Since 1.1. */
+typedef struct sw_distribute_options {
+  size_t struct_size;
+  sw_auto_shard_policy policy;
+  /* A worker that runs out of batches goes on with empty ones until all have. If only reading would
+   * tell how many each has, AUTO shards by data, and FILE and HINT are INVALID_ARGUMENT. */
+  uint8_t equal_steps;
+  uint8_t reserved[3];
+} sw_distribute_options;
+
+/* As sw_dataset_distribute. Since 1.1. */
+SW_API sw_error* sw_dataset_distribute_with_options(const sw_dataset* dataset, int64_t num_workers,
+                                                    int64_t worker_index,
+                                                    int64_t replicas_per_worker,
+                                                    const sw_distribute_options* options,
+                                                    sw_dataset** out);
+
 /* Such steps from a function that shards and batches for itself. It is called now, on this thread,
  * with a dict of the three numbers by their names here; it returns a dataset, and may create no
  * variable. Each replica gets a whole element, or in a short last step a batch of no rows. */
@@ -208,11 +288,16 @@ SW_API sw_error* sw_iterator_wait(sw_iterator* iterator, double timeout, uint8_t
 /* As sw_dataset_element_spec. */
 SW_API sw_error* sw_iterator_element_spec(const sw_iterator* iterator, sw_value** out);
 
+/* How many elements sw_dataset_ignore_errors has skipped so far. It is saved with the position.
+ * UNIMPLEMENTED for a per-worker iterator. Since 1.1. */
+SW_API sw_error* sw_iterator_ignored_errors(const sw_iterator* iterator, int64_t* out);
+
 /* Gives the position as a few versioned bytes. Free `*out` with sw_value_release. */
 SW_API sw_error* sw_iterator_save(const sw_iterator* iterator, sw_value** out);
 
 /* Moves to a saved position. INVALID_ARGUMENT if `state` is damaged, or was saved over a dataset
- * with other stages, settings or sizes; UNIMPLEMENTED if it is of a newer version. */
+ * with other stages, settings or sizes; FAILED_PRECONDITION if its parts have changed;
+ * UNIMPLEMENTED if it is of a newer version. */
 SW_API sw_error* sw_iterator_restore(sw_iterator* iterator, const void* state, size_t state_size);
 
 /* Makes a leaf of an iterator, such as for a checkpoint. Free `*out` with sw_value_release. */

@@ -7,6 +7,7 @@
 #include "shardwise/base.h"
 #include "shardwise/checkpoint.h"
 #include "shardwise/cluster.h"
+#include "shardwise/columns.h"
 #include "shardwise/coordinator.h"
 #include "shardwise/dataset.h"
 #include "shardwise/dtensor.h"

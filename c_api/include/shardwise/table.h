@@ -96,6 +96,11 @@ SW_API sw_error* sw_table_from_value(const sw_value* value, sw_table** out);
 SW_API sw_error* sw_hash_strings(const void* data, size_t data_size, const sw_tensor* offsets,
                                  sw_tensor** out);
 
+/* The same for a leaf: strings give a tensor, and lists of them give lists, whose values and
+ * offsets make bags with `include_last_offset`. A leaf of numbers comes back as it is. Since 1.1.
+ */
+SW_API sw_error* sw_hash_column(const sw_value* column, sw_value** out);
+
 #ifdef __cplusplus
 }
 #endif

@@ -9,6 +9,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = ["//cc/coordinator:__subpackages__"],
     deps = [
+        "//cc/coordinator/common",
         "//cc/coordinator/membership",
         "//cc/data",
         "//proto/coordinator:cursors",

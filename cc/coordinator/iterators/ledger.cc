@@ -9,22 +9,57 @@ namespace shardwise::coordinator {
 namespace {
 
 constexpr char kFormat[] = "shardwise.per_worker_iterator";
-constexpr int32_t kVersion = 1;
+constexpr int32_t kVersion = 2;
 
 // A worker keeps to its own slot until that is this many elements ahead of another. So reads are
 // mostly consecutive, and yet no slot falls behind for want of a worker.
 constexpr int64_t kAffinity = 64;
 
+// False unless the runs are in order, below `next`, and apart from each other and from `pending`.
+bool ReadRuns(const wire::SavedCursors::Slot& in, const std::set<int64_t>& pending,
+              ReservedRuns& reserved) {
+  int64_t before = 0;
+  for (int i = 0; i + 1 < in.pending_runs_size(); i += 2) {
+    const int64_t begin = in.pending_runs(i);
+    const int64_t end = in.pending_runs(i + 1);
+    if (begin < before || end <= begin || pending.lower_bound(begin) != pending.lower_bound(end)) {
+      return false;
+    }
+    reserved.Reserve(0, begin, before = end);
+    reserved.GiveUp(0);
+  }
+  return in.pending_runs_size() % 2 == 0 && before <= in.next();
+}
+
 }  // namespace
 
 std::optional<int64_t> Ledger::Slot::FirstFree() const {
   if (!returned.empty()) return *returned.begin();
-  if (next < end) return next;
+  if (next < end || !reserved.empty()) return next;
   return std::nullopt;
 }
 
-Ledger::Ledger(int slots, uint64_t fingerprint)
-    : shared_(slots > 0), fingerprint_(fingerprint), slots_(slots) {}
+Ledger::Ledger(int slots, uint64_t fingerprint, uint64_t contents)
+    : shared_(slots > 0), fingerprint_(fingerprint), contents_(contents), slots_(slots) {}
+
+void Ledger::LendInRuns(const RunPlan& plan, int64_t count) {
+  plan_ = plan;
+  if (count >= 0) count_ = count;
+}
+
+// The slot must have one.
+int64_t Ledger::TakeNew(int worker, Slot& slot) const {
+  if (const std::optional<int64_t> index = slot.reserved.Take(worker)) return *index;
+  const int64_t left = std::min(slot.end, count_) - slot.next;
+  if (!slot.reserved.empty() && (left <= 0 || plan_.StartsPass(slot.next))) {
+    slot.reserved.Share(worker);
+    return TakeNew(worker, slot);
+  }
+  const int64_t index = slot.next;
+  slot.next += std::max<int64_t>(std::min(plan_.RestOfRun(index), left), 1);
+  slot.reserved.Reserve(worker, index + 1, slot.next);
+  return index;
+}
 
 std::optional<int64_t> Ledger::PickSlot(int worker) {
   if (!shared_) {
@@ -49,12 +84,13 @@ std::optional<Ledger::Loan> Ledger::Lend(int worker) {
   const std::optional<int64_t> picked = PickSlot(worker);
   if (!picked) return std::nullopt;
   Slot& slot = slots_[*picked];
-  const std::optional<int64_t> index = slot.FirstFree();
-  if (!index) return std::nullopt;
-  if (slot.returned.erase(*index) == 0) ++slot.next;
-  slot.lent[*index] = worker;
+  if (!slot.FirstFree()) return std::nullopt;
+  const int64_t index = slot.returned.empty()
+                            ? TakeNew(worker, slot)
+                            : slot.returned.extract(slot.returned.begin()).value();
+  slot.lent[index] = worker;
   CountLoans(worker, 1);
-  return Loan{*picked, *index, slot.replay_check};
+  return Loan{*picked, index, slot.replay_check, plan_.has_runs() ? ++turn_ : 0};
 }
 
 bool Ledger::IsLent(int worker, int64_t slot, int64_t index) const {
@@ -87,6 +123,7 @@ void Ledger::Return(int worker, int64_t slot, int64_t index) {
 }
 
 void Ledger::ReturnAll(int worker) {
+  if (slots_.size() == 1) slots_[0].reserved.GiveUp(worker);
   if (LentTo(worker) == 0) return;
   for (size_t slot = 0; slot < slots_.size(); ++slot) {
     for (const auto& [index, holder] : std::map(slots_[slot].lent)) {
@@ -100,6 +137,7 @@ void Ledger::End(int64_t slot, int64_t index) {
   Slot& ended = slots_[slot];
   ended.end = std::min(ended.end, index);
   ended.next = std::min(ended.next, index);
+  ended.reserved.CutAt(index);
   ended.returned.erase(ended.returned.lower_bound(index), ended.returned.end());
   for (auto loan = ended.lent.lower_bound(index); loan != ended.lent.end();) {
     CountLoans(loan->second, -1);
@@ -117,15 +155,30 @@ int64_t Ledger::Outstanding(int worker) const { return shared_ ? lent_in_all_ : 
 std::string Ledger::Save() const {
   wire::SavedCursors saved;
   saved.set_format(kFormat);
-  saved.set_version(kVersion);
+  saved.set_version(1);
+  saved.set_contents(contents_);
   saved.set_fingerprint(fingerprint_);
   saved.set_shared(shared_);
   for (const Slot& slot : slots_) {
     std::set<int64_t> pending = slot.returned;
     for (const auto& [index, holder] : slot.lent) pending.insert(index);
+    ReservedRuns::Ranges runs = slot.reserved.ranges();
     int64_t next = slot.next;
-    while (pending.erase(next - 1) != 0) --next;
+    while (true) {
+      if (!runs.empty() && runs.rbegin()->second == next) {
+        next = runs.extract(runs.rbegin()->first).key();
+      } else if (pending.erase(next - 1) != 0) {
+        --next;
+      } else {
+        break;
+      }
+    }
     wire::SavedCursors::Slot& out = *saved.add_slots();
+    for (const auto& [begin, end] : runs) {
+      out.add_pending_runs(begin);
+      out.add_pending_runs(end);
+      saved.set_version(2);
+    }
     out.set_next(next);
     out.mutable_pending()->Add(pending.begin(), pending.end());
     out.set_witness_position(slot.replay_check.position);
@@ -148,6 +201,9 @@ absl::StatusOr<Ledger> Ledger::Restored(absl::string_view state) const {
     return InvalidArgument(
         "the saved position is of another dataset; build it with the same stages");
   }
+  if (contents_ != 0 && saved.contents() != 0) {
+    SW_RETURN_IF_ERROR(CheckContents(saved.contents(), contents_));
+  }
   if (saved.shared() != shared_) {
     return InvalidArgument("the iterator was saved ", shared_ ? "without" : "with",
                            " shard; make its dataset the same way");
@@ -156,7 +212,9 @@ absl::StatusOr<Ledger> Ledger::Restored(absl::string_view state) const {
     return InvalidArgument("the iterator was saved with ", saved.slots_size(), " slots, not ",
                            slots_.size(), "; make its dataset with as many");
   }
-  Ledger ledger(0, fingerprint_);
+  Ledger ledger(0, fingerprint_, contents_);
+  ledger.LendInRuns(plan_, count_);
+  ledger.turn_ = turn_;
   ledger.shared_ = shared_;
   for (const wire::SavedCursors::Slot& in : saved.slots()) {
     Slot& slot = ledger.slots_.emplace_back();
@@ -165,6 +223,7 @@ absl::StatusOr<Ledger> Ledger::Restored(absl::string_view state) const {
     slot.replay_check = {in.witness_position(), in.witness_digest()};
     const auto outside = [&](int64_t index) { return index < 0 || index >= slot.next; };
     if (slot.next < 0 || slot.replay_check.position < 0 ||
+        !ReadRuns(in, slot.returned, slot.reserved) ||
         std::any_of(slot.returned.begin(), slot.returned.end(), outside)) {
       return InvalidArgument("the iterator's saved position is damaged");
     }

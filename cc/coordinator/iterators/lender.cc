@@ -25,6 +25,7 @@ bool Lender::Lend(Peer& worker, uint64_t iterator, Ledger& ledger) {
   element.set_iterator(iterator);
   element.set_slot(loan->slot);
   element.set_index(loan->index);
+  element.set_turn(loan->turn);
   element.set_witness_position(loan->replay_check.position);
   element.set_witness_digest(loan->replay_check.digest);
   workers_[worker.index()].recalled = false;

@@ -234,7 +234,7 @@ void Membership::OnWelcome(Peer& peer, const wire::Welcome& welcome) {
   if (restarted) ++peer.restarts_;
   peer.refuses_ = peer.doubted_ = false;
   peer.asks_for_status_ = welcome.status_on_request();
-  peer.knows_tables_ = welcome.knows_tables();
+  peer.knows_1_1_ = welcome.knows_1_1();
   peer.backoff_ = absl::ZeroDuration();
   peer.clock_offset_ = clock_.Now() - absl::Nanoseconds(welcome.now_nanos());
   SetState(peer, State::kUp);

@@ -48,10 +48,12 @@ class Peer {
   int64_t restarts() const { return restarts_; }
 
   // Whether it was of release 1.1 or later when it last answered; and the error if it needs to be.
-  bool knows_tables() const { return knows_tables_; }
+  bool knows_1_1() const { return knows_1_1_; }
   absl::Status TooOld() const {
-    return FailedPrecondition(is_worker() ? "" : "parameter server ", name_,
-                              " runs Shardwise 1.0, which has no tables or optimizers; upgrade it");
+    return FailedPrecondition(
+        is_worker() ? "" : "parameter server ", name_,
+        " runs Shardwise 1.0, which has no tables, optimizers, strings, lists "
+        "or newer stages of datasets; upgrade it");
   }
 
   // Why it is not up; and the same as an error that says who it is.
@@ -92,7 +94,7 @@ class Peer {
   // Since it was up, it has been silent or an attempt to connect has failed.
   bool doubted_ = false;
   bool asks_for_status_ = false;
-  bool knows_tables_ = false;
+  bool knows_1_1_ = false;
   absl::Duration down_since_;
   absl::Duration backoff_;
   uint64_t incarnation_ = 0;

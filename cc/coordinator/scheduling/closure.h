@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "cc/base/byte_budget.h"
 #include "cc/coordinator/common/lease.h"
+#include "cc/coordinator/common/run_plan.h"
 #include "cc/remote/codec.h"
 #include "proto/coordinator/wire.pb.h"
 
@@ -26,7 +27,7 @@ struct PackedNest {
   std::vector<LeasePtr> leases;
   std::vector<uint64_t> iterators;
   std::vector<std::shared_ptr<const Definition>> objects;  // Those that it has only by id.
-  bool needs_tables = false;  // It has a table, or a variable with an optimizer.
+  bool needs_1_1 = false;  // It has something that release 1.0 lacks, such as a table.
 };
 
 // A function with a payload, a variable or a table. It is sent to each worker once.
@@ -49,6 +50,7 @@ struct Call {
   uint64_t keep_as = 0;     // The id of the per-worker value that this builds.
   uint64_t dataset = 0;     // The per-worker dataset that this maps over.
   bool sequential = false;  // That dataset may have no index.
+  RunPlan runs;             // Of that dataset's elements.
   // For a dataset function: its pipeline, or -1 for the worker's own, and how many there are.
   int64_t pipeline = -1;
   int64_t num_pipelines = 0;

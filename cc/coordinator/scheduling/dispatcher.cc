@@ -18,8 +18,8 @@ int64_t Window(absl::Duration run_time) {
   return std::clamp<int64_t>(kWorkAhead / (run_time + absl::Nanoseconds(1)), 2, kMaxInFlight);
 }
 
-bool ReadSequentially(const wire::Done& done, const Closure& closure) {
-  return (closure.call != nullptr && closure.call->sequential) ||
+bool ReadsInOrder(const wire::Done& done, const Closure& closure) {
+  return (closure.call != nullptr && (closure.call->sequential || closure.call->runs.has_runs())) ||
          std::any_of(done.draws().begin(), done.draws().end(),
                      [](const wire::Element& draw) { return draw.witness_digest() != 0; });
 }
@@ -64,6 +64,8 @@ void Dispatcher::Refresh(Worker& worker) {
   if (std::exchange(worker.idle, idle) != idle) {
     idle ? (void)idle_.insert(peer.index()) : (void)idle_.erase(peer.index());
   }
+  if (!usable) queue_.GiveUpRun(peer.index());
+  if (idle && queue_.HasRun(peer.index())) MarkDueMore(worker);
   if (idle && !worker.pinned.empty()) {
     idle_with_pinned_.insert(peer.index());
   } else {
@@ -71,8 +73,9 @@ void Dispatcher::Refresh(Worker& worker) {
   }
 
   // Whoever takes over an element of a sequential dataset has mostly passed it, and must replay the
-  // dataset from its start. So those are taken back only when they are stuck behind a slow one.
-  const bool spare = worker.in_flight.size() > 1 && !worker.taking_back && !worker.replays;
+  // dataset from its start; for one of a run, it must decode a window. So those are taken back only
+  // when they are stuck behind a slow one.
+  const bool spare = worker.in_flight.size() > 1 && !worker.taking_back && !worker.reads_in_order;
   if (std::exchange(worker.has_spare_tasks, spare) != spare) with_spare_tasks_ += spare ? 1 : -1;
 }
 
@@ -112,13 +115,19 @@ void Dispatcher::Dispatch() {
     const auto next = idle_.lower_bound(next_worker_);
     Worker& worker = workers_[next != idle_.end() ? *next : *idle_.begin()];
     next_worker_ = worker.peer->index() + 1;
-    Send(worker, queue_.Pop());
+    Send(worker, queue_.Pop(worker.peer->index(), clock_.Now()));
     MarkDueMore(worker);
   }
+  for (const int index : idle_) {
+    if (queue_.HasRun(index)) continue;
+    if (!queue_.ShareRun(index, clock_.Now())) break;
+    MarkDueMore(workers_[index]);
+  }
   const int64_t share = (queue_.counters().queued + usable_ - 1) / std::max<int64_t>(usable_, 1);
-  for (const int index : due_more_) {
-    workers_[index].due_more = false;
-    SendAhead(workers_[index], share);
+  for (size_t i = 0; i < due_more_.size(); ++i) {  // NOLINT(modernize-loop-convert): it may grow.
+    Worker& worker = workers_[due_more_[i]];
+    worker.due_more = false;
+    SendAhead(worker, share);
   }
   due_more_.clear();
 }
@@ -130,18 +139,18 @@ void Dispatcher::SendAhead(Worker& worker, int64_t share) {
   const int64_t free = window - static_cast<int64_t>(worker.in_flight.size());
   if (free * 2 < window) return;  // Topping up at each report would wear batches down to one.
   for (int64_t room = std::min(share, free); room > 0; --room) {
-    const Closure* next = queue_.Front();
+    const Closure* next = queue_.Front(worker.peer->index());
     if (next == nullptr || next->isolated) return;
     const auto ahead = static_cast<int64_t>(worker.in_flight.size());
     if (next->call->args.packed.size() * ahead > kMaxBytesAhead) return;
-    Send(worker, queue_.Pop());
+    Send(worker, queue_.Pop(worker.peer->index(), clock_.Now()));
   }
 }
 
 void Dispatcher::Send(Worker& worker, ClosurePtr closure) {
   Peer& peer = *worker.peer;
   const Call& call = *closure->call;
-  if (call.args.needs_tables && !peer.knows_tables()) {
+  if (call.args.needs_1_1 && !peer.knows_1_1()) {
     queue_.End(*closure, peer.TooOld());
     return Refresh(worker);
   }
@@ -156,7 +165,7 @@ void Dispatcher::Send(Worker& worker, ClosurePtr closure) {
   wire::Task& task = *outbox->add_tasks();
   DescribeTask(*closure, task);
   task.set_keep_result(results_.full());
-  outbox.Put(peer.knows_tables() ? call.args.packed : Expanded(call.args), task.mutable_args());
+  outbox.Put(peer.knows_1_1() ? call.args.packed : Expanded(call.args), task.mutable_args());
   worker.in_flight.emplace_hint(worker.in_flight.end(), attempt,
                                 InFlight{std::move(closure), clock_.Now()});
   Refresh(worker);
@@ -169,7 +178,7 @@ void Dispatcher::Send(Worker& worker, ClosurePtr closure) {
   };
   if (call.function != nullptr) define(*call.function, *outbox->mutable_functions());
   for (const auto& object : call.args.objects) {
-    if (peer.knows_tables()) define(*object, *outbox->mutable_objects());
+    if (peer.knows_1_1()) define(*object, *outbox->mutable_objects());
   }
   if (call.builtin == wire::Task::CALL && call.keep_as == 0) {
     for (const uint64_t iterator : call.args.iterators) {
@@ -247,7 +256,7 @@ ClosurePtr Dispatcher::OnDone(const Peer& worker, const wire::Done& done) {
     // Quick to rise and slow to fall. One slow function is soon forgotten.
     state.run_time = std::max(absl::Nanoseconds(done.run_nanos()),
                               std::min(state.run_time, absl::Milliseconds(20)) * 3 / 4);
-    state.replays = ReadSequentially(done, *closure);
+    state.reads_in_order = ReadsInOrder(done, *closure);
     ++state.completed;
   }
   Refresh(state);

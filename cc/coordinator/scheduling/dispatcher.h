@@ -102,10 +102,10 @@ class Dispatcher {
 
     bool busy = false;
     bool draining = false;
-    bool exclusive = false;    // Nothing may be sent behind the one attempt that it has.
-    bool due_more = false;     // It is listed in `due_more_`.
-    bool taking_back = false;  // It was asked for tasks, and has not answered.
-    bool replays = false;      // Its last function read a dataset that has no index.
+    bool exclusive = false;       // Nothing may be sent behind the one attempt that it has.
+    bool due_more = false;        // It is listed in `due_more_`.
+    bool taking_back = false;     // It was asked for tasks, and has not answered.
+    bool reads_in_order = false;  // Its last function read a run, or a dataset without an index.
     absl::Duration run_time = absl::InfiniteDuration();  // Of its recent functions.
 
     // What Refresh last made of the above.

@@ -22,7 +22,7 @@ TEST(Queue, ArgumentsCountUntilTheirFunctionEnds) {
   EXPECT_TRUE(queue.HasRoom(1000));
   queue.Submit(NewClosure(60));
   queue.Submit(NewClosure(30));
-  const ClosurePtr running = queue.Pop();
+  const ClosurePtr running = queue.Pop(0, {});
   EXPECT_TRUE(queue.HasRoom(10));
   EXPECT_FALSE(queue.HasRoom(11));
   queue.End(*running, absl::OkStatus());
@@ -37,8 +37,8 @@ TEST(Queue, AMapIsSplitAsItIsSent) {
   Trash trash;
   Queue queue(options, trash);
   queue.Submit(NewClosure(0, /*count=*/5));
-  const ClosurePtr first = queue.Pop();
-  EXPECT_EQ(queue.Pop()->index, 1);
+  const ClosurePtr first = queue.Pop(0, {});
+  EXPECT_EQ(queue.Pop(0, {})->index, 1);
   queue.PushFront(first);
   EXPECT_EQ(queue.counters().queued, 4);
   queue.FailQueued(absl::UnavailableError("nobody came"));

@@ -166,7 +166,7 @@ absl::Status Service::GreetCoordinator(const std::shared_ptr<Client>& client,
   welcome.set_incarnation(incarnation_);
   welcome.set_now_nanos(absl::ToInt64Nanoseconds(clock_->Now()));
   welcome.set_status_on_request(true);
-  welcome.set_knows_tables(true);
+  welcome.set_knows_1_1(true);
   OnCoordinator(welcome);
   return absl::OkStatus();
 }

@@ -8,6 +8,7 @@ cc_library(
     deps = [
         "//cc/base",
         "//cc/base:fork",
+        "//cc/columns",
         "//cc/context",
         "//cc/data",
         "//cc/remote",

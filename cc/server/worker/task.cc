@@ -6,6 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "cc/base/status.h"
+#include "cc/columns/leaf_spec.h"
 #include "cc/context/frame.h"
 #include "cc/data/distribute.h"
 #include "cc/remote/arguments.h"
@@ -67,6 +68,7 @@ absl::StatusOr<Value> Count(Worker& worker, const Attempt& attempt, const Datase
 absl::StatusOr<Value> SpecOf(const Value& value) {
   return MapLeaves(value, [](const Value& leaf) -> absl::StatusOr<Value> {
     if (leaf.is_tensor()) return Value(leaf.tensor().spec());
+    if (const auto ragged = leaf.object<Ragged>()) return LeafSpec::Of(*ragged).ToValue();
     if (const auto variable = leaf.object<AbstractVariable>()) {
       return Value(TensorSpec{variable->dtype(), variable->shape()});
     }

@@ -56,8 +56,8 @@ class Worker final : public Service {
   void EndDraw(Attempt& attempt, const absl::Status& read, const Cursor& after);
 
  private:
-  // By iterator, index and slot, so that an iterator's first is its earliest.
-  using Loans = std::map<std::tuple<uint64_t, int64_t, int64_t>, wire::Element>;
+  // By iterator, turn, index and slot, so that an iterator's first is its earliest.
+  using Loans = std::map<std::tuple<uint64_t, int64_t, int64_t, int64_t>, wire::Element>;
 
   struct KeptResult {
     remote::Packed value;

@@ -10,11 +10,11 @@
 namespace shardwise::server {
 
 void Worker::AddLoan(const wire::Element& element) {
-  loans_[{element.iterator(), element.index(), element.slot()}] = element;
+  loans_[{element.iterator(), element.turn(), element.index(), element.slot()}] = element;
 }
 
 bool Worker::DrawLoan(Attempt& attempt, uint64_t iterator) {
-  const auto first = loans_.lower_bound({iterator, 0, 0});
+  const auto first = loans_.lower_bound({iterator, 0, 0, 0});
   if (first == loans_.end() || first->second.iterator() != iterator) return false;
   *attempt.done.add_draws() = std::move(first->second);
   loans_.erase(first);

@@ -5,6 +5,7 @@ import sys
 from shardwise import _native
 from shardwise._core.arguments import encode, raise_bad_argument
 from shardwise._core.arrays import as_array, dtype_number, numpy_dtype
+from shardwise._core.columns import RaggedRow as as_ragged_row
 from shardwise._core.errors import describe_exception, raise_error
 from shardwise._core.functions import register_loader
 from shardwise._core.handle import class_of, raise_closed
@@ -13,6 +14,7 @@ from shardwise._core.values import leaf_to_value, object_from_value, spec_from_v
 
 __all__ = [
     "as_array",
+    "as_ragged_row",
     "class_of",
     "describe_exception",
     "dtype_number",

@@ -11,6 +11,8 @@ import numpy as np
 from shardwise import _native
 from shardwise._core.abi import lib, raw
 from shardwise._core.arrays import TensorSpec, as_array, dtype_number, numpy_dtype
+from shardwise._core.column_specs import RaggedSpec, StringsSpec, column_spec_from_value
+from shardwise._core.columns import Column, RaggedRow, column_from_value
 from shardwise._core.errors import InvalidArgumentError
 from shardwise._core.handle import Handle, can_be_leaf
 from shardwise._core.pickling import pickle_object
@@ -25,11 +27,15 @@ class RawValue(Handle, ctype="sw_value"):
 
 
 def leaf_to_value(leaf: Any) -> Any:
-    """Returns the RawValue of a handle, a spec or an array. Anything else is pickled."""
+    """Returns the RawValue of a handle, a spec or a column. Anything else is pickled."""
     if isinstance(leaf, RawValue):
         return leaf
     if can_be_leaf(leaf):
         return getattr(raw, f"{leaf._ctype}_to_value")(leaf)
+    if isinstance(leaf, Column | StringsSpec | RaggedSpec):
+        return leaf._to_value()
+    if isinstance(leaf, RaggedRow) and leaf.dtype.kind not in "OSTUMm":
+        return (raw.sw_value_create_ragged_row if leaf.ndim else raw.sw_value_create_tensor)(leaf)
     if isinstance(leaf, TensorSpec):
         extents = [-1 if extent is None else extent for extent in leaf.shape or ()]
         return raw.sw_value_create_spec(dtype_number(leaf.dtype), extents, leaf.shape is None)
@@ -47,7 +53,12 @@ def unpickle(data: bytes) -> Any:
 
 
 def object_from_value(type_name: str, address: int) -> Any:
-    return getattr(lib, f"sw_{type_name}_from_value")(RawValue._borrow(address))
+    value = RawValue._borrow(address)
+    if type_name in ("strings", "ragged"):
+        return column_from_value(type_name, value)
+    if type_name == "ragged_spec":
+        return column_spec_from_value(value)
+    return getattr(lib, f"sw_{type_name}_from_value")(value)
 
 
 def spec_from_value(address: int) -> TensorSpec:

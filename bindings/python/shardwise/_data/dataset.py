@@ -6,22 +6,22 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from shardwise._core.abi import constant, lib, raw
-from shardwise._core.errors import ArgumentTypeError
+import numpy as np
+
+from shardwise._core.abi import constant, lib
+from shardwise._core.arguments import require_positive
+from shardwise._core.errors import ArgumentTypeError, InvalidArgumentError
 from shardwise._core.handle import Handle
 from shardwise._core.values import plain_nest
-from shardwise._data import functions
+from shardwise._data import arrow, functions
 from shardwise._data.functions import FunctionLike
 from shardwise._data.iterator import Iterator
+from shardwise._data.leaves import column_nest
+from shardwise._data.parquet import source as parquet
 
 INFINITE_CARDINALITY: int = lib.SW_CARDINALITY_INFINITE
 UNKNOWN_CARDINALITY: int = lib.SW_CARDINALITY_UNKNOWN
 SHARD_HINT: int = lib.SW_SHARD_HINT
-
-
-def array_nest(arrays: Any) -> Any:
-    """Returns a nest whose leaves must all be arrays, so that none is pickled instead."""
-    return plain_nest(arrays, raw.sw_value_create_tensor)
 
 
 def _path(leaf: Any) -> Any:
@@ -33,12 +33,13 @@ def _policy(name: str) -> int:
 
 
 class Dataset(Handle, ctype="sw_dataset"):
-    """An immutable pipeline whose elements are nests of arrays. Each method gives a new one.
+    """An immutable pipeline whose elements are nests of arrays, strings and lists.
 
     >>> [batch.tolist() for batch in Dataset.range(5).batch(2)]
     [[0, 1], [2, 3], [4]]
 
-    Every iterator gives the same elements. `repeat` and `epoch` give shuffles a new order.
+    Each method gives a new dataset. Every iterator gives the same elements; `repeat` and `epoch`
+    give shuffles a new order.
     """
 
     def __init__(self, *_: object) -> None:
@@ -46,8 +47,32 @@ class Dataset(Handle, ctype="sw_dataset"):
 
     @staticmethod
     def from_numpy(arrays: Any) -> Dataset:
-        """The rows of a nest of arrays. They are shared, not copied, so leave them unchanged."""
-        return lib.sw_dataset_from_numpy(array_nest(arrays))
+        """The rows of a nest of arrays, Strings and Raggeds. They are shared: do not change them.
+
+        An array of strings, or of lists, is copied into Strings or a Ragged.
+        """
+        return lib.sw_dataset_from_numpy(column_nest(arrays))
+
+    @staticmethod
+    def from_arrow(source: Any, columns: Iterable[str] | None = None, fill: Any = None) -> Dataset:
+        """The rows, as dicts, of a table of pyarrow, pandas, Polars or DuckDB, kept in memory.
+
+        `source` is anything with `__arrow_c_stream__`. Its memory is shared, so leave it unchanged.
+        `columns` and `fill` are as in `from_parquet`.
+        """
+        dataset: Dataset = arrow.from_arrow(source, columns, fill)
+        return dataset
+
+    @staticmethod
+    def from_parquet(paths: Any, columns: Iterable[str] | None = None, fill: Any = None) -> Dataset:
+        """The rows, as dicts, of Parquet files: a path, a glob, a folder, or a list of those.
+
+        This reads the footers; row groups are read when they are needed, and only their `columns`.
+        A null is an error of its row, unless `fill` says what stands for it: a number or a string
+        for every column that can hold it, or a dict such as {"age": -1, "tags": []}.
+        """
+        dataset: Dataset = parquet.from_parquet(paths, columns, fill)
+        return dataset
 
     @staticmethod
     def from_npy(paths: Any) -> Dataset:
@@ -115,16 +140,36 @@ class Dataset(Handle, ctype="sw_dataset"):
 
         After a filter or a generator, or an endless repeat, there is nothing to permute: give a
         `buffer_size`, and elements are drawn from a window of that many.
+
+        Over Parquet it permutes the row groups, and then the rows in each window of at least 4
+        groups and about `buffer_size` elements.
         """
         return lib.sw_dataset_shuffle(self, seed, buffer_size or 0)
 
-    def map(self, fn: FunctionLike, element_spec: Any = None) -> Dataset:
+    def map(
+        self, fn: FunctionLike, element_spec: Any = None, *, num_parallel_calls: int | None = None
+    ) -> Dataset:
         """The results of `fn`, whose arguments are a tuple's items, or else the element.
 
         Results are checked against `element_spec`. Without one, their extents count as unknown.
+        With `num_parallel_calls`, as many threads call `fn`, and the results keep their order.
         """
-        function = functions.element_function(fn)
-        return lib.sw_dataset_map(self, function, plain_nest(element_spec))
+        require_positive({"num_parallel_calls": num_parallel_calls})
+        return lib.sw_dataset_map_with_options(
+            self,
+            functions.element_function(fn),
+            {"element_spec": plain_nest(element_spec), "num_parallel_calls": num_parallel_calls},
+        )
+
+    def ignore_errors(self, max_errors: int | None = None) -> Dataset:
+        """Skips elements that fail in a map or a filter, or have a null or a damaged row group.
+
+        An iterator counts them in `ignored_errors`. In each pass, one more than `max_errors` is
+        raised.
+        """
+        if isinstance(max_errors, int | np.integer) and max_errors < 0:
+            raise InvalidArgumentError(f"max_errors must be None, or 0 or more, not {max_errors}")
+        return lib.sw_dataset_ignore_errors(self, -1 if max_errors is None else max_errors)
 
     def filter(self, fn: FunctionLike) -> Dataset:
         """The elements for which `fn`, called as in `map`, is true."""
@@ -145,10 +190,16 @@ class Dataset(Handle, ctype="sw_dataset"):
         num_workers: int = 1,
         worker_index: int = 0,
         policy: str = "auto",
+        equal_steps: bool = False,
     ) -> Dataset:
-        """One worker's steps: tuples with a piece of a global batch for each of its replicas."""
+        """One worker's steps: tuples with a piece of a global batch for each of its replicas.
+
+        With `equal_steps`, a worker that runs out of batches goes on with empty ones until all have.
+        """
         place = (num_workers, worker_index, replicas_per_worker)
-        return lib.sw_dataset_distribute(self, _policy(policy), *place)
+        return lib.sw_dataset_distribute_with_options(
+            self, *place, {"policy": _policy(policy), "equal_steps": bool(equal_steps)}
+        )
 
     @staticmethod
     def distribute_from_function(
@@ -165,7 +216,7 @@ class Dataset(Handle, ctype="sw_dataset"):
 
     @property
     def element_spec(self) -> Any:
-        """An element's structure, with a TensorSpec for each array."""
+        """An element's structure, with a TensorSpec, StringsSpec or RaggedSpec for each leaf."""
         return lib.sw_dataset_element_spec(self)
 
     def at(self, index: int) -> Any:

@@ -8,11 +8,9 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
-
 from shardwise._core.errors import ArgumentTypeError, FailedPreconditionError, InvalidArgumentError
 from shardwise._core.functions import Function
-from shardwise._core.values import plain_nest
+from shardwise._data.leaves import element_nest
 
 # A callable, or the name under which one is registered.
 FunctionLike = Callable[..., Any] | str
@@ -48,8 +46,7 @@ def _adapt(function: FunctionLike, adapter: Callable[..., Any]) -> FunctionLike:
 
 
 def _call_for_element(function: Callable[..., Any], *args: Any) -> Any:
-    result = function(*args)
-    return result if type(result) is np.ndarray else plain_nest(result)
+    return element_nest(function(*args))
 
 
 def element_function(function: FunctionLike) -> FunctionLike:
@@ -93,7 +90,7 @@ class _Opener:
             for element in elements:
                 if element is None:
                     raise InvalidArgumentError("a generator must yield arrays or numbers, not None")
-                return plain_nest(element)
+                return element_nest(element)
             self._finished = elements
             return None
 

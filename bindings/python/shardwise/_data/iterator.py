@@ -35,8 +35,13 @@ class Iterator(Handle, ctype="sw_iterator"):
 
     @property
     def element_spec(self) -> Any:
-        """The dataset's nest of TensorSpecs."""
+        """The dataset's nest of specs."""
         return lib.sw_iterator_element_spec(self)
+
+    @property
+    def ignored_errors(self) -> int:
+        """How many elements `ignore_errors` has skipped so far."""
+        return lib.sw_iterator_ignored_errors(self)
 
     def save(self) -> bytes:
         """Returns the position as a few bytes, which any process can restore."""

@@ -7,7 +7,8 @@ from typing import Any
 
 from shardwise._core.abi import lib
 from shardwise._core.errors import ArgumentTypeError
-from shardwise._data.dataset import Dataset, array_nest
+from shardwise._data.dataset import Dataset
+from shardwise._data.leaves import column_nest
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,4 +33,4 @@ def one_host_numpy_dataset(arrays: Any, colocate_with: Any = None) -> Dataset:
         raise ArgumentTypeError(
             f"colocate_with must be a SingleDevice, a variable or a name, not {colocate_with!r}"
         )
-    return lib.sw_one_host_numpy_dataset(None, array_nest(arrays), device)
+    return lib.sw_one_host_numpy_dataset(None, column_nest(arrays), device)

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from shardwise._core.abi import constant, lib
+from shardwise._core.columns import Ragged, Strings
 from shardwise._core.errors import ArgumentTypeError, FailedPreconditionError, InvalidArgumentError
 from shardwise._core.scopes import current_scope
 from shardwise._torch import gradients
 from shardwise._torch.convert import to_array, to_tensor, torch
 from shardwise._values.base import AbstractVariable
-from shardwise._values.lookups import Lookup, key_operand, on_all_ranks
+from shardwise._values.lookups import Lookup, on_all_ranks
 from shardwise._values.table import Table
 
 _Module: Any = torch.nn.Module
@@ -39,11 +40,25 @@ def _operand(given: Any) -> Any:
     """Returns a copy of keys, offsets or weights, which are needed again for the push."""
     if isinstance(given, torch.Tensor):
         return to_array(given).copy()
+    if isinstance(given, Ragged):
+        return given._like(_operand(given.values), given.offsets.copy())
+    if isinstance(given, Strings):
+        return given._like(given.data.copy(), given.offsets.copy())
     return given.copy() if isinstance(given, np.ndarray) else given
 
 
 def _device_of(keys: Any) -> Any:
     return keys.device if isinstance(keys, torch.Tensor) else "cpu"
+
+
+def _finisher(lookup: Lookup) -> Callable[[Any], Any]:
+    """Returns what cuts the result into the keys' lists, as one of PyTorch's jagged tensors."""
+    if not lookup._lists:
+        return lambda value: value
+    if len(lookup._lists) > 1:
+        raise InvalidArgumentError("a PyTorch tensor has one ragged axis at most; pool the rest")
+    offsets = to_tensor(lookup._lists[0]).long()
+    return lambda value: torch.nested.nested_tensor_from_jagged(value, offsets)
 
 
 def _read(requests: Sequence[_Request]) -> tuple[Any, ...]:
@@ -125,11 +140,13 @@ class Embedding(_Lookups):
     """As `torch.nn.Embedding`, over a Table or the rows of a variable, with keys of any shape.
 
     It has no parameters: the backward pass pushes to the table's own optimizer, and without one the
-    table is frozen. Rows come on the device of the keys.
+    table is frozen. Rows come on the device of the keys. Keys may be Strings; a Ragged of keys gives
+    a jagged nested tensor.
     """
 
     def _request(self, keys: Any) -> _Request:
-        return _Request(self.table.rows(_operand(keys)), _device_of(keys), self._trains)
+        rows = self.table.rows(_operand(keys))
+        return _Request(rows, _device_of(keys), self._trains, _finisher(rows))
 
     def forward(self, keys: Any) -> Any:
         """Returns the keys' rows."""
@@ -148,18 +165,19 @@ class EmbeddingBag(_Lookups):
         self.include_last_offset = include_last_offset
 
     def _request(self, keys: Any, offsets: Any = None, weights: Any = None) -> _Request:
-        own_keys, own_offsets = _operand(keys), _operand(offsets)
         with_end = self.include_last_offset and offsets is not None
-        bags = self.table.bags(own_keys, own_offsets, self.mode, _operand(weights), with_end)
+        bags = self.table.bags(_operand(keys), _operand(offsets), self.mode, _operand(weights), with_end)
         if not (getattr(weights, "requires_grad", False) and torch.is_grad_enabled()):
-            return _Request(bags, _device_of(keys), self._trains)
+            return _Request(bags, _device_of(keys), self._trains, _finisher(bags))
 
         # The weights' own gradient needs every row, so PyTorch does the pooling.
         _check_bags(bags)
-        shape = key_operand(own_keys, self.table).shape
-        bag_shape = shape[:-1] if offsets is None else (len(offsets) - with_end,)
+        fields: Any = bags._fields
+        shape, cuts = fields["keys"].shape, fields["offsets"]
+        bag_shape = shape[:-1] if cuts is None else (len(cuts) - fields["include_last_offset"],)
         starts = np.arange(np.prod(bag_shape, dtype=int)) * shape[-1]
-        starts = starts if offsets is None else np.asarray(own_offsets)[: bag_shape[0]]
+        starts = starts if cuts is None else np.asarray(cuts)[: bag_shape[0]]
+        cut_into_lists = _finisher(bags)
 
         def pool(rows: Any) -> Any:
             flat = rows.reshape(weights.numel(), int(np.prod(self.table._row_shape)))
@@ -170,12 +188,12 @@ class EmbeddingBag(_Lookups):
                 mode="sum",
                 per_sample_weights=weights.reshape(-1).to(flat),
             )
-            return pooled.reshape(*bag_shape, *self.table._row_shape)
+            return cut_into_lists(pooled.reshape(*bag_shape, *self.table._row_shape))
 
-        return _Request(self.table.rows(own_keys), _device_of(keys), self._trains, pool)
+        return _Request(self.table.rows(fields["keys"]), _device_of(keys), self._trains, pool)
 
     def forward(self, keys: Any, offsets: Any = None, per_sample_weights: Any = None) -> Any:
-        """Returns a row for each bag: the last axis of `keys`, or flat keys cut at `offsets`."""
+        """Returns a row for each bag: a Ragged's lists, the last axis, or cuts at `offsets`."""
         return _run([self._request(keys, offsets, per_sample_weights)])[0]
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from shardwise._core.abi import constant, constant_name, lib
 from shardwise._core.arrays import Array, DLPackArray, numpy_dtype
+from shardwise._core.columns import Column
 from shardwise._core.errors import ArgumentTypeError, InvalidArgumentError
 from shardwise._core.functions import Function
 from shardwise._core.handle import Handle
@@ -144,21 +145,21 @@ class AbstractVariable(Handle, ctype="sw_variable"):
         *,
         weights: Any = None,
         include_last_offset: bool = False,
-    ) -> Array:
+    ) -> Any:
         """Returns the "sum" or "mean" of each bag of rows; an empty bag gives zeros.
 
-        The last axis of `indices` is the bag. Or they are flat, and `offsets` has each bag's start
-        and, with `include_last_offset`, then the end. A sum may have a weight for each index.
+        The bags are the lists of a Ragged, or the last axis of `indices`. Or the indices are flat,
+        and `offsets` has each bag's start and, with `include_last_offset`, then the end. A sum may
+        have a weight for each index.
         """
         with on_all_ranks([self]):
-            if weights is not None or include_last_offset:
+            if weights is not None or include_last_offset or isinstance(indices, Column):
                 return lookups.read(self.bags(indices, offsets, mode, weights, include_last_offset))
-            pooled: Array = self._run(constant("SW_OP_POOLED_", mode, "mode"), indices, offsets)
-            return pooled
+            return self._run(constant("SW_OP_POOLED_", mode, "mode"), indices, offsets)
 
     def rows(self, indices: Any) -> Lookup:
         """Describes what `sparse_read` gives, for `pull` to read."""
-        return Lookup(self, {"variable": self, "keys": lookups.key_operand(indices, self)})
+        return Lookup(self, {"variable": self, "keys": lookups.key_operand(indices, self)}, indices)
 
     def bags(
         self,
@@ -171,7 +172,7 @@ class AbstractVariable(Handle, ctype="sw_variable"):
         """Describes what `pooled_lookup` gives, for `pull` to read."""
         fields = lookups.bag_fields(self, indices, offsets, mode, weights, include_last_offset)
         fields["variable"] = self
-        return Lookup(self, fields)
+        return Lookup(self, fields, indices)
 
     def _whole(self) -> Lookup:
         return Lookup(self, {"variable": self})

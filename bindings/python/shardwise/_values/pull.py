@@ -9,7 +9,7 @@ from shardwise._core.abi import lib
 from shardwise._core.errors import ArgumentTypeError, InvalidArgumentError
 from shardwise._core.handle import Handle
 from shardwise._values.base import AbstractVariable
-from shardwise._values.lookups import Lookup, on_all_ranks
+from shardwise._values.lookups import Lookup, cut_into_lists, on_all_ranks
 from shardwise._values.table import Table
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def _collect(nest: Any, name: str, names: list[str], found: list[Lookup]) -> Any
 
 def _fill(nest: Any, values: Iterator[Any]) -> Any:
     if type(nest) is Lookup:
-        return next(values)
+        return cut_into_lists(nest, next(values))
     if type(nest) is dict:
         return {key: _fill(item, values) for key, item in nest.items()}
     return None if nest is None else _like(nest, [_fill(item, values) for item in nest])

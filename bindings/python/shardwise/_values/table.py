@@ -10,6 +10,7 @@ import numpy as np
 from shardwise._core.abi import constant, lib
 from shardwise._core.arguments import require_positive
 from shardwise._core.arrays import Array, dtype_number, numpy_dtype
+from shardwise._core.columns import Column, Ragged
 from shardwise._core.errors import InvalidArgumentError
 from shardwise._core.handle import Handle
 from shardwise._values import lookups
@@ -46,6 +47,8 @@ def table_options(
 class Table(Handle, ctype="sw_table"):
     """A map from any 64-bit key to a row of `dim` floats. It grows as needed; keys never collide.
 
+    Keys are integers, or Strings, which stand for their `hash_strings`.
+
     A lookup changes nothing. A key without a row reads as its initial row, which depends only on
     the key and on `initializer`: a number or a random initializer, by default a small normal.
 
@@ -76,7 +79,7 @@ class Table(Handle, ctype="sw_table"):
         fields: _calls.sw_lookup = {"table": self, "keys": key_operand(keys, self)}
         if missing != "initial":
             fields["missing"] = constant("SW_MISSING_", missing, "missing")
-        return Lookup(self, fields)
+        return Lookup(self, fields, keys)
 
     def bags(
         self,
@@ -92,10 +95,10 @@ class Table(Handle, ctype="sw_table"):
         fields = lookups.bag_fields(self, keys, offsets, mode, weights, include_last_offset)
         fields["table"] = self
         fields["missing"] = constant("SW_MISSING_", missing, "missing")
-        return Lookup(self, fields)
+        return Lookup(self, fields, keys)
 
-    def lookup(self, keys: Any, missing: str = "initial") -> Array:
-        """Returns the keys' rows, as keys.shape + (dim,).
+    def lookup(self, keys: Any, missing: str = "initial") -> Any:
+        """Returns the keys' rows, as keys.shape + (dim,); for a Ragged of keys, as a Ragged.
 
         A key without one gives its "initial" row, or "zeros", or a NotFoundError for "error".
         """
@@ -110,11 +113,12 @@ class Table(Handle, ctype="sw_table"):
         include_last_offset: bool = False,
         *,
         missing: str = "initial",
-    ) -> Array:
+    ) -> Any:
         """Returns the "sum" or "mean" of each bag of rows; an empty bag gives zeros.
 
-        The last axis of `keys` is the bag. Or they are flat, and `offsets` has each bag's start
-        and, with `include_last_offset`, then the end. A sum may have a weight for each key.
+        The bags are the lists of a Ragged, or the last axis of `keys`. Or the keys are flat, and
+        `offsets` has each bag's start and, with `include_last_offset`, then the end. A sum may
+        have a weight for each key.
         """
         bags = self.bags(keys, offsets, mode, weights, include_last_offset, missing=missing)
         return lookups.read(bags)
@@ -127,6 +131,8 @@ class Table(Handle, ctype="sw_table"):
         """Sets the keys' rows, making those that are absent. A repeated key's last row counts."""
         if type(rows) in (list, tuple) and not rows:
             rows = np.empty((0, self.dim), self.dtype)
+        if isinstance(rows, Ragged):
+            rows = lookups.values_in(rows, lookups.lists_of(keys), f"'{self.name}': the rows")
         lib.sw_table_assign(self, None, key_operand(keys, self), operand(rows, self.dtype))
 
     def remove(self, keys: Any) -> None:
@@ -218,12 +224,16 @@ class Table(Handle, ctype="sw_table"):
         return ", ".join([f"<Table '{self.name}' {self.dtype}[?,{self.dim}]", *details]) + ">"
 
 
-def hash_strings(strings: Any) -> Array:
+def hash_strings(strings: Any) -> Any:
     """Returns a key for each string or bytes, in their shape: the XXH3-64 of its UTF-8, as int64.
 
-    The odds that any two of n distinct strings share a key are n * n / 2**65: 1 in 3,700 for a
-    hundred million.
+    A Ragged of Strings gives a Ragged of keys. The odds that any two of n distinct strings share a
+    key are n * n / 2**65: 1 in 3,700 for a hundred million.
     """
+    if isinstance(strings, Column):
+        if lib.sw_value_items(strings) == lib.SW_ITEMS_NUMBERS:
+            raise InvalidArgumentError("hash_strings takes strings; these numbers are keys already")
+        return lib.sw_hash_column(strings)
     items = np.asarray(strings, object)
     try:
         encoded = [s if isinstance(s, bytes) else str.encode(s) for s in items.ravel().tolist()]

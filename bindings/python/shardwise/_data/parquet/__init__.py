@@ -1,0 +1,1 @@
+"""Datasets of Parquet files, which pyarrow reads."""

@@ -1,0 +1,80 @@
+"""The footer of a Parquet file, and the stamp by which a changed file is known."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from shardwise._core.errors import (
+    DataLossError,
+    Error,
+    FailedPreconditionError,
+    InvalidArgumentError,
+    NotFoundError,
+    PermissionDeniedError,
+    UnavailableError,
+    UnimplementedError,
+)
+
+_TAIL_BYTES = 64 << 10
+_MAGIC = b"PAR1"
+
+
+def import_pyarrow() -> Any:
+    """Returns pyarrow, with `pyarrow.parquet`."""
+    try:
+        import pyarrow.parquet
+    except ImportError as error:
+        raise FailedPreconditionError(
+            "reading Parquet needs pyarrow, here and on each worker: pip install 'shardwise[arrow]'"
+        ) from error
+    return pyarrow
+
+
+@contextlib.contextmanager
+def reading(what: str) -> Iterator[None]:
+    """Gives pyarrow's errors a code, and the name of what was being read."""
+    try:
+        yield
+    except (Error, MemoryError):
+        raise
+    except FileNotFoundError:
+        raise NotFoundError(f"{what} does not exist") from None
+    except PermissionError:
+        raise PermissionDeniedError(f"{what} may not be read by this user") from None
+    except NotImplementedError as error:
+        raise UnimplementedError(f"this pyarrow cannot read {what}: {error}") from None
+    except (OSError, ValueError, import_pyarrow().ArrowException) as error:
+        if getattr(error, "errno", None) is not None:
+            raise UnavailableError(f"cannot read {what}: {error}") from None
+        raise DataLossError(f"{what} is damaged: {str(error).strip()}") from None
+
+
+def open_file(path: str) -> Any:
+    """Opens a file for pyarrow. Opening a pipe would wait for ever."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise InvalidArgumentError(f"{path} is not a regular file")
+    return import_pyarrow().OSFile(os.fsencode(path))
+
+
+def read_footer(file: Any, path: str) -> tuple[Any, bytes]:
+    """Returns a file's metadata, and a hash of its size, its footer and its last 64 KiB."""
+    size = file.size()
+    tail = file.read_at(min(size, _TAIL_BYTES), max(size - _TAIL_BYTES, 0))
+    if tail.endswith(b"PARE"):
+        raise UnimplementedError(f"{path} is encrypted; read it with pyarrow, and use from_arrow")
+    if not tail.endswith(_MAGIC) or size < 12:
+        if _MAGIC.startswith(file.read_at(4, 0)):
+            raise DataLossError(f"{path} has no Parquet footer: it is cut, or still being written")
+        raise InvalidArgumentError(
+            f"{path} is not a Parquet file; choose the files with a glob, such as '*.parquet'"
+        )
+    needed = min(int.from_bytes(tail[-8:-4], "little") + 8, size)
+    if needed > len(tail):
+        tail = file.read_at(needed - len(tail), size - needed) + tail
+    pa = import_pyarrow()
+    metadata = pa.parquet.read_metadata(pa.BufferReader(tail))
+    return metadata, hashlib.sha256(size.to_bytes(8, "little") + tail).digest()[:8]

@@ -1,0 +1,103 @@
+"""Which files a path, a glob or a folder stands for, and what their folders say about them."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import PurePath
+from typing import Any
+from urllib.parse import unquote
+
+from shardwise._core.errors import (
+    ArgumentTypeError,
+    InvalidArgumentError,
+    NotFoundError,
+    PermissionDeniedError,
+)
+
+_NULL = "__HIVE_DEFAULT_PARTITION__"
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # "007" is no number, as it would not come back.
+
+
+def _is_data(name: str) -> bool:
+    """Writers keep their own notes under such names as _SUCCESS, _temporary and .part-0.crc."""
+    is_note = name.startswith(".") or (name.startswith("_") and "=" not in name)
+    return not is_note and not name.endswith((".crc", "_$folder$"))
+
+
+def _refuse_tables(folder: str) -> None:
+    if any(os.path.isdir(os.path.join(folder, log)) for log in ("_delta_log", ".hoodie")):
+        raise InvalidArgumentError(
+            f"{folder} is a Delta or Hudi table, whose folder also keeps deleted rows; give the "
+            "list of its current files"
+        )
+
+
+def _walk(folder: str, above: frozenset[str] = frozenset()) -> Iterator[str]:
+    if (real := os.path.realpath(folder)) in above:
+        raise InvalidArgumentError(f"{folder} is a link to a folder that it is in")
+    _refuse_tables(folder)
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except PermissionError as error:
+        raise PermissionDeniedError(f"cannot list {folder}: {error.strerror}") from None
+    for entry in entries:
+        if _is_data(entry.name):
+            yield from _walk(entry.path, above | {real}) if entry.is_dir() else [entry.path]
+
+
+def _expand(given: str) -> tuple[str, list[str]]:
+    """Returns the folder below which `key=value` makes a column, and the files."""
+    if re.match(r"[a-z0-9]+://", given):
+        raise InvalidArgumentError(f"{given} is a URL; from_parquet reads paths on this machine")
+    path = os.path.expanduser(given)
+    if os.path.isdir(path):
+        return os.path.abspath(path), list(_walk(os.path.abspath(path)))
+    if os.path.exists(path):
+        return os.path.dirname(os.path.abspath(path)), [os.path.abspath(path)]
+    magic = re.search(r"[*?[]", path)
+    if magic is None:
+        raise NotFoundError(f"there is no file or folder {given}")
+    root = os.path.abspath(os.path.dirname(path[: magic.start()]))
+    _refuse_tables(root)
+    files: list[str] = []
+    for match in sorted(map(os.path.abspath, glob.glob(path, recursive=True)), key=PurePath):
+        if all(_is_data(name) for name in PurePath(os.path.relpath(match, root)).parts):
+            files += _walk(match) if os.path.isdir(match) else [match]
+    return root, list(dict.fromkeys(files))  # "**" matches a folder, and also what is in it.
+
+
+def list_files(paths: Any) -> tuple[str, list[str]]:
+    """Returns the folder that all of `paths` are in, and their files, by absolute path."""
+    is_one = isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable)
+    listed = [paths] if is_one else sorted(paths) if isinstance(paths, set) else list(paths)
+    if not listed:
+        raise InvalidArgumentError("from_parquet got an empty list of files")
+    roots, files = [], []
+    for given in listed:
+        if not isinstance(given, str | bytes | os.PathLike):
+            raise ArgumentTypeError(f"from_parquet takes paths, not a {type(given).__name__}")
+        root, found = _expand(os.fsdecode(given))
+        if not found:
+            raise NotFoundError(f"there are no data files in {os.fsdecode(given)}")
+        roots.append(root)
+        files += found
+    return os.path.commonpath(roots), files
+
+
+def partition_of(path: str) -> dict[str, str | None]:
+    """Returns what the `key=value` folders in a file's path say."""
+    pairs = (name.partition("=") for name in path.split(os.sep)[:-1])
+    return {
+        unquote(key): None if value == _NULL else unquote(value)
+        for key, equals, value in pairs
+        if key and equals
+    }
+
+
+def are_integers(values: Iterable[str | None]) -> bool:
+    """Whether a partition column is one of integers."""
+    known = {value for value in values if value is not None}
+    return bool(known) and all(map(_INTEGER.fullmatch, known))

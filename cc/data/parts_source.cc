@@ -1,0 +1,214 @@
+// Parts of known length, such as Parquet's row groups, as one index space. A function decodes a
+// part when one of its rows is needed.
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "cc/base/status.h"
+#include "cc/data/chunks.h"
+#include "cc/data/elements.h"
+#include "cc/data/failures.h"
+#include "cc/data/functions.h"
+#include "cc/data/part_cache.h"
+#include "cc/data/permutation.h"
+#include "cc/data/stages.h"
+#include "cc/kernels/copy/copy.h"
+
+namespace shardwise::data {
+namespace {
+
+// A row of the table in the recipe's nest, which is (files, table, element spec or none).
+struct Listed {
+  int64_t number;  // What the function is called with.
+  int64_t rows;
+  int64_t file;
+  int64_t stamp;
+};
+constexpr int64_t kFields = 4;
+
+absl::Span<const Value> FilesOf(const Value& nest) { return nest.items()[0].items(); }
+
+absl::Span<const Listed> ListOf(const Value& nest) {
+  const Tensor& table = nest.items()[1].tensor();
+  return {table.as<Listed>(), static_cast<size_t>(table.shape()[0])};
+}
+
+absl::StatusOr<Value> Nest(std::vector<Value> files, const std::vector<Listed>& parts, Value spec) {
+  SW_ASSIGN_OR_RETURN(
+      Tensor table, Tensor::Allocate(DType::kInt64, {static_cast<int64_t>(parts.size()), kFields}));
+  std::copy(parts.begin(), parts.end(), table.as<Listed>());
+  return Value::Tuple({Value::List(std::move(files)), Value(std::move(table)), std::move(spec)});
+}
+
+class Parts final : public GatheringStage {
+ public:
+  Parts(Recipe given, std::vector<int64_t> starts)
+      : GatheringStage(std::move(given)),
+        parts_(ListOf(recipe().nest)),
+        starts_(std::move(starts)) {}
+
+  absl::StatusOr<Value> Gather(Walk& walk, Selection selection) const override {
+    SW_ASSIGN_OR_RETURN(const Value specs, Describe());
+    std::vector<size_t> needed;
+    const std::vector<uint32_t> places = FindParts(selection.indices, needed);
+    const std::vector<PartCache::Entry*> entries = walk.parts().Use(this, needed);
+    for (size_t i = 0; i < needed.size(); ++i) {
+      if (entries[i]->decoded == nullptr) {
+        SW_RETURN_IF_ERROR(walk.CheckStop());
+        absl::StatusOr<Chunks> decoded = Decode(needed[i], specs);
+        if (!decoded.ok() && !absl::IsDataLoss(decoded.status())) return decoded.status();
+        entries[i]->decoded = std::make_unique<absl::StatusOr<Chunks>>(std::move(decoded));
+      }
+      SW_RETURN_IF_ERROR(OfElement(entries[i]->decoded->status()));
+    }
+    Picker picker(selection.size());
+    for (size_t i = 0; i < selection.size(); ++i) {
+      const size_t part = needed[places[i]];
+      const int64_t row = selection.indices[i] - starts_[part];
+      if (const std::string* column = picker.Add(**entries[places[i]]->decoded, row)) {
+        return NullError(Label(part) + ", ", *column, RowsBeforeInFile(part) + row);
+      }
+    }
+    return picker.Finish(specs);
+  }
+
+  absl::StatusOr<Cuts> FindCuts(uint64_t /*epoch*/, int64_t limit) const override {
+    return MoveCuts(starts_, limit, [](int64_t start) { return start; });
+  }
+
+ private:
+  // Lists the parts that `indices` are in, and gives each index's place in that list.
+  std::vector<uint32_t> FindParts(absl::Span<const int64_t> indices,
+                                  std::vector<size_t>& needed) const {
+    std::vector<uint32_t> places(indices.size());
+    std::map<size_t, uint32_t> listed;
+    std::array<uint32_t, 256> recent = {};  // Spares most searches of `listed`.
+    for (size_t i = 0; i < indices.size(); ++i) {
+      const size_t part = PieceOf(starts_, indices[i]);
+      uint32_t& place = recent[part % recent.size()];
+      if (needed.empty() || needed[place] != part) {
+        place = listed.try_emplace(part, needed.size()).first->second;
+        if (place == needed.size()) needed.push_back(part);
+      }
+      places[i] = place;
+    }
+    return places;
+  }
+
+  std::string Label(size_t part) const {
+    const std::string& file = FilesOf(recipe().nest)[parts_[part].file].data();
+    return file.empty() ? absl::StrCat("part ", parts_[part].number) : file;
+  }
+
+  int64_t RowsBeforeInFile(size_t part) const {
+    size_t first = part;
+    while (first > 0 && parts_[first - 1].file == parts_[part].file) --first;
+    return starts_[part] - starts_[first];
+  }
+
+  // `specs` are none while they are being learned.
+  absl::StatusOr<Chunks> Decode(size_t part, const Value& specs) const {
+    SW_ASSIGN_OR_RETURN(
+        Value opened, Invoke(*recipe().function, Value::Tuple({Value::Int(parts_[part].number)})));
+    const auto source = opened.object<Stage>();
+    const bool is_arrow = source != nullptr && source->recipe().kind == StageKind::kArrow;
+    absl::StatusOr<Chunks> chunks =
+        Chunks::FromValue(is_arrow ? source->recipe().nest : Chunks::ToValue({Chunk{opened}}));
+    SW_RETURN_IF_ERROR(Annotate(chunks.status(), Label(part)));
+    if (chunks->rows() != parts_[part].rows) {
+      return FailedPrecondition(Label(part), " has changed: a part of ", parts_[part].rows,
+                                " rows now has ", chunks->rows(), "; make the dataset again");
+    }
+    if (specs.is_none()) return chunks;
+    SW_RETURN_IF_ERROR(Annotate(CheckSameSpecs(chunks->row_specs(), specs), Label(part)));
+    return chunks;
+  }
+
+  absl::StatusOr<Length> ComputeLength() const override { return Length{starts_.back()}; }
+
+  absl::StatusOr<Locality> ComputeLocality(const Length& length) const override {
+    const auto count = static_cast<double>(std::max<size_t>(parts_.size(), 1));
+    return Locality{1, false, static_cast<double>(length.count) / count};
+  }
+
+  absl::StatusOr<Value> ComputeSpec() const override {
+    if (HasStatedSpec(recipe().nest)) return recipe().nest.items()[2];
+    if (parts_.empty()) {
+      return FailedPrecondition("from_parts has no part to learn a spec from; give it one");
+    }
+    SW_ASSIGN_OR_RETURN(const Chunks first, Decode(0, Value()));
+    return first.row_specs();
+  }
+
+  const absl::Span<const Listed> parts_;
+  const std::vector<int64_t> starts_;  // Of each part, then the total.
+};
+
+}  // namespace
+
+absl::StatusOr<Value> NestOfParts(absl::Span<const Part> parts, const Value& element_spec) {
+  std::vector<Value> files;
+  std::vector<Listed> listed;
+  for (const Part& part : parts) {
+    if (files.empty() || part.file.empty() || files.back().data() != part.file) {
+      files.push_back(Value::String(part.file));
+    }
+    listed.push_back({static_cast<int64_t>(listed.size()), part.rows,
+                      static_cast<int64_t>(files.size()) - 1, static_cast<int64_t>(part.stamp)});
+  }
+  return Nest(std::move(files), listed, element_spec);
+}
+
+// It leaves out the names of files, so that they may move.
+uint64_t ContentsOfParts(const Value& nest) {
+  uint64_t hash = 0;
+  for (const Listed& part : ListOf(nest)) hash = Mix(Mix(hash, part.rows), part.stamp);
+  return hash | 1;
+}
+
+bool HasStatedSpec(const Value& nest) { return !nest.items()[2].is_none(); }
+
+std::vector<int64_t> RowsPerFileOfParts(const Value& nest) {
+  std::vector<int64_t> rows(FilesOf(nest).size());
+  for (const Listed& part : ListOf(nest)) rows[part.file] += part.rows;
+  return rows;
+}
+
+absl::StatusOr<Value> KeepFilesOfParts(const Value& nest, int64_t count, int64_t index) {
+  std::vector<Value> files;
+  for (size_t file = index; file < FilesOf(nest).size(); file += count) {
+    files.push_back(FilesOf(nest)[file]);
+  }
+  std::vector<Listed> kept;
+  for (const Listed& part : ListOf(nest)) {
+    if (part.file % count == index) kept.emplace_back(part).file /= count;
+  }
+  return Nest(std::move(files), kept, nest.items()[2]);
+}
+
+absl::StatusOr<StagePtr> NewParts(Recipe recipe) {
+  const absl::Span<const Value> fields = recipe.nest.items();
+  const auto is_name = [](const Value& file) { return file.kind() == Value::Kind::kString; };
+  const auto damaged = [] { return InvalidArgument("from_parts has a damaged list of parts"); };
+  if (fields.size() != 3 || !fields[1].is_tensor() ||
+      !LeafSpec{fields[1].tensor().spec()}.Fits({{DType::kInt64, {kUnknownExtent, kFields}}}) ||
+      !std::all_of(fields[0].items().begin(), fields[0].items().end(), is_name)) {
+    return damaged();
+  }
+  SW_ASSIGN_OR_RETURN(Tensor table, Clone(fields[1].tensor()));
+  SW_ASSIGN_OR_RETURN(Value specs, CheckStatedSpec(fields[2]));
+  recipe.nest = Value::Tuple({fields[0], Value(std::move(table)), std::move(specs)});
+
+  std::vector<int64_t> starts = {0};
+  for (const Listed& part : ListOf(recipe.nest)) {
+    if (static_cast<size_t>(part.file) >= FilesOf(recipe.nest).size()) return damaged();
+    if (part.rows < 0) return InvalidArgument("part ", part.number, " has ", part.rows, " rows");
+    SW_ASSIGN_OR_RETURN(const int64_t end, MultiplyAdd(part.rows, 1, starts.back()));
+    starts.push_back(end);
+  }
+  return std::make_shared<Parts>(std::move(recipe), std::move(starts));
+}
+
+}  // namespace shardwise::data
