@@ -18,6 +18,8 @@ sw_error* Derive(const sw_dataset* dataset, sw_dataset** out,
 
 Value OrNone(const sw_value* value) { return value == nullptr ? Value() : Unwrap(value); }
 
+int64_t OrOne(int64_t count) { return count == 0 ? 1 : count; }
+
 absl::StatusOr<DatasetGraph> GraphArg(const Value& pair) {
   const absl::Span<const Value> parts = pair.items();
   if (parts.size() != 2 || parts[0].kind() != Value::Kind::kBytes || parts[1].is_leaf()) {
@@ -94,7 +96,7 @@ sw_error* sw_dataset_from_arrow(ArrowArrayStream* stream, const sw_arrow_options
 }
 
 sw_error* sw_dataset_from_parts(const sw_function* open, const sw_part* parts, size_t count,
-                                const sw_value* element_spec, sw_dataset** out) {
+                                const sw_parts_options* options, sw_dataset** out) {
   return Guard([&]() -> absl::Status {
     SW_REQUIRE(open, out);
     SW_ASSIGN_OR_RETURN(const std::vector<sw_part> structs, ReadStructs(parts, count, "parts"));
@@ -103,7 +105,10 @@ sw_error* sw_dataset_from_parts(const sw_function* open, const sw_part* parts, s
       SW_ASSIGN_OR_RETURN(const absl::string_view file, StringArg(in.file, in.file_size, "file"));
       listed.push_back({in.rows, std::string(file), in.stamp});
     }
-    return Give(Dataset::FromParts(Unwrap(open), listed, OrNone(element_spec)), out);
+    SW_ASSIGN_OR_RETURN(const sw_parts_options choices, ReadOptions(options));
+    return Give(Dataset::FromParts(Unwrap(open), listed, OrNone(choices.element_spec),
+                                   OrOne(choices.num_parallel_calls)),
+                out);
   });
 }
 
@@ -192,8 +197,7 @@ sw_error* sw_dataset_map_with_options(const sw_dataset* dataset, const sw_functi
   return Derive(dataset, out, [&](const Dataset& input) -> absl::StatusOr<Dataset> {
     SW_REQUIRE(function);
     SW_ASSIGN_OR_RETURN(const sw_map_options in, ReadOptions(options));
-    return input.Map(Unwrap(function), OrNone(in.element_spec),
-                     in.num_parallel_calls == 0 ? 1 : in.num_parallel_calls);
+    return input.Map(Unwrap(function), OrNone(in.element_spec), OrOne(in.num_parallel_calls));
   });
 }
 

@@ -7,11 +7,13 @@ cc_library(
     srcs = [
         "leaf_spec.cc",
         "ragged.cc",
+        "records.cc",
         "rows.cc",
     ],
     hdrs = [
         "leaf_spec.h",
         "ragged.h",
+        "records.h",
         "rows.h",
     ],
     deps = [

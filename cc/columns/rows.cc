@@ -1,5 +1,6 @@
 #include "cc/columns/rows.h"
 
+#include <algorithm>
 #include <cstring>
 #include <string>
 #include <utility>
@@ -17,6 +18,7 @@ using Columns = absl::Span<const Value* const>;
 
 // How far a gather from several columns looks ahead.
 constexpr size_t kRowsAhead = 24;
+constexpr int64_t kShortRun = 64;  // In bytes.
 
 // Consecutive rows of one of several columns.
 struct Run {
@@ -91,48 +93,68 @@ absl::StatusOr<Value> TakeTensorRows(Columns columns, absl::Span<const uint32_t>
   return Value(std::move(out));
 }
 
-// Joins runs of contiguous columns, which have `total` rows in all.
-absl::StatusOr<Value> JoinRuns(Columns columns, std::vector<Run> runs, int64_t total) {
-  if (columns[0]->is_tensor()) {
-    const Tensor& first = columns[0]->tensor();
-    SW_ASSIGN_OR_RETURN(Tensor out, AllocateRows(first.dtype(), total, RowShape(first)));
-    const int64_t row_bytes = RowBytes(first);
-    const auto address = [&](const Run& run) {
-      return columns[run.source]->tensor().data() + run.begin * row_bytes;
-    };
-    char* to = out.data();
-    for (size_t i = 0; i < runs.size(); ++i) {
-      if (i + kRowsAhead < runs.size()) __builtin_prefetch(address(runs[i + kRowsAhead]));
-      std::memcpy(to, address(runs[i]), runs[i].count * row_bytes);
-      to += runs[i].count * row_bytes;
-    }
-    return Value(std::move(out));
-  }
-
-  std::vector<const Ragged*> outer;
-  std::vector<const Value*> inner;
-  for (const Value* column : columns) {
-    inner.push_back(&outer.emplace_back(column->object<Ragged>().get())->values());
-  }
-  SW_ASSIGN_OR_RETURN(Tensor offsets, Tensor::Allocate(DType::kInt64, {total + 1}));
-  int64_t* end = offsets.as<int64_t>();
-  *end = 0;
+absl::StatusOr<Value> JoinTensorRuns(Columns columns, const std::vector<Run>& runs, int64_t total) {
+  const Tensor& first = columns[0]->tensor();
+  SW_ASSIGN_OR_RETURN(Tensor out, AllocateRows(first.dtype(), total, RowShape(first)));
+  const int64_t row_bytes = RowBytes(first);
+  std::vector<absl::string_view> contents;
+  for (const Value* column : columns) contents.push_back(column->tensor().bytes());
+  char* to = out.data();
+  const char* const end = to + out.num_bytes();
   for (size_t i = 0; i < runs.size(); ++i) {
     if (i + kRowsAhead < runs.size()) {
-      const Tensor& later = outer[runs[i + kRowsAhead].source]->offsets();
-      __builtin_prefetch(later.data() + runs[i + kRowsAhead].begin * later.element_size());
+      const Run& later = runs[i + kRowsAhead];
+      const char* start = contents[later.source].data() + later.begin * row_bytes;
+      __builtin_prefetch(start);
+      __builtin_prefetch(start + kShortRun - 1);
+    }
+    const absl::string_view source = contents[runs[i].source];
+    const char* from = source.data() + runs[i].begin * row_bytes;
+    const int64_t bytes = runs[i].count * row_bytes;
+    // Copying too much, which the next run overwrites, saves a branch on each one's length.
+    if (bytes <= kShortRun &&
+        std::min(end - to, source.data() + source.size() - from) >= kShortRun) {
+      std::memcpy(to, from, kShortRun);
+    } else {
+      std::memcpy(to, from, bytes);
+    }
+    to += bytes;
+  }
+  return Value(std::move(out));
+}
+
+// Joins runs of contiguous columns, which have `total` rows in all.
+absl::StatusOr<Value> JoinRuns(Columns columns, std::vector<Run> runs, int64_t total) {
+  if (columns[0]->is_tensor()) return JoinTensorRuns(columns, runs, total);
+  std::vector<Table> bounds;
+  std::vector<const Value*> inner;
+  for (const Value* column : columns) {
+    const auto ragged = column->object<Ragged>();
+    bounds.push_back({ragged->offsets().data(), ragged->offsets().element_size()});
+    inner.push_back(&ragged->values());
+  }
+  SW_ASSIGN_OR_RETURN(Tensor offsets, Tensor::Allocate(DType::kInt64, {total + 1}));
+  int64_t* next = offsets.as<int64_t>();
+  int64_t end = *next++ = 0;
+  for (size_t i = 0; i < runs.size(); ++i) {
+    if (i + kRowsAhead < runs.size()) {
+      const Run& later = runs[i + kRowsAhead];
+      __builtin_prefetch(bounds[later.source].data + later.begin * bounds[later.source].stride);
     }
     const Run run = runs[i];
-    const Ragged& ragged = *outer[run.source];
-    const int64_t first = ragged.offset(run.begin);
-    const int64_t before = *end;
-    for (int64_t row = 1; row <= run.count; ++row) {
-      *++end = before + ragged.offset(run.begin + row) - first;
-    }
-    runs[i] = {run.source, first, *end - before};
+    const auto append = [&](const auto* given) {
+      const int64_t first = given[run.begin];
+      for (int64_t row = 1; row <= run.count; ++row) *next++ = end + given[run.begin + row] - first;
+      runs[i] = {run.source, first, given[run.begin + run.count] - first};
+    };
+    const Table own = bounds[run.source];
+    own.stride == 8 ? append(reinterpret_cast<const int64_t*>(own.data))
+                    : append(reinterpret_cast<const int32_t*>(own.data));
+    end += runs[i].count;
   }
-  SW_ASSIGN_OR_RETURN(Value values, JoinRuns(inner, std::move(runs), *end));
-  return Ragged::Unchecked(outer[0]->kind(), std::move(values), std::move(offsets));
+  SW_ASSIGN_OR_RETURN(Value values, JoinRuns(inner, std::move(runs), end));
+  return Ragged::Unchecked(columns[0]->object<Ragged>()->kind(), std::move(values),
+                           std::move(offsets));
 }
 
 absl::StatusOr<Value> StackTensors(Columns rows) {

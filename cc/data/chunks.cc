@@ -27,6 +27,14 @@ bool AreNulls(const Value& nulls) {
 
 }  // namespace
 
+absl::Status Chunks::PackRows() {
+  for (size_t i = 0; i < pieces_.size(); ++i) {
+    if (pieces_[i].records) continue;
+    SW_ASSIGN_OR_RETURN(pieces_[i].records, Records::Pack(pieces_[i].leaves));
+  }
+  return absl::OkStatus();
+}
+
 Value Chunks::ToValue(absl::Span<const Chunk> chunks) {
   std::vector<Value> pairs;
   for (const Chunk& chunk : chunks) pairs.push_back(Value::Tuple({chunk.columns, chunk.nulls}));
@@ -95,6 +103,14 @@ const std::string* Picker::Add(const Chunks& chunks, int64_t row) {
 }
 
 absl::StatusOr<Value> Picker::Finish(const Value& row_specs) const {
+  std::vector<const Records*> packed;
+  for (const Chunks::Piece* piece : pieces_) {
+    if (piece->records) packed.push_back(&*piece->records);
+  }
+  if (packed.size() == pieces_.size()) {
+    SW_ASSIGN_OR_RETURN(const std::vector<Value> leaves, Records::Take(packed, sources_, rows_));
+    return PackAs(row_specs, leaves);
+  }
   std::vector<absl::StatusOr<Value>> taken(pieces_[0]->leaves.size());
   const int64_t grain = DivideRoundingUp(kCellsPerTask, static_cast<int64_t>(rows_.size()));
   ParallelFor(static_cast<int64_t>(taken.size()), grain, [&](int64_t begin, int64_t end) {

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include "absl/types/span.h"
 #include "cc/base/value.h"
 #include "cc/columns/arrow.h"
+#include "cc/columns/records.h"
 
 namespace shardwise::data {
 
@@ -20,12 +22,12 @@ namespace shardwise::data {
 inline size_t PieceOf(absl::Span<const int64_t> starts, int64_t index) {
   size_t first = 0;  // Without a branch, which shuffled indices would defeat.
   for (size_t count = starts.size(); count > 1; count -= count / 2) {
-    first += starts[first + count / 2] <= index ? count / 2 : 0;
+    first += (count / 2) & -static_cast<size_t>(starts[first + count / 2] <= index);
   }
   return first;
 }
 
-// Immutable.
+// Safe to read on several threads.
 class Chunks {
  public:
   // Their stored form: a list of tuples of a Chunk's two fields.
@@ -35,12 +37,16 @@ class Chunks {
   int64_t rows() const { return starts_.back(); }
   const Value& row_specs() const { return row_specs_; }
 
+  // Makes Records of each piece, for reading in any order. Only the first call does anything.
+  absl::Status PackRows();
+
  private:
   friend class Picker;
 
   struct Piece {
     std::vector<Value> leaves;
     Value nulls;
+    std::optional<Records> records = std::nullopt;
   };
 
   Value row_specs_;

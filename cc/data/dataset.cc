@@ -29,10 +29,10 @@ absl::StatusOr<Dataset> Dataset::FromArrow(ArrowArrayStream& stream, const Arrow
 }
 
 absl::StatusOr<Dataset> Dataset::FromParts(std::shared_ptr<const Function> open,
-                                           absl::Span<const Part> parts,
-                                           const Value& element_spec) {
+                                           absl::Span<const Part> parts, const Value& element_spec,
+                                           int64_t parallel_calls) {
   SW_ASSIGN_OR_RETURN(Value nest, data::NestOfParts(parts, element_spec));
-  return Build({StageKind::kParts, {}, {}, std::move(open), std::move(nest)});
+  return Build({StageKind::kParts, {}, {parallel_calls}, std::move(open), std::move(nest)});
 }
 
 absl::StatusOr<Dataset> Dataset::Range(int64_t start, int64_t stop, int64_t step) {
@@ -151,9 +151,12 @@ std::string Dataset::ToString() const {
   }
   const std::string before =
       recipe.inputs.empty() ? "" : Dataset(recipe.inputs[0]).ToString() + ".";
-  const std::string arguments = recipe.kind == StageKind::kTensors
-                                    ? recipe.nest.ToString()
-                                    : absl::StrJoin(recipe.settings, ", ");
+  std::string arguments = absl::StrJoin(recipe.settings, ", ");
+  if (recipe.kind == StageKind::kTensors) arguments = recipe.nest.ToString();
+  if (recipe.kind == StageKind::kArrow) arguments += " rows";
+  if (recipe.kind == StageKind::kParts) {
+    arguments = absl::StrCat(data::RowsPerFileOfParts(recipe.nest).size(), " files");
+  }
   return absl::StrCat(before, name, "(", arguments, ")");
 }
 

@@ -62,12 +62,13 @@ class Dataset {
   static absl::StatusOr<Dataset> FromArrow(ArrowArrayStream& stream,
                                            const ArrowOptions& options = {});
 
-  // The rows of `parts`. `open(i)` gives part i as a nest of columns, or as a FromArrow dataset; it
-  // is called when a row is needed, on the reading thread. Without an `element_spec`, an extra call
-  // learns it.
+  // The rows of `parts`. `open(i)` gives part i as a nest of columns, or as a FromArrow dataset. It
+  // is called when a row is needed: on the reading thread, and with several `parallel_calls` on
+  // others too. Without an `element_spec`, an extra call learns it.
   static absl::StatusOr<Dataset> FromParts(std::shared_ptr<const Function> open,
                                            absl::Span<const Part> parts,
-                                           const Value& element_spec = {});
+                                           const Value& element_spec = {},
+                                           int64_t parallel_calls = 1);
 
   // The int64 scalars start, start + step, ... up to but without `stop`.
   static absl::StatusOr<Dataset> Range(int64_t start, int64_t stop, int64_t step = 1);

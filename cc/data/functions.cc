@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cc/base/limits.h"
 #include "cc/base/status.h"
 #include "cc/columns/rows.h"
 #include "cc/data/elements.h"
@@ -221,6 +222,11 @@ absl::StatusOr<Value> CheckStatedSpec(const Value& specs) {
     return InvalidArgument("element_spec must be a nest of tensor specs, not ", specs.ToString());
   }
   return ListsToTuples(specs);
+}
+
+absl::Status CheckParallelCalls(int64_t calls) {
+  if (calls >= 1 && calls <= kMaxThreads) return absl::OkStatus();
+  return InvalidArgument("num_parallel_calls must be from 1 to ", kMaxThreads, ", not ", calls);
 }
 
 absl::StatusOr<Value> Map::Apply(const Value& element) const {

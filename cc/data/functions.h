@@ -17,6 +17,8 @@ absl::StatusOr<Value> Invoke(const Function& function, const Value& args);
 // None, or a nest of specs with tuples for its lists. INVALID_ARGUMENT for anything else.
 absl::StatusOr<Value> CheckStatedSpec(const Value& specs);
 
+absl::Status CheckParallelCalls(int64_t calls);
+
 class Map : public Stage {
  public:
   using Stage::Stage;

@@ -8,7 +8,6 @@
 #include <thread>
 #include <utility>
 
-#include "cc/base/limits.h"
 #include "cc/base/status.h"
 #include "cc/data/failures.h"
 #include "cc/data/functions.h"
@@ -186,10 +185,7 @@ class ParallelMap final : public Map {
 }  // namespace
 
 absl::StatusOr<StagePtr> NewParallelMap(Recipe recipe) {
-  if (recipe.settings[0] < 1 || recipe.settings[0] > kMaxThreads) {
-    return InvalidArgument("num_parallel_calls must be from 1 to ", kMaxThreads, ", not ",
-                           recipe.settings[0]);
-  }
+  SW_RETURN_IF_ERROR(CheckParallelCalls(recipe.settings[0]));
   SW_ASSIGN_OR_RETURN(recipe.nest, CheckStatedSpec(recipe.nest));
   return std::make_shared<ParallelMap>(std::move(recipe));
 }

@@ -23,10 +23,12 @@ class PartCache {
   struct Entry {
     uint64_t last_use = 0;
     // Null until it is decoded. Damage is kept too, or skipping its rows would decode it for each.
-    std::unique_ptr<const absl::StatusOr<Chunks>> decoded;
+    std::unique_ptr<absl::StatusOr<Chunks>> decoded;
   };
 
   explicit PartCache(int64_t capacity) : capacity_(capacity) {}
+
+  size_t capacity() const { return capacity_; }
 
   // Gives the entries of a source's parts, which last until the next call, and frees others to make
   // room for them.

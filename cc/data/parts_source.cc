@@ -2,7 +2,8 @@
 // part when one of its rows is needed.
 
 #include <algorithm>
-#include <map>
+#include <atomic>
+#include <future>
 #include <string>
 #include <utility>
 
@@ -42,6 +43,40 @@ absl::StatusOr<Value> Nest(std::vector<Value> files, const std::vector<Listed>& 
   return Value::Tuple({Value::List(std::move(files)), Value(std::move(table)), std::move(spec)});
 }
 
+// Calls `body` for each number below `count`, on this thread and up to `threads` in all. They are
+// not the pool's, since it may wait for a file. Gives the error of the lowest number that has one.
+absl::Status ForEach(size_t count, int64_t threads, absl::FunctionRef<absl::Status(size_t)> body) {
+  std::vector<absl::Status> outcomes(count);
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    for (size_t i = next++; i < count; i = next++) {
+      outcomes[i] = body(i);
+      if (!outcomes[i].ok()) next = count;
+    }
+  };
+  std::vector<std::future<void>> helpers;
+  for (int64_t i = 1; i < threads; ++i) helpers.push_back(std::async(std::launch::async, work));
+  work();
+  for (std::future<void>& helper : helpers) helper.get();
+  for (const absl::Status& outcome : outcomes) SW_RETURN_IF_ERROR(outcome);
+  return absl::OkStatus();
+}
+
+// A batch that spans two windows need not hold both at once. This gives the last position before
+// which at most `capacity` parts are read, and none of those after; or 0. `places` number the
+// `count` parts in order of first use.
+size_t FindCleanCut(const std::vector<uint32_t>& places, size_t count, size_t capacity) {
+  if (count <= capacity || count > 2 * capacity) return 0;
+  std::vector<size_t> ends(count);
+  for (size_t i = 0; i < places.size(); ++i) ends[places[i]] = i + 1;
+  size_t cut = 0;
+  for (size_t i = 0, end = 0; places[i] < capacity; ++i) {
+    end = std::max(end, ends[places[i]]);
+    if (end == i + 1) cut = end;
+  }
+  return cut;
+}
+
 class Parts final : public GatheringStage {
  public:
   Parts(Recipe given, std::vector<int64_t> starts)
@@ -53,16 +88,25 @@ class Parts final : public GatheringStage {
     SW_ASSIGN_OR_RETURN(const Value specs, Describe());
     std::vector<size_t> needed;
     const std::vector<uint32_t> places = FindParts(selection.indices, needed);
+    if (const size_t cut = FindCleanCut(places, needed.size(), walk.parts().capacity()); cut > 0) {
+      return GatherInTwo(walk, selection, cut);
+    }
     const std::vector<PartCache::Entry*> entries = walk.parts().Use(this, needed);
-    for (size_t i = 0; i < needed.size(); ++i) {
-      if (entries[i]->decoded == nullptr) {
+    const bool scattered = !std::is_sorted(selection.indices.begin(), selection.indices.end());
+    const auto prepare = [&](size_t i) -> absl::Status {
+      std::unique_ptr<absl::StatusOr<Chunks>>& kept = entries[i]->decoded;
+      if (kept == nullptr) {
         SW_RETURN_IF_ERROR(walk.CheckStop());
         absl::StatusOr<Chunks> decoded = Decode(needed[i], specs);
         if (!decoded.ok() && !absl::IsDataLoss(decoded.status())) return decoded.status();
-        entries[i]->decoded = std::make_unique<absl::StatusOr<Chunks>>(std::move(decoded));
+        kept = std::make_unique<absl::StatusOr<Chunks>>(std::move(decoded));
       }
-      SW_RETURN_IF_ERROR(OfElement(entries[i]->decoded->status()));
-    }
+      if (!kept->ok()) return OfElement(kept->status());
+      return scattered ? (*kept)->PackRows() : absl::OkStatus();
+    };
+    const int64_t missing = std::count_if(entries.begin(), entries.end(),
+                                          [](const auto* entry) { return !entry->decoded; });
+    SW_RETURN_IF_ERROR(ForEach(needed.size(), std::min(missing, setting(0)), prepare));
     Picker picker(selection.size());
     for (size_t i = 0; i < selection.size(); ++i) {
       const size_t part = needed[places[i]];
@@ -79,20 +123,41 @@ class Parts final : public GatheringStage {
   }
 
  private:
+  struct Found {
+    int64_t end;
+    uint32_t place;
+  };
+
+  absl::StatusOr<Value> GatherInTwo(Walk& walk, Selection all, size_t cut) const {
+    SW_ASSIGN_OR_RETURN(const Value first,
+                        Gather(walk, {all.indices.first(cut), all.epochs.first(cut)}));
+    SW_ASSIGN_OR_RETURN(const Value second,
+                        Gather(walk, {all.indices.subspan(cut), all.epochs.subspan(cut)}));
+    std::vector<uint32_t> halves(all.size());
+    std::vector<int64_t> rows(all.size());
+    for (size_t i = 0; i < all.size(); ++i) {
+      halves[i] = i < cut ? 0 : 1;
+      rows[i] = static_cast<int64_t>(i - halves[i] * cut);
+    }
+    return Interleave({first, second}, halves, rows);
+  }
+
   // Lists the parts that `indices` are in, and gives each index's place in that list.
   std::vector<uint32_t> FindParts(absl::Span<const int64_t> indices,
                                   std::vector<size_t>& needed) const {
     std::vector<uint32_t> places(indices.size());
-    std::map<size_t, uint32_t> listed;
-    std::array<uint32_t, 256> recent = {};  // Spares most searches of `listed`.
+    // The parts that were found so far, by their first row, are fewer to search than all.
+    std::vector<int64_t> firsts = {-1};
+    std::vector<Found> found = {{0, 0}};
     for (size_t i = 0; i < indices.size(); ++i) {
-      const size_t part = PieceOf(starts_, indices[i]);
-      uint32_t& place = recent[part % recent.size()];
-      if (needed.empty() || needed[place] != part) {
-        place = listed.try_emplace(part, needed.size()).first->second;
-        if (place == needed.size()) needed.push_back(part);
+      auto at = static_cast<int64_t>(PieceOf(firsts, indices[i]));
+      if (indices[i] >= found[at].end) {
+        const size_t part = PieceOf(starts_, indices[i]);
+        firsts.insert(firsts.begin() + ++at, starts_[part]);
+        found.insert(found.begin() + at, {starts_[part + 1], static_cast<uint32_t>(needed.size())});
+        needed.push_back(part);
       }
-      places[i] = place;
+      places[i] = found[at].place;
     }
     return places;
   }
@@ -189,6 +254,7 @@ absl::StatusOr<Value> KeepFilesOfParts(const Value& nest, int64_t count, int64_t
 }
 
 absl::StatusOr<StagePtr> NewParts(Recipe recipe) {
+  SW_RETURN_IF_ERROR(CheckParallelCalls(recipe.settings[0]));
   const absl::Span<const Value> fields = recipe.nest.items();
   const auto is_name = [](const Value& file) { return file.kind() == Value::Kind::kString; };
   const auto damaged = [] { return InvalidArgument("from_parts has a damaged list of parts"); };

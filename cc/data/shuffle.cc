@@ -132,8 +132,10 @@ class Shuffle final : public Reordering {
     const int64_t asked =
         DivideRoundingUp(buffer_size(), std::max<int64_t>(length.count / blocks, 1));
     const int64_t width = width_ = std::max(kMinBlocksInWindow, std::min(asked, blocks));
-    const int64_t widest = (2 * width - 1) * (given.straddles ? 2 : 1);
     const int64_t windows = std::max<int64_t>(blocks / width, 1);
+    // After another shuffle, the number of blocks may differ from epoch to epoch.
+    const int64_t most = given.parts == 1 ? DivideRoundingUp(blocks, windows) : 2 * width - 1;
+    const int64_t widest = most * (given.straddles ? 2 : 1);
     return Locality{std::min(MultiplyAdd(given.parts, widest).value_or(kMaxParts), kMaxParts),
                     false, static_cast<double>(length.count) / static_cast<double>(windows)};
   }

@@ -80,11 +80,12 @@ uint64_t HashRecipe(const Recipe& recipe) {
   const bool parallel = recipe.kind == StageKind::kParallelMap;
   uint64_t hash = Mix(0, static_cast<uint64_t>(parallel ? StageKind::kMap : recipe.kind));
   for (const StagePtr& input : recipe.inputs) hash = Mix(hash, input->fingerprint());
-  // What leaves the elements' order as it is may change between a save and a restore.
-  if (parallel || recipe.kind == StageKind::kIgnoreErrors) return hash;
+  // What leaves the elements' order as it is may change between a save and a restore. Parts are
+  // compared by `contents`.
+  if (parallel || recipe.kind == StageKind::kIgnoreErrors || recipe.kind == StageKind::kParts)
+    return hash;
   for (const int64_t setting : recipe.settings) hash = Mix(hash, setting);
-  if (recipe.kind == StageKind::kArrow || recipe.kind == StageKind::kParts) return hash;
-  return HashSource(hash, recipe.nest);
+  return recipe.kind == StageKind::kArrow ? hash : HashSource(hash, recipe.nest);
 }
 
 }  // namespace

@@ -42,7 +42,7 @@ constexpr KindInfo kKinds[] = {
     {"cut", 1, 4, false, NewCut},
     {"group", 1, 1, false, NewGroup},
     {"from_arrow", 0, 1, false, NewArrow},
-    {"from_parts", 0, 0, true, NewParts},
+    {"from_parts", 0, 1, true, NewParts},
     {"map", 1, 1, true, NewParallelMap},
     {"ignore_errors", 1, 1, false, NewIgnoreErrors},
     {"pad", 1, 1, false, NewPad},

@@ -1,8 +1,12 @@
 //! Datasets, and iterators that can be saved and resumed.
 
+mod columns;
+
 use std::marker::PhantomData;
 use std::ptr::null;
 use std::sync::{Mutex, PoisonError};
+
+pub use columns::{ArrowOptions, Part};
 
 use crate::ffi::{handles, signed};
 use crate::value::RawValue;
@@ -30,13 +34,13 @@ constants! {
 }
 
 handle! {
-    /// An immutable pipeline whose elements are nests of tensors. Each stage makes a new one.
+    /// An immutable pipeline whose elements are nests of tensors, strings and lists. Each stage makes a new one.
     pub struct Dataset(sw_dataset, sw_dataset_release)
 }
 display!(Dataset, sw_dataset_to_string);
 
 impl Dataset {
-    /// Element `i` is `arrays`, a nest of tensors, with each replaced by its row `i`.
+    /// Element `i` is `arrays`, a nest of columns, with each replaced by its row `i`.
     pub fn from_numpy(arrays: impl Into<Value>) -> Result<Self> {
         unsafe { make!(sw_dataset_from_numpy(RawValue::new(arrays)?.as_ptr())) }
     }
@@ -110,6 +114,27 @@ impl Dataset {
         }
     }
 
+    /// One worker's steps: tuples with a piece of a batch for each of its replicas. With
+    /// `equal_steps`, a worker that runs out of batches goes on with empty ones until all have.
+    pub fn distribute(
+        &self,
+        policy: AutoShardPolicy,
+        num_workers: usize,
+        index: usize,
+        replicas_per_worker: usize,
+        equal_steps: bool,
+    ) -> Result<Self> {
+        let [workers, index, replicas] = [num_workers, index, replicas_per_worker].map(signed);
+        let options = sys::sw_distribute_options {
+            policy: policy as i32,
+            equal_steps: equal_steps.into(),
+            ..Default::default()
+        };
+        unsafe {
+            make!(sw_dataset_distribute_with_options(self.as_ptr(), workers, index, replicas, &options))
+        }
+    }
+
     /// The first `count` elements.
     pub fn take(&self, count: usize) -> Result<Self> {
         unsafe { make!(sw_dataset_take(self.as_ptr(), signed(count))) }
@@ -155,6 +180,27 @@ impl Dataset {
     pub fn map_with(&self, function: &Function, element_spec: impl Into<Value>) -> Result<Self> {
         let element_spec = RawValue::new(element_spec)?;
         unsafe { make!(sw_dataset_map(self.as_ptr(), function.as_ptr(), element_spec.as_ptr())) }
+    }
+
+    /// As [`map_with`](Self::map_with), on `calls` threads. The results keep their order.
+    pub fn map_parallel(
+        &self,
+        function: &Function,
+        element_spec: impl Into<Value>,
+        calls: usize,
+    ) -> Result<Self> {
+        let element_spec = RawValue::new(element_spec)?;
+        let options = sys::sw_map_options {
+            element_spec: element_spec.as_ptr(),
+            num_parallel_calls: signed(calls),
+            ..Default::default()
+        };
+        unsafe { make!(sw_dataset_map_with_options(self.as_ptr(), function.as_ptr(), &options)) }
+    }
+
+    /// Skips the elements that fail, up to `max_errors` in each pass.
+    pub fn ignore_errors(&self, max_errors: Option<usize>) -> Result<Self> {
+        unsafe { make!(sw_dataset_ignore_errors(self.as_ptr(), max_errors.map_or(-1, signed))) }
     }
 
     /// The elements that `predicate` accepts. Its arguments are as in [`map`](Self::map).
@@ -222,6 +268,12 @@ impl DatasetIterator {
     /// error, which leaves the position at the element that could not be read.
     pub fn elements<T: FromValue>(&self) -> Elements<T> {
         Elements { iterator: Some(self.clone()), item: PhantomData }
+    }
+
+    /// How many elements [`Dataset::ignore_errors`] has skipped so far.
+    pub fn ignored_errors(&self) -> Result<usize> {
+        let count: i64 = unsafe { make!(sw_iterator_ignored_errors(self.as_ptr())) }?;
+        Ok(count as usize)
     }
 
     /// The position, as a few bytes.

@@ -5,7 +5,7 @@ use std::ptr::null;
 
 use crate::ffi::chars;
 use crate::sys::{sw_lookup, sw_tensor};
-use crate::{Result, Table, Tensor, Variable};
+use crate::{Ragged, Result, Table, Tensor, Variable};
 
 constants! {
     /// How the rows of a bag become one. An empty bag gives zeros.
@@ -79,6 +79,11 @@ impl Table {
     pub fn bags<'a>(&'a self, keys: &'a Tensor, pooling: Pooling) -> Lookup<'a> {
         self.rows(keys).pooled(pooling)
     }
+
+    /// A row for each list of keys. [`Ragged::hash`] makes keys of strings.
+    pub fn ragged_bags<'a>(&'a self, lists: &'a Ragged, pooling: Pooling) -> Result<Lookup<'a>> {
+        Ok(self.bags(lists.keys()?, pooling).offsets(lists.offsets()).include_last_offset())
+    }
 }
 
 impl Variable {
@@ -95,6 +100,11 @@ impl Variable {
     /// A row for each bag: the last axis of `indices`, unless [`Lookup::offsets`] cuts them.
     pub fn bags<'a>(&'a self, indices: &'a Tensor, pooling: Pooling) -> Lookup<'a> {
         self.rows(indices).pooled(pooling)
+    }
+
+    /// A row for each list of indices.
+    pub fn ragged_bags<'a>(&'a self, lists: &'a Ragged, pooling: Pooling) -> Result<Lookup<'a>> {
+        Ok(self.bags(lists.keys()?, pooling).offsets(lists.offsets()).include_last_offset())
     }
 }
 

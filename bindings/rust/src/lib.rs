@@ -23,6 +23,7 @@ mod macros;
 
 mod checkpoint;
 mod cluster;
+mod columns;
 mod coordinator;
 mod dataset;
 mod dtensor;
@@ -50,11 +51,12 @@ pub use checkpoint::{
     restore, restore_with, save,
 };
 pub use cluster::{Cluster, Credentials, LocalClusterOptions, Member, Role};
+pub use columns::{Items, Ragged, RaggedSpec, Strings};
 pub use coordinator::{
     Coordinator, CoordinatorBuilder, CoordinatorOptions, PerWorkerValues, RemoteValue, Updates,
     fetch,
 };
-pub use dataset::{AutoShardPolicy, Cardinality, Dataset, DatasetIterator, Elements};
+pub use dataset::{ArrowOptions, AutoShardPolicy, Cardinality, Dataset, DatasetIterator, Elements, Part};
 pub use dtensor::{DTensor, Distribution, Random};
 pub use error::{Code, Error, Result};
 pub use exchange::{Lookup, Missing, Pooling, Pulled, pull, push};

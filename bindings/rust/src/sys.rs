@@ -6,6 +6,9 @@
 
 use std::ffi::{c_char, c_void};
 
+opaque!(ArrowArray);
+opaque!(ArrowArrayStream);
+opaque!(ArrowSchema);
 opaque!(DLManagedTensor);
 opaque!(DLManagedTensorVersioned);
 opaque!(sw_box_list);
@@ -42,6 +45,7 @@ opaque!(sw_variable);
 
 pub type sw_code = i32;
 pub type sw_role = i32;
+pub type sw_items = i32;
 pub type sw_updates = i32;
 pub type sw_remote_state = i32;
 pub type sw_per_worker_kind = i32;
@@ -83,6 +87,9 @@ pub const SW_ROLE_FROM_ENV: i32 = 0;
 pub const SW_ROLE_WORKER: i32 = 1;
 pub const SW_ROLE_PARAMETER_SERVER: i32 = 2;
 pub const SW_ROLE_COORDINATOR: i32 = 3;
+pub const SW_ITEMS_NUMBERS: i32 = 0;
+pub const SW_ITEMS_TEXT: i32 = 1;
+pub const SW_ITEMS_BYTES: i32 = 2;
 pub const SW_UPDATES_DEFAULT: i32 = 0;
 pub const SW_UPDATES_ATOMIC: i32 = 1;
 pub const SW_UPDATES_IMMEDIATE: i32 = 2;
@@ -322,6 +329,39 @@ structure!(sw_per_worker_dataset_options {
     reserved: [u8; 3],
 });
 
+structure!(sw_arrow_options {
+    struct_size: usize,
+    columns: *const sw_value,
+    fill: *const sw_value,
+});
+
+structure!(sw_part {
+    struct_size: usize,
+    rows: i64,
+    file: *const c_char,
+    file_size: usize,
+    stamp: u64,
+});
+
+structure!(sw_parts_options {
+    struct_size: usize,
+    element_spec: *const sw_value,
+    num_parallel_calls: i64,
+});
+
+structure!(sw_map_options {
+    struct_size: usize,
+    element_spec: *const sw_value,
+    num_parallel_calls: i64,
+});
+
+structure!(sw_distribute_options {
+    struct_size: usize,
+    policy: sw_auto_shard_policy,
+    equal_steps: u8,
+    reserved: [u8; 3],
+});
+
 structure!(sw_lookup {
     struct_size: usize,
     table: *const sw_table,
@@ -456,6 +496,17 @@ functions! {
     sw_cluster_remove_member(cluster: *mut sw_cluster, name: *const c_char, name_size: usize) -> *mut sw_error;
     sw_cluster_close(cluster: *mut sw_cluster);
     sw_cluster_release(cluster: *mut sw_cluster);
+    sw_value_create_strings(items: sw_items, data: *const sw_tensor, offsets: *const sw_tensor, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_value_create_ragged(values: *const sw_value, offsets: *const sw_tensor, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_value_ragged_values(value: *const sw_value) -> *const sw_value;
+    sw_value_ragged_offsets(value: *const sw_value) -> *const sw_tensor;
+    sw_value_items(value: *const sw_value) -> sw_items;
+    sw_value_create_ragged_row(tensor: *const sw_tensor, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_value_is_ragged_row(value: *const sw_value) -> u8;
+    sw_value_create_ragged_spec(items: sw_items, dtype: sw_dtype, shape: *const i64, rank: usize, ragged_rank: i32, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_value_spec_ragged_rank(value: *const sw_value) -> i32;
+    sw_value_from_arrow(schema: *mut ArrowSchema, array: *mut ArrowArray, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_value_to_arrow(value: *const sw_value, out_schema: *mut ArrowSchema, out_array: *mut ArrowArray) -> *mut sw_error;
     sw_coordinator_create(cluster: *const sw_cluster, options: *const sw_coordinator_options, out: *mut *mut sw_coordinator) -> *mut sw_error;
     sw_coordinator_close(coordinator: *mut sw_coordinator) -> *mut sw_error;
     sw_coordinator_release(coordinator: *mut sw_coordinator);
@@ -497,6 +548,8 @@ functions! {
     sw_one_host_numpy_dataset(scope: *const sw_scope, arrays: *const sw_value, device: *const c_char, device_size: usize, out: *mut *mut sw_dataset) -> *mut sw_error;
     sw_init_var_from_numpy(variable: *mut sw_variable, scope: *const sw_scope, array: *const sw_tensor) -> *mut sw_error;
     sw_dataset_from_npy(paths: *const sw_value, out: *mut *mut sw_dataset) -> *mut sw_error;
+    sw_dataset_from_arrow(stream: *mut ArrowArrayStream, options: *const sw_arrow_options, out: *mut *mut sw_dataset) -> *mut sw_error;
+    sw_dataset_from_parts(open: *const sw_function, parts: *const sw_part, count: usize, options: *const sw_parts_options, out: *mut *mut sw_dataset) -> *mut sw_error;
     sw_dataset_range(start: i64, stop: i64, step: i64, out: *mut *mut sw_dataset) -> *mut sw_error;
     sw_dataset_from_generator(open: *const sw_function, element_spec: *const sw_value, out: *mut *mut sw_dataset) -> *mut sw_error;
     sw_dataset_zip(datasets: *const *const sw_dataset, count: usize, out: *mut *mut sw_dataset) -> *mut sw_error;
@@ -511,6 +564,8 @@ functions! {
     sw_dataset_enumerate(dataset: *const sw_dataset, start: i64, out: *mut *mut sw_dataset) -> *mut sw_error;
     sw_dataset_shuffle(dataset: *const sw_dataset, seed: i64, buffer_size: i64, out: *mut *mut sw_dataset) -> *mut sw_error;
     sw_dataset_map(dataset: *const sw_dataset, function: *const sw_function, element_spec: *const sw_value, out: *mut *mut sw_dataset) -> *mut sw_error;
+    sw_dataset_map_with_options(dataset: *const sw_dataset, function: *const sw_function, options: *const sw_map_options, out: *mut *mut sw_dataset) -> *mut sw_error;
+    sw_dataset_ignore_errors(dataset: *const sw_dataset, max_errors: i64, out: *mut *mut sw_dataset) -> *mut sw_error;
     sw_dataset_filter(dataset: *const sw_dataset, predicate: *const sw_function, out: *mut *mut sw_dataset) -> *mut sw_error;
     sw_dataset_prefetch(dataset: *const sw_dataset, count: i64, out: *mut *mut sw_dataset) -> *mut sw_error;
     sw_dataset_cardinality(dataset: *const sw_dataset, out: *mut i64) -> *mut sw_error;
@@ -521,6 +576,7 @@ functions! {
     sw_deserialize_dataset_from_graph(graph: *const sw_value, out: *mut *mut sw_dataset) -> *mut sw_error;
     sw_dataset_auto_shard(dataset: *const sw_dataset, policy: sw_auto_shard_policy, num_workers: i64, worker_index: i64, out: *mut *mut sw_dataset) -> *mut sw_error;
     sw_dataset_distribute(dataset: *const sw_dataset, policy: sw_auto_shard_policy, num_workers: i64, worker_index: i64, replicas_per_worker: i64, out: *mut *mut sw_dataset) -> *mut sw_error;
+    sw_dataset_distribute_with_options(dataset: *const sw_dataset, num_workers: i64, worker_index: i64, replicas_per_worker: i64, options: *const sw_distribute_options, out: *mut *mut sw_dataset) -> *mut sw_error;
     sw_dataset_distribute_from_function(make: *const sw_function, scope: *const sw_scope, num_workers: i64, worker_index: i64, replicas_per_worker: i64, out: *mut *mut sw_dataset) -> *mut sw_error;
     sw_dataset_to_value(dataset: *const sw_dataset, out: *mut *mut sw_value) -> *mut sw_error;
     sw_dataset_from_value(value: *const sw_value, out: *mut *mut sw_dataset) -> *mut sw_error;
@@ -529,6 +585,7 @@ functions! {
     sw_iterator_next(iterator: *mut sw_iterator, scope: *const sw_scope, out: *mut *mut sw_value) -> *mut sw_error;
     sw_iterator_wait(iterator: *mut sw_iterator, timeout: f64, out_ready: *mut u8) -> *mut sw_error;
     sw_iterator_element_spec(iterator: *const sw_iterator, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_iterator_ignored_errors(iterator: *const sw_iterator, out: *mut i64) -> *mut sw_error;
     sw_iterator_save(iterator: *const sw_iterator, out: *mut *mut sw_value) -> *mut sw_error;
     sw_iterator_restore(iterator: *mut sw_iterator, state: *const c_void, state_size: usize) -> *mut sw_error;
     sw_iterator_to_value(iterator: *const sw_iterator, out: *mut *mut sw_value) -> *mut sw_error;
@@ -755,6 +812,7 @@ functions! {
     sw_table_to_value(table: *const sw_table, out: *mut *mut sw_value) -> *mut sw_error;
     sw_table_from_value(value: *const sw_value, out: *mut *mut sw_table) -> *mut sw_error;
     sw_hash_strings(data: *const c_void, data_size: usize, offsets: *const sw_tensor, out: *mut *mut sw_tensor) -> *mut sw_error;
+    sw_hash_column(column: *const sw_value, out: *mut *mut sw_value) -> *mut sw_error;
     sw_dtype_name(dtype: sw_dtype) -> *const c_char;
     sw_dtype_size(dtype: sw_dtype) -> usize;
     sw_dtype_from_name(name: *const c_char, name_size: usize, out: *mut sw_dtype) -> *mut sw_error;

@@ -6,7 +6,7 @@ use std::ptr::{null, null_mut};
 use crate::ffi::{Output, chars, signed};
 use crate::sys::sw_table_options;
 use crate::value::RawValue;
-use crate::{DType, Distribution, Error, Optimizer, Result, Tensor, Value, push};
+use crate::{Strings, DType, Distribution, Error, Optimizer, Result, Tensor, Value, push};
 
 /// How to make a [`Table`]. `docs/tables.md` explains each choice.
 #[derive(Clone, Debug, Default)]
@@ -194,11 +194,5 @@ impl Table {
 
 /// A key for each string: the XXH3-64 of its bytes, as `i64`.
 pub fn hash_strings(strings: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<Tensor> {
-    let (mut bytes, mut offsets) = (Vec::new(), vec![0]);
-    for string in strings {
-        bytes.extend_from_slice(string.as_ref());
-        offsets.push(signed(bytes.len()));
-    }
-    let offsets = Tensor::vector(offsets)?;
-    unsafe { make!(sw_hash_strings(bytes.as_ptr().cast(), bytes.len(), offsets.as_ptr())) }
+    Strings::binary(strings)?.hash()
 }

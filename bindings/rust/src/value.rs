@@ -6,10 +6,10 @@ mod raw;
 use std::collections::BTreeMap;
 
 pub use convert::FromValue;
-pub(crate) use raw::RawValue;
+pub(crate) use raw::{RawValue, utf8};
 
 use crate::{
-    DTensor, Dataset, DatasetIterator, Error, Function, PerWorkerValues, RemoteValue, Result,
+    DTensor, Dataset, DatasetIterator, Error, Function, PerWorkerValues, Ragged, RaggedSpec, RemoteValue, Result, Strings,
     Table, Tensor, TensorSpec, Variable,
 };
 
@@ -51,6 +51,11 @@ pub enum Value {
     PerWorker(PerWorkerValues),
     Other(OtherObject),
     Table(Table),
+    Strings(Strings),
+    Ragged(Ragged),
+    /// One list of numbers. A batch of them is a [`Ragged`], whatever their lengths.
+    RaggedRow(Tensor),
+    RaggedSpec(RaggedSpec),
 }
 
 /// A leaf of a type that this crate does not wrap. It can still be passed on.

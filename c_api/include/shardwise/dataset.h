@@ -94,15 +94,23 @@ typedef struct sw_part {
   uint64_t stamp;
 } sw_part;
 
+/* More choices for a dataset of parts. Since 1.1. */
+typedef struct sw_parts_options {
+  size_t struct_size;
+  const sw_value* element_spec; /* Of a row. By default an extra call learns it. */
+  /* With more than 1, up to as many parts are opened at once, on other threads too. */
+  int64_t num_parallel_calls;
+} sw_parts_options;
+
 /* The rows of `count` parts, as an indexed dataset. `open` is called with a part's number when one
  * of its rows is needed, on the reading thread. It returns a dataset of sw_dataset_from_arrow, or a
- * nest of columns, which is not copied. Its DATA_LOSS is an error of each of the part's rows.
- * `element_spec` describes a row; if it is NULL or none, an extra call learns it.
+ * nest of columns, which must not change afterwards. Its DATA_LOSS is an error of each of the
+ * part's rows.
  *
  * A shuffle permutes the parts, and then the elements in each window of at least 4 parts and about
- * `buffer_size` elements. A reader keeps up to two windows. Since 1.1. */
+ * `buffer_size` elements. A reader keeps one window. Since 1.1. */
 SW_API sw_error* sw_dataset_from_parts(const sw_function* open, const sw_part* parts, size_t count,
-                                       const sw_value* element_spec, sw_dataset** out);
+                                       const sw_parts_options* options, sw_dataset** out);
 
 /* The int64 scalars from `start` up to but without `stop`. `step` must not be 0. */
 SW_API sw_error* sw_dataset_range(int64_t start, int64_t stop, int64_t step, sw_dataset** out);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    DTensor, Dataset, DatasetIterator, Function, PerWorkerValues, RemoteValue, Result, Table,
+    DTensor, Dataset, DatasetIterator, Function, PerWorkerValues, Ragged, RaggedSpec, RemoteValue, Result, Strings, Table,
     Tensor, TensorSpec, Value, Variable,
 };
 
@@ -20,7 +20,7 @@ impl FromValue for Value {
 }
 
 macro_rules! leaves {
-    ($($variant:ident($type:ty)),* $(,)?) => {$(
+    ($($variant:ident $(| $also:ident)? ($type:ty)),* $(,)?) => {$(
         impl From<$type> for Value {
             fn from(leaf: $type) -> Self {
                 Self::$variant(leaf)
@@ -36,7 +36,7 @@ macro_rules! leaves {
         impl FromValue for $type {
             fn from_value(value: Value) -> Result<Self> {
                 match value {
-                    Value::$variant(leaf) => Ok(leaf),
+                    Value::$variant(leaf) $(| Value::$also(leaf))? => Ok(leaf),
                     other => Err(other.mismatch(stringify!($type))),
                 }
             }
@@ -45,9 +45,10 @@ macro_rules! leaves {
 }
 
 leaves! {
-    Bool(bool), Int(i64), String(String), Tensor(Tensor), Spec(TensorSpec), DTensor(DTensor),
-    Variable(Variable), Dataset(Dataset), Iterator(DatasetIterator), Function(Function),
-    Remote(RemoteValue), PerWorker(PerWorkerValues), Table(Table),
+    Bool(bool), Int(i64), String(String), Tensor | RaggedRow(Tensor), Spec(TensorSpec),
+    DTensor(DTensor), Variable(Variable), Dataset(Dataset), Iterator(DatasetIterator),
+    Function(Function), Remote(RemoteValue), PerWorker(PerWorkerValues), Table(Table),
+    Strings(Strings), Ragged(Ragged), RaggedSpec(RaggedSpec),
 }
 
 impl From<&str> for Value {

@@ -5,7 +5,7 @@ use std::ffi::c_char;
 use super::OtherObject;
 use crate::ffi::{Output, chars, handles, read_slice, read_text, signed};
 use crate::sys::{self, sw_value};
-use crate::{DType, Error, Result, TensorSpec, Value};
+use crate::{DType, Error, Ragged, RaggedSpec, Result, Strings, TensorSpec, Value};
 
 handle! {
     pub(crate) struct RawValue(sw_value, sw_value_release)
@@ -50,7 +50,9 @@ impl Value {
                 sys::SW_VALUE_BYTES => Self::Bytes(data()),
                 sys::SW_VALUE_OPAQUE => Self::Opaque(data()),
                 sys::SW_VALUE_TENSOR => {
-                    Self::Tensor(make!(sw_tensor_share(get!(sw_value_tensor(raw))))?)
+                    let is_list = get!(sw_value_is_ragged_row(raw)) != 0;
+                    let tensor = make!(sw_tensor_share(get!(sw_value_tensor(raw))))?;
+                    if is_list { Self::RaggedRow(tensor) } else { Self::Tensor(tensor) }
                 }
                 sys::SW_VALUE_SPEC => Self::Spec(read_spec(raw)?),
                 sys::SW_VALUE_TUPLE => Self::Tuple(indices.map(item).collect::<Result<_>>()?),
@@ -64,7 +66,7 @@ impl Value {
     }
 }
 
-fn utf8(bytes: Vec<u8>) -> Result<String> {
+pub(crate) fn utf8(bytes: Vec<u8>) -> Result<String> {
     String::from_utf8(bytes)
         .map_err(|error| Error::invalid(format!("a string is not UTF-8: {error}")))
 }
@@ -94,6 +96,9 @@ unsafe fn read_object(raw: *const sw_value) -> Result<Value> {
             "dtensor" => Value::DTensor(make!(sw_dtensor_from_value(raw))?),
             "variable" => Value::Variable(make!(sw_variable_from_value(raw))?),
             "table" => Value::Table(make!(sw_table_from_value(raw))?),
+            "strings" => Value::Strings(Strings::read(raw)?),
+            "ragged" => Value::Ragged(Ragged::read(raw)?),
+            "ragged_spec" => Value::RaggedSpec(RaggedSpec::read(raw)?),
             "dataset" => Value::Dataset(make!(sw_dataset_from_value(raw))?),
             "iterator" => Value::Iterator(make!(sw_iterator_from_value(raw))?),
             "function" => Value::Function(make!(sw_function_from_value(raw))?),
@@ -155,6 +160,10 @@ fn write(value: &Value) -> Result<RawValue> {
             Value::Function(function) => make!(sw_function_to_value(function.as_ptr())),
             Value::Remote(remote) => make!(sw_remote_value_to_value(remote.as_ptr())),
             Value::PerWorker(values) => make!(sw_per_worker_values_to_value(values.as_ptr())),
+            Value::Strings(strings) => Ok(strings.raw.clone()),
+            Value::Ragged(ragged) => Ok(ragged.raw.clone()),
+            Value::RaggedRow(tensor) => make!(sw_value_create_ragged_row(tensor.as_ptr())),
+            Value::RaggedSpec(spec) => spec.write(),
             Value::Other(object) => Ok(object.0.clone()),
         }
     }

@@ -1,6 +1,7 @@
 //! The crate against the real library, which `SHARDWISE_LIBRARY` names.
 
 mod checkpoints;
+mod columns;
 mod coordinator;
 mod datasets;
 mod functions;

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from shardwise._core.errors import DataLossError, Error, FailedPreconditionError
 from shardwise._data.arrow import from_arrow
 from shardwise._data.parquet.footers import import_pyarrow, open_file, read_footer, reading
-from shardwise._data.parquet.schemas import lacks_a_type
+from shardwise._data.parquet.schemas import CommonSchema, lacks_a_type
 
 _FOOTERS_KEPT = 8
 
@@ -44,37 +44,42 @@ def _metadata(path: str, stamp: bytes, _version: tuple[int, ...]) -> Any:
     return metadata
 
 
+@functools.lru_cache(_FOOTERS_KEPT)
+def _types(schema: bytes) -> dict[str, Any]:
+    pa = import_pyarrow()
+    return {field.name: field.type for field in pa.ipc.read_schema(pa.py_buffer(schema))}
+
+
 class RowGroups:
     """The function that opens a part. It travels to workers, which then need list no folder."""
 
-    def __init__(self, files: list[File], schema: bytes, fill: Any) -> None:
+    def __init__(self, files: list[File], schema: CommonSchema, fill: Any) -> None:
         self._files = files
         self._ends = list(itertools.accumulate(len(file.groups) for file in files))
-        self._schema = schema
+        # As bytes, so that a worker without pyarrow gets as far as saying how to install it.
+        self._schema = import_pyarrow().schema(schema.types).serialize().to_pybytes()
+        self._untyped = sorted(schema.untyped)
         self._fill = fill
 
     def __call__(self, part: int) -> Any:
         pa = import_pyarrow()
         number = bisect.bisect(self._ends, part)
-        file = self._files[number]
-        schema = pa.ipc.read_schema(pa.py_buffer(self._schema))
-        stored = [name for name in schema.names if name not in file.partition]
-        table, rows = _decode(file, file.groups[part - self._ends[number]], stored)
-        columns = {}
-        for field in schema:
-            if field.name in file.partition:
-                column = pa.repeat(pa.scalar(file.partition[field.name], field.type), rows)
-            elif lacks_a_type((column := table[field.name]).type):
-                column = pa.array(column.to_pylist(), field.type)
-            columns[field.name] = column
+        file, types = self._files[number], _types(self._schema)
+        stored = [name for name in types if name not in file.partition]
+        table = _decode(file, file.groups[part - self._ends[number]], stored)
+        for name in (name for name in self._untyped if lacks_a_type(table[name].type)):
+            typed = pa.array(table[name].to_pylist(), types[name])
+            table = table.set_column(table.schema.get_field_index(name), name, typed)
+        for name, value in file.partition.items():
+            table = table.append_column(name, pa.repeat(pa.scalar(value, types[name]), len(table)))
         try:
-            return from_arrow(pa.table(columns), schema.names, self._fill)
+            return from_arrow(table, list(types), self._fill)
         except Error as error:
             raise type(error)(f"{file.path}: {error.message}") from None
 
 
-def _decode(file: File, group: int, columns: list[str]) -> tuple[Any, int]:
-    """Returns those columns of a row group, and its number of rows."""
+def _decode(file: File, group: int, columns: list[str]) -> Any:
+    """Returns those columns of a row group."""
     with reading(file.path):
         try:
             status = os.stat(file.path)
@@ -88,7 +93,7 @@ def _decode(file: File, group: int, columns: list[str]) -> tuple[Any, int]:
             )
             try:
                 with reading(f"row group {group} of {file.path}"):
-                    return reader.read_row_group(group, columns), metadata.row_group(group).num_rows
+                    return reader.read_row_group(group, columns)
             except DataLossError:
                 for name in columns:  # Finds which is damaged.
                     with reading(f"column '{name}' in row group {group} of {file.path}"):

@@ -61,6 +61,7 @@ class CommonSchema:
         self.types: dict[str, Any] = {}
         self.typed_by: dict[str, str] = {}  # The file that gave each column its type.
         self.all_names: set[str] = set()
+        self.untyped: set[str] = set()  # The columns that lack a type in some file.
         self._wanted = wanted
         self._first: tuple[str, Any] | None = None
 
@@ -78,6 +79,7 @@ class CommonSchema:
         for name in (f.name for f in fields if len(schema.get_all_field_indices(f.name)) > 1):
             raise InvalidArgumentError(f"{path} has two columns called '{name}'")
         types = {field.name: _plain(field.type) for field in fields}
+        self.untyped.update(name for name, kind in types.items() if lacks_a_type(kind))
         if self._first is None:
             self._first = path, schema
             self.types, self.typed_by = types, dict.fromkeys(types, path)

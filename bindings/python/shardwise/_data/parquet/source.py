@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _THREADS = 8  # On a network file system, most of the time is spent waiting.
 _FILES_AT_ONCE = 256
+_GROUPS_AT_ONCE = 2  # pyarrow has threads for the columns; this fills the gaps between groups.
 
 
 class _Scanned(NamedTuple):
@@ -109,7 +110,7 @@ def _element_spec(schema: CommonSchema, fills: Mapping[str, Any]) -> dict[str, A
 
 def from_parquet(paths: Any, columns: Iterable[str] | None, fill: Any) -> Any:
     """See Dataset.from_parquet."""
-    pa = import_pyarrow()
+    import_pyarrow()
     wanted = column_names(columns)
     root, listed = listing.list_files(paths)
     schema = CommonSchema(wanted)
@@ -134,5 +135,5 @@ def from_parquet(paths: Any, columns: Iterable[str] | None, fill: Any) -> Any:
         digest = hashlib.sha256(stamp + ascii(sorted(partition.items())).encode()).digest()
         whole = int.from_bytes(digest[:8], "little")
         parts += [{"rows": n, "file": os.fsencode(path), "stamp": whole} for n in rows if n]
-    serialized = pa.schema(schema.types).serialize().to_pybytes()
-    return lib.sw_dataset_from_parts(RowGroups(files, serialized, fill), parts, spec)
+    options: _calls.sw_parts_options = {"element_spec": spec, "num_parallel_calls": _GROUPS_AT_ONCE}
+    return lib.sw_dataset_from_parts(RowGroups(files, schema, fill), parts, options)
