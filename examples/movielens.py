@@ -1,4 +1,4 @@
-"""Trains a PyTorch recommender from Parquet on a cluster, kills a worker on the way, and exports it.
+"""Trains a PyTorch recommender from Parquet on a cluster, killing a worker on the way.
 
     pip download --no-deps recbole==1.2.1
     python examples/movielens.py recbole-1.2.1-py3-none-any.whl

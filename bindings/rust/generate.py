@@ -26,7 +26,13 @@ _SCALARS = {
     **{f"int{bits}_t": f"i{bits}" for bits in (8, 16, 32, 64)},
     **{f"uint{bits}_t": f"u{bits}" for bits in (8, 16, 32, 64)},
 }
-_FOREIGN_TYPES = ("ArrowArray", "ArrowArrayStream", "ArrowSchema", "DLManagedTensor", "DLManagedTensorVersioned")
+_FOREIGN_TYPES = (
+    "ArrowArray",
+    "ArrowArrayStream",
+    "ArrowSchema",
+    "DLManagedTensor",
+    "DLManagedTensorVersioned",
+)
 _KEYWORDS = ("box", "fn", "in", "loop", "match", "move", "ref", "type", "use", "where")
 
 

@@ -68,7 +68,8 @@ absl::StatusOr<Value> MoveInto(const Value& column, const Tensor& memory, int64_
 
 }  // namespace
 
-absl::StatusOr<Records> Records::Pack(std::vector<Value>& columns) {
+absl::StatusOr<Records> Records::Pack(std::vector<Value>& columns,
+                                      std::atomic<int64_t>& usual_bytes) {
   const int64_t rows = NumRows(columns[0]);
   Records packed;
   std::vector<Tensor> dense;
@@ -89,7 +90,11 @@ absl::StatusOr<Records> Records::Pack(std::vector<Value>& columns) {
   std::vector<int64_t> starts = {RoundUp(rows * packed.size_)};
   for (const size_t other : packed.others_)
     starts.push_back(starts.back() + RoomFor(columns[other]));
-  SW_ASSIGN_OR_RETURN(packed.records_, Tensor::Allocate(DType::kUint8, {starts.back()}));
+  const int64_t needed = starts.back();
+  int64_t bytes = usual_bytes;
+  if (needed > bytes) usual_bytes = bytes = needed + needed / 32;
+  SW_ASSIGN_OR_RETURN(packed.records_,
+                      Tensor::Allocate(DType::kUint8, {needed > bytes / 2 ? bytes : needed}));
 
   std::vector<absl::StatusOr<Value>> made(columns.size());
   const auto clone = [&](size_t i) {

@@ -4,6 +4,7 @@
 #ifndef SHARDWISE_CC_COLUMNS_RECORDS_H_
 #define SHARDWISE_CC_COLUMNS_RECORDS_H_
 
+#include <atomic>
 #include <cstdint>
 #include <vector>
 
@@ -19,7 +20,11 @@ class Records {
  public:
   // Copies columns of equal length, and replaces each by one with the same rows that does not keep
   // the old memory alive. On an error they are unchanged.
-  static absl::StatusOr<Records> Pack(std::vector<Value>& columns);
+  //
+  // Calls that share `usual_bytes`, which starts at 0, ask for buffers of one size where they can.
+  // The pool then gives each the memory of an earlier one, and does not keep some of every size.
+  static absl::StatusOr<Records> Pack(std::vector<Value>& columns,
+                                      std::atomic<int64_t>& usual_bytes);
 
   // TakeRows for every column, from records of columns that differ only in their number of rows.
   static absl::StatusOr<std::vector<Value>> Take(absl::Span<const Records* const> tables,

@@ -27,10 +27,10 @@ bool AreNulls(const Value& nulls) {
 
 }  // namespace
 
-absl::Status Chunks::PackRows() {
+absl::Status Chunks::PackRows(std::atomic<int64_t>& usual_bytes) {
   for (size_t i = 0; i < pieces_.size(); ++i) {
     if (pieces_[i].records) continue;
-    SW_ASSIGN_OR_RETURN(pieces_[i].records, Records::Pack(pieces_[i].leaves));
+    SW_ASSIGN_OR_RETURN(pieces_[i].records, Records::Pack(pieces_[i].leaves, usual_bytes));
   }
   return absl::OkStatus();
 }

@@ -38,7 +38,7 @@ class Chunks {
   const Value& row_specs() const { return row_specs_; }
 
   // Makes Records of each piece, for reading in any order. Only the first call does anything.
-  absl::Status PackRows();
+  absl::Status PackRows(std::atomic<int64_t>& usual_bytes);
 
  private:
   friend class Picker;

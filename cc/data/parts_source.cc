@@ -102,7 +102,7 @@ class Parts final : public GatheringStage {
         kept = std::make_unique<absl::StatusOr<Chunks>>(std::move(decoded));
       }
       if (!kept->ok()) return OfElement(kept->status());
-      return scattered ? (*kept)->PackRows() : absl::OkStatus();
+      return scattered ? (*kept)->PackRows(usual_bytes_) : absl::OkStatus();
     };
     const int64_t missing = std::count_if(entries.begin(), entries.end(),
                                           [](const auto* entry) { return !entry->decoded; });
@@ -209,6 +209,7 @@ class Parts final : public GatheringStage {
 
   const absl::Span<const Listed> parts_;
   const std::vector<int64_t> starts_;  // Of each part, then the total.
+  mutable std::atomic<int64_t> usual_bytes_ = 0;
 };
 
 }  // namespace

@@ -23,6 +23,7 @@ inline Dataset Count(int64_t count) { return Dataset::Range(0, count).value(); }
 inline Numbers NumbersOf(const Value& element) {
   Numbers numbers;
   for (const Value& leaf : Flatten(element)) {
+    if (leaf.kind() == Value::Kind::kInt) return {leaf.int_value()};
     for (const int64_t number : ValuesOf<int64_t>(leaf.tensor())) numbers.push_back(number);
   }
   return numbers;

@@ -22,6 +22,7 @@ cc_library(
     data = ["config.json"],
     deps = [
         "//cc/checkpoint",
+        "//cc/columns",
         "//cc/coordinator",
         "//cc/data",
         "//cc/formats:npy",

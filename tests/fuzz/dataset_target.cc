@@ -1,5 +1,5 @@
 // A dataset graph, which is given the arrays that it asks for and may call the functions "same",
-// "even" and "three"; or the state of an iterator over range(100).
+// "even", "three" and "part"; or the state of an iterator over range(100).
 
 #include <algorithm>
 #include <atomic>
@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "cc/columns/leaf_spec.h"
 #include "cc/data/graph.h"
 #include "cc/data/reader.h"
 #include "cc/kernels/copy/copy.h"
@@ -42,6 +43,9 @@ void DefineFunctions() {
         !leaves.empty() && leaves[0].is_tensor() &&
         (leaves[0].tensor().num_bytes() == 0 || *leaves[0].tensor().data() % 2 == 0));
   });
+  Define("part", [](const Value& /*args*/) {
+    return Ragged::Strings(Ragged::Kind::kText, {"a", "", "bc"});
+  });
   Define("three", [](const Value& /*args*/) -> absl::StatusOr<Value> {
     const auto next = std::make_shared<int64_t>(0);
     return Value(Function::Create([next](const Scope& /*scope*/, const Value& /*args*/) {
@@ -64,6 +68,12 @@ std::vector<Tensor> ArraysFor(const data::DatasetGraphProto& proto) {
     const absl::StatusOr<Tensor> array = Tensor::Zeros(*dtype, shape);
     if (!array.ok()) continue;
     if (*dtype != DType::kBool) std::iota(array->data(), array->data() + array->num_bytes(), 0);
+    const absl::Span<int64_t> numbers(array->as<int64_t>(), array->num_bytes() / 8);
+    if (*dtype == DType::kInt64 && shape.size() == 1) {  // It may be offsets.
+      std::iota(numbers.begin(), numbers.end(), 0);
+    } else if (*dtype == DType::kInt64) {  // It may list parts, of 3 rows each in one file.
+      for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = i % 4 == 1 ? 3 : 0;
+    }
     arrays.push_back(*array);
   }
   return arrays;
@@ -75,15 +85,8 @@ void CheckFits(const Value& element, const Value& specs) {
   const std::vector<Value> leaves = Flatten(element);
   auto leaf = leaves.begin();
   for (const Value& stated : Flatten(specs)) {
-    const TensorSpec& spec = stated.spec();
-    const Tensor& tensor = (leaf++)->tensor();
-    const auto fits = [](int64_t want, int64_t got) {
-      return want == got || want == kUnknownExtent;
-    };
-    SW_LAW(spec.dtype == tensor.dtype(), both);
-    SW_LAW(spec.unknown_rank || std::equal(spec.shape.begin(), spec.shape.end(),
-                                           tensor.shape().begin(), tensor.shape().end(), fits),
-           both);
+    const LeafSpec spec = LeafSpec::FromValue(stated).value_or(LeafSpec());
+    SW_LAW(LeafSpec::OfLeaf(*leaf++).value_or(LeafSpec()).Fits(spec), both);
   }
 }
 

@@ -38,12 +38,14 @@ inline GraphCost CostOf(const data::DatasetGraphProto& graph) {
     }
     const Stage::Kind kind = stage.kind();
     cost.sequential |= kind == Stage::GENERATOR || kind == Stage::FILTER ||
-                       kind == Stage::UNBATCH || (kind == Stage::SHUFFLE && setting(1) > 1);
+                       kind == Stage::IGNORE_ERRORS || kind == Stage::UNBATCH ||
+                       (kind == Stage::SHUFFLE && setting(1) > 1);
     const double replicas = kind == Stage::GROUP ? setting(0) : kind == Stage::CUT ? setting(2) : 1;
     const bool walks = kind == Stage::SHARD || kind == Stage::SKIP || kind == Stage::REPEAT;
     cost.arrays *= replicas;
     cost.steps *= replicas;
-    if (kind == Stage::BATCH || kind == Stage::PREFETCH || (walks && cost.sequential)) {
+    if (kind == Stage::BATCH || kind == Stage::PREFETCH || kind == Stage::PARALLEL_MAP ||
+        (walks && cost.sequential)) {
       cost.steps *= setting(0);
     }
     if (kind == Stage::SHUFFLE) cost.steps *= setting(1);

@@ -13,6 +13,7 @@
 #include "absl/strings/numbers.h"
 #include "cc/base/limits.h"
 #include "cc/checkpoint/checkpoint.h"
+#include "cc/columns/ragged.h"
 #include "cc/kernels/copy/copy.h"
 #include "cc/reshard/verify.h"
 
@@ -58,6 +59,9 @@ std::string Dump(const Value& value) {
       break;
     default:
       if (value.is_leaf()) bits = value.ToString();
+      if (const auto ragged = value.object<Ragged>()) {
+        bits += Dump(ragged->values()) + Dump(Value(ragged->offsets()));
+      }
   }
   for (const std::string& key : value.keys()) absl::StrAppend(&bits, key.size(), ":", key);
   for (const Value& item : value.items()) bits += Dump(item);

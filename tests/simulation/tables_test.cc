@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cc/columns/ragged.h"
 #include "cc/exchange/exchange.h"
 #include "proto/coordinator/wire.pb.h"
 #include "tests/simulation/faults.h"
@@ -288,6 +289,11 @@ TEST(OldMembers, ServeVariablesAndAreNamedWhenAskedForTables) {
       world->CreateVariable(Scope(), DType::kFloat32, {1}, {}, {0, "ps:0", "", *Optimizer::Sgd(1)});
   SW_EXPECT_ERROR(Result(world.Schedule(Echo(), {Value(trained.value())})), kFailedPrecondition,
                   "worker:0 runs Shardwise 1.0");
+  for (const Value& newer : {Ragged::Strings(Ragged::Kind::kText, {"a"}).value(),
+                             Dataset::Range(0, 1)->IgnoreErrors()->ToValue()}) {
+    world->Join().IgnoreError();
+    SW_EXPECT_ERROR(Result(world.Schedule(Echo(), {newer})), kFailedPrecondition, "Shardwise 1.0");
+  }
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -32,3 +33,14 @@ def download(into: cache.Installation, packages: list[str]) -> list[Path]:
     options += [f"--platform=manylinux_2_{minor}_x86_64" for minor in (17, 27, 28)]
     into.run(*_create(into, into.scratch / "pip"), "download", *options, *packages, env=_PLAIN)
     return sorted(into.scratch.glob("*.whl"))
+
+
+def wheels(name: str) -> list[Path]:
+    """Returns the wheels of pins/`name`.pip.txt, downloaded once."""
+    packages = cache.read_pins(f"{name}.pip.txt")
+
+    def install(into: cache.Installation) -> None:
+        for wheel in download(into, packages):
+            shutil.move(wheel, into.path)
+
+    return sorted(cache.ensure(name, packages, install).glob("*.whl"))

@@ -4,3 +4,13 @@ cc_test(
     srcs = ["dataset_test.c"],
     deps = ["//tests/c:check"],
 )
+
+cc_test(
+    name = "columns_test",
+    size = "small",
+    srcs = ["columns_test.c"],
+    deps = [
+        "//tests/c:check",
+        "//third_party/arrow:c_interface",
+    ],
+)

@@ -148,5 +148,14 @@ def test_the_stored_position_of_version_1_opens(coordinator, checkout):
     iterator.restore(state)
     assert iterator.save() == state
     assert draw(coordinator, iterator, 6) == [2, 4, 6, 7, 8, 9]
-    with raises("UNIMPLEMENTED", "version 2"):
-        iterator.restore(state.replace(b"iterator\x18\x01", b"iterator\x18\x02"))
+    with raises("UNIMPLEMENTED", "version 3"):
+        iterator.restore(state.replace(b"iterator\x18\x01", b"iterator\x18\x03"))
+
+
+def test_the_stored_position_of_version_2_opens(coordinator, checkout):
+    """Of range(10), all were committed but for 1, and the runs 3 to 5 and 7 to 8."""
+    state = (checkout / "tests/fixtures/coordinator/cursors-v2.bin").read_bytes()
+    iterator = iter(coordinator.create_per_worker_dataset(sw.Dataset.range(10), shard=True))
+    iterator.restore(state)
+    assert iterator.save() == state
+    assert draw(coordinator, iterator, 6) == [1, 3, 4, 5, 7, 8]

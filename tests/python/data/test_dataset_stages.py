@@ -237,7 +237,7 @@ except KeyboardInterrupt:
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: Dataset.from_numpy(np.array(["a"])), "dtype"),
+        (lambda: Dataset.from_numpy(np.array([1], "m8[s]")), "dtype"),
         (lambda: Dataset.from_numpy({1: TABLE}), "keys"),
         (lambda: Dataset.from_numpy([1, 2]), "at least one axis"),
         (Dataset.zip, "at least one dataset"),
@@ -250,7 +250,7 @@ except KeyboardInterrupt:
         (lambda: Dataset.range(3).prefetch(-1), "0 or more"),
         (lambda: Dataset.range(3).shuffle(buffer_size=-1), "negative"),
         (lambda: Dataset.range(3).map(abs, "int64"), "nest of tensor specs"),
-        (lambda: Dataset.range(3).map(str).at(0), "arrays or numbers"),
+        (lambda: Dataset.range(3).map(lambda n: object()).at(0), "arrays or numbers"),
         (lambda: Dataset.range(3).map(lambda _: ()).at(0), "no array"),
         (lambda: Dataset.range(3).map(np.arange).batch(2).at(0), "pad them"),
         (lambda: Dataset.range(3).filter(lambda _: None).at(0), "one boolean"),

@@ -8,10 +8,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import shardwise as sw
 from shardwise import Dataset
+from shardwise._core.abi import lib
 
 FIXTURES = Path(__file__).parents[2] / "fixtures/data"
 TABLE = np.arange(24, dtype=np.int32).reshape(12, 2)
@@ -139,11 +141,40 @@ def test_version_1_still_opens_and_shuffles_alike():
         assert values(iterator) == expected[2:]
 
 
+def open_part(number):
+    ids = np.arange(5) + 5 * number
+    return {"id": ids, "name": sw.Strings(ids.astype(str)), "tags": sw.Ragged(ids, range(6))}
+
+
+def stages_of_version_2():
+    """The pipeline in graph-v2.pb, whose arrays are in graph-v2.npz."""
+    parts = [{"rows": 5, "file": f"file{n // 3}", "stamp": n} for n in range(12)]
+    rows = lib.sw_dataset_from_parts("fixture/part", parts, None).shuffle(7).repeat(2).batch(8)
+    padded = rows.distribute(1, num_workers=3, worker_index=2, equal_steps=True)
+    table = Dataset.from_arrow(pa.table({"words": [["a"], None, [], ["b", "c"]]})).ignore_errors()
+    texts = Dataset.from_numpy(sw.Strings([b"x", b""]))
+    texts = texts.map("fixture/same", sw.StringsSpec((), bytes), num_parallel_calls=2).batch(1)
+    return Dataset.zip(rows, padded.repeat(), table.batch(2).repeat(), texts.repeat())
+
+
+def test_version_2_still_opens_and_shuffles_alike():
+    sw.register_function("fixture/part", open_part)
+    sw.register_function("fixture/same", lambda same: same)
+    expected = json.loads((FIXTURES / "elements-v2.json").read_text())
+    arrays = list(np.load(FIXTURES / "graph-v2.npz").values())
+    stored = sw.deserialize_dataset_from_graph(((FIXTURES / "graph-v2.pb").read_bytes(), arrays))
+    for dataset in stored, stages_of_version_2():
+        assert list(map(repr, values(dataset))) == expected
+        iterator = iter(dataset)
+        iterator.restore((FIXTURES / "iterator-v1-parts.pb").read_bytes())
+        assert iterator.ignored_errors == 1
+        assert list(map(repr, values(iterator))) == expected[2:]
+
+
 def test_newer_versions_are_refused():
-    version_2 = b"\x08\x02"
     proto, _ = sw.serialize_dataset_to_graph(Dataset.range(1))
-    with pytest.raises(sw.UnimplementedError, match="version 2"):
-        sw.deserialize_dataset_from_graph((proto + version_2, []))
+    with pytest.raises(sw.UnimplementedError, match="version 3"):
+        sw.deserialize_dataset_from_graph((proto + b"\x08\x03", []))
     iterator = iter(Dataset.range(1))
     with pytest.raises(sw.UnimplementedError, match="version 2"):
-        iterator.restore(iterator.save() + version_2)
+        iterator.restore(iterator.save() + b"\x08\x02")

@@ -80,6 +80,17 @@ def test_the_crate():
     assert "coordinator::each_row_counts_once_across_a_restore ... ok" in output
 
 
+def test_the_parquet_example(tmp_path):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    rows = {"n": range(900), "s": ["é" * (n % 3) for n in range(900)], "l": [[1, 2]] * 900}
+    pq.write_table(pa.table({**rows, "unread": [None] * 900}), tmp_path / "a", row_group_size=70)
+    manifest = "--manifest-path=examples/parquet/Cargo.toml"
+    output = run("cargo", "run", manifest, "--", *rows, tmp_path / "a", tmp_path / "a")
+    assert output == f"1800 rows, ids that sum to {899 * 900}, 3600 bytes of names, 3600 tags\n"
+
+
 @pytest.mark.parametrize(("major", "minor"), [(2, 0), (1, -1)])
 def test_another_abi_is_refused(worker, tmp_path, major, minor):
     source = f"void sw_abi_version(int* a, int* b) {{ *a = {major}; *b = {minor}; }}"

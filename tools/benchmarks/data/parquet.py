@@ -83,7 +83,11 @@ def count_calls_on(coordinator: sw.ClusterCoordinator, folder: Path) -> object:
 
 def speed(scratch: Path) -> None:
     print("| Rows in a group | Shuffled | pyarrow, in order | Ratio |\n|---|---|---|---|")
-    for group, files, rows in (16_384, 16, 4 * GROUP), (GROUP, 16, 4 * GROUP), (8 * GROUP, 24, 8 * GROUP):
+    for group, files, rows in (
+        (16_384, 16, 4 * GROUP),
+        (GROUP, 16, 4 * GROUP),
+        (8 * GROUP, 24, 8 * GROUP),
+    ):
         folder = write(scratch / f"speed{group}", files, rows, group)
 
         def ours(folder: Path = folder) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from shardwise._core.columns import Column
 from shardwise._core.functions import Function, stand_ins
 from shardwise._data.dataset import Dataset
 from shardwise._data.iterator import Iterator
@@ -14,7 +15,7 @@ from shardwise._values.base import AbstractVariable
 
 _MAX_DESCRIBED_DEPTH = 8
 _CONSTANTS = (type(None), bool, int, float, str, bytes)
-_LIBRARY_OBJECTS = (np.generic, AbstractVariable, Dataset, Iterator)
+_LIBRARY_OBJECTS = (np.generic, Column, AbstractVariable, Dataset, Iterator)
 
 
 def _is_native(value: Any) -> bool:

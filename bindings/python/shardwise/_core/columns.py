@@ -137,7 +137,9 @@ class Strings(Column):
     __slots__ = ("_binary",)
     _binary: bool
 
-    def __init__(self, strings: Iterable[str] | Iterable[bytes], binary: bool | None = None) -> None:
+    def __init__(
+        self, strings: Iterable[str] | Iterable[bytes], binary: bool | None = None
+    ) -> None:
         """`binary` says whether they are bytes. By default the first string does."""
         if hasattr(strings, "__arrow_c_array__") and binary is None:
             shared = Strings.from_arrow(strings)
@@ -220,7 +222,9 @@ class Ragged(Column):
         `dtype` is NumPy's, `str` or `bytes`. Give it if every list may be empty.
         """
         rows = list(lists)
-        if wrong := [row for row in rows if not isinstance(row, list | tuple | np.ndarray | Column)]:
+        if wrong := [
+            row for row in rows if not isinstance(row, list | tuple | np.ndarray | Column)
+        ]:
             raise InvalidArgumentError(f"expected lists, but one row is {wrong[0]!r:.60}")
         items = list(itertools.chain.from_iterable(rows))
         if dtype in (str, bytes):
@@ -245,7 +249,7 @@ class Ragged(Column):
 
 
 def as_column(source: Any) -> Any:
-    """Returns an array of numbers, or Strings, or a Ragged for lists and further axes of strings."""
+    """Returns an array of numbers, Strings, or a Ragged for lists and for rows of strings."""
     if isinstance(source, Column):
         return source
     if isinstance(source, list | tuple) and any(isinstance(s, str | bytes) for s in source):

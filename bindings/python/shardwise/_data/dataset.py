@@ -194,7 +194,7 @@ class Dataset(Handle, ctype="sw_dataset"):
     ) -> Dataset:
         """One worker's steps: tuples with a piece of a global batch for each of its replicas.
 
-        With `equal_steps`, a worker that runs out of batches goes on with empty ones until all have.
+        With `equal_steps`, a worker that runs out of batches gets empty ones until all have.
         """
         place = (num_workers, worker_index, replicas_per_worker)
         return lib.sw_dataset_distribute_with_options(

@@ -140,8 +140,8 @@ class Embedding(_Lookups):
     """As `torch.nn.Embedding`, over a Table or the rows of a variable, with keys of any shape.
 
     It has no parameters: the backward pass pushes to the table's own optimizer, and without one the
-    table is frozen. Rows come on the device of the keys. Keys may be Strings; a Ragged of keys gives
-    a jagged nested tensor.
+    table is frozen. Rows come on the device of the keys. Keys may be Strings; a Ragged of keys
+    gives a jagged nested tensor.
     """
 
     def _request(self, keys: Any) -> _Request:
@@ -166,7 +166,9 @@ class EmbeddingBag(_Lookups):
 
     def _request(self, keys: Any, offsets: Any = None, weights: Any = None) -> _Request:
         with_end = self.include_last_offset and offsets is not None
-        bags = self.table.bags(_operand(keys), _operand(offsets), self.mode, _operand(weights), with_end)
+        bags = self.table.bags(
+            _operand(keys), _operand(offsets), self.mode, _operand(weights), with_end
+        )
         if not (getattr(weights, "requires_grad", False) and torch.is_grad_enabled()):
             return _Request(bags, _device_of(keys), self._trains, _finisher(bags))
 

@@ -89,7 +89,7 @@ def _decode(file: File, group: int, columns: list[str]) -> Any:
         metadata = _metadata(file.path, file.stamp, version)
         with open_file(file.path) as source:
             reader = import_pyarrow().parquet.ParquetFile(
-                source, metadata=metadata, page_checksum_verification=True
+                source, metadata=metadata, pre_buffer=False, page_checksum_verification=True
             )
             try:
                 with reading(f"row group {group} of {file.path}"):

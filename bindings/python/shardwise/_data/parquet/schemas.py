@@ -31,7 +31,7 @@ def _plain(kind: Any) -> Any:
 
 
 def _merge(first: Any, second: Any) -> Any:
-    """Returns the plain type that covers both, or None. pandas gives no type to what is all null."""
+    """Returns the plain type that covers both, or None. What is all null may have no type."""
     pa = import_pyarrow()
     if first == second or pa.types.is_null(second):
         return first
