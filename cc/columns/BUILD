@@ -38,6 +38,7 @@ cc_library(
         ":columns",
         "//cc/base",
         "//cc/kernels/copy",
+        "//cc/kernels/update:cast",
         "//third_party/arrow:c_interface",
     ],
 )

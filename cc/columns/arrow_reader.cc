@@ -5,6 +5,7 @@
 #include "cc/columns/arrow_reader.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <map>
 #include <numeric>
@@ -20,6 +21,7 @@
 #include "cc/columns/leaf_spec.h"
 #include "cc/columns/ragged.h"
 #include "cc/kernels/copy/copy.h"
+#include "cc/kernels/update/cast.h"
 
 namespace shardwise::arrow {
 namespace {
@@ -55,6 +57,7 @@ struct Node {
   std::string name;
   Fill fill;
   int depth = 0;
+  bool in_map = false;  // It is the struct of a map's entries.
 
   absl::string_view format() const { return schema.format; }
   const char* buffer(int64_t which) const {
@@ -116,12 +119,18 @@ absl::StatusOr<Node> Child(const Node& parent, const ArrowSchema* schema, const 
   if (parent.depth + 2 >= kMaxRank) {
     return InvalidArgument(parent.label(), " is nested more than ", parent.depth, " levels deep");
   }
-  return Node{*schema, *array, parent.name, parent.fill, parent.depth + 1};
+  return Node{*schema, *array, parent.name, parent.fill, parent.depth + 1, parent.format() == "+m"};
 }
 
 absl::StatusOr<Node> Child(const Node& parent, int64_t which) {
   return Child(parent, which < parent.schema.n_children ? parent.schema.children[which] : nullptr,
                which < parent.array.n_children ? parent.array.children[which] : nullptr);
+}
+
+// Each writer has its own names for the two fields of a map's entries.
+std::string KeyOf(const ArrowSchema& field, int64_t which, bool in_map) {
+  if (in_map) return which == 0 ? "key" : "value";
+  return field.name != nullptr ? field.name : "";
 }
 
 // Checks the rows, and makes them positions in the array's buffers, or nulls.
@@ -169,6 +178,14 @@ absl::StatusOr<absl::string_view> StringView(const Node& node, int64_t row) {
     return node.Damaged("a view is out of range");
   }
   return absl::string_view(node.buffer(2 + which) + start, size);
+}
+
+// Whether a finite number became an infinite float.
+bool Overflowed(const Value& number, const Tensor& scalar) {
+  const absl::StatusOr<Tensor> wide = Cast(scalar, DType::kFloat64);
+  const bool was_infinite =
+      number.kind() == Value::Kind::kFloat && std::isinf(number.float_value());
+  return !number.is_tensor() && wide.ok() && std::isinf(*wide->as<double>()) && !was_infinite;
 }
 
 class Reader {
@@ -259,6 +276,7 @@ class Reader {
       const std::optional<Tensor> scalar =
           given.is_tensor() ? given.tensor() : ScalarOf(given, dtype).value_or(std::nullopt);
       if (!scalar || scalar->spec() != TensorSpec{dtype, {}}) return std::nullopt;
+      if (IsFloat(dtype) && Overflowed(given, *scalar)) return std::nullopt;
       return std::string(scalar->bytes());
     };
     SW_ASSIGN_OR_RETURN(const auto fills, ReadFills(node, rows, std::string(size, '\0'), convert));
@@ -432,7 +450,9 @@ class Reader {
     SW_ASSIGN_OR_RETURN(const Node items, Items(node));
     const auto fills = static_cast<int64_t>(items.fill.values.size()) - 1;
     const bool whole = !node.fill.values[0].is_leaf() && fills == width;
-    if (!whole && fills > 0) return node.Misfit(node.fill.values[0]);
+    const bool is_list = !node.fill.values[0].is_leaf() && node.fill.values[0].keys().empty();
+    if (!whole && (fills > 0 || (is_list && node.fill.named)))
+      return node.Misfit(node.fill.values[0]);
 
     Rows inner = Rows::Range(rows.begin * width, rows.count * width);
     if (rows.listed) {
@@ -477,7 +497,7 @@ class Reader {
     std::set<std::string> keys;
     for (int64_t which = 0; which < node.schema.n_children; ++which) {
       SW_ASSIGN_OR_RETURN(Node field, Child(node, which));
-      const std::string key = field.schema.name != nullptr ? field.schema.name : "";
+      const std::string key = KeyOf(field.schema, which, node.in_map);
       if (node.depth == 0 && !IsWanted(key)) continue;
       field.name = node.name.empty() ? key : absl::StrCat(node.name, ".", key);
       if (!keys.insert(key).second) {
@@ -486,6 +506,11 @@ class Reader {
       field.fill = FillOf(node, key, field.name);
       SW_ASSIGN_OR_RETURN(Value column, Read(field, rows));
       fields.emplace_back(key, std::move(column));
+    }
+    for (const std::string& key : node.fill.values[0].keys()) {
+      if (node.depth == 0 || keys.count(key) > 0) continue;
+      return InvalidArgument("fill names '", key, "', but the fields of ", node.label(), " are ",
+                             absl::StrJoin(keys, ", "));
     }
     return Value::Dict(std::move(fields));
   }
@@ -497,16 +522,18 @@ class Reader {
 };
 
 // Whether `name` is a column of the struct or, with `nested`, a field inside one.
-bool HasField(const ArrowSchema& schema, absl::string_view name, bool nested, int depth = 0) {
-  const bool is_struct = schema.format != nullptr && absl::string_view(schema.format) == "+s";
+bool HasField(const ArrowSchema& schema, absl::string_view name, bool nested, int depth = 0,
+              bool in_map = false) {
+  const absl::string_view format = absl::NullSafeStringView(schema.format);
+  const bool is_struct = format == "+s";
   for (int64_t which = 0; which < schema.n_children && depth < kMaxRank; ++which) {
     const ArrowSchema* child = schema.children[which];
     if (child == nullptr) continue;
-    const absl::string_view key = is_struct && child->name != nullptr ? child->name : "";
+    const std::string key = KeyOf(*child, which, in_map);
     if (is_struct && name == key) return true;
     const std::string prefix = is_struct ? absl::StrCat(key, ".") : "";
     if (nested && absl::StartsWith(name, prefix) &&
-        HasField(*child, name.substr(prefix.size()), nested, depth + 1)) {
+        HasField(*child, name.substr(prefix.size()), nested, depth + 1, format == "+m")) {
       return true;
     }
   }

@@ -1,5 +1,6 @@
 #include "cc/data/elements.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -127,6 +128,21 @@ absl::StatusOr<Value> RowOfEach(const Value& batch, int64_t row) {
 
 absl::StatusOr<Value> SliceEach(const Value& batch, int64_t begin, int64_t count) {
   return MapLeaves(batch, [&](const Value& column) { return SliceRows(column, begin, count); });
+}
+
+absl::StatusOr<Value> NoRows(const LeafSpec& spec) {
+  if (spec.items == LeafSpec::Items::kNumbers && spec.ragged_rank <= 0) {
+    Shape shape = spec.shape;
+    shape.resize(std::max<size_t>(shape.size(), 1));
+    shape[0] = 0;
+    std::replace(shape.begin(), shape.end(), kUnknownExtent, int64_t{0});
+    SW_ASSIGN_OR_RETURN(Tensor empty, Tensor::Allocate(spec.dtype, shape));
+    return spec.dense() ? Value(std::move(empty)) : Value::RaggedRow(std::move(empty));
+  }
+  if (spec.ragged_rank == 0) return Ragged::Strings(static_cast<Ragged::Kind>(spec.items), {});
+  SW_ASSIGN_OR_RETURN(const Value values, NoRows(spec.Row()));
+  SW_ASSIGN_OR_RETURN(const Tensor offsets, Tensor::Zeros(DType::kInt64, {1}));
+  return Ragged::Lists(values, offsets);
 }
 
 absl::StatusOr<Value> Stack(absl::Span<const Value> elements) {

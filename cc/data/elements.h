@@ -50,6 +50,9 @@ absl::StatusOr<Value> RowSpecs(const Value& nest);
 absl::StatusOr<Value> RowOfEach(const Value& batch, int64_t row);
 absl::StatusOr<Value> SliceEach(const Value& batch, int64_t begin, int64_t count);
 
+// A column of this spec without rows. Other extents that it leaves unknown become 0 too.
+absl::StatusOr<Value> NoRows(const LeafSpec& spec);
+
 // Joins one or more elements along a new first axis. They must be alike, or INVALID_ARGUMENT.
 absl::StatusOr<Value> Stack(absl::Span<const Value> elements);
 

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "cc/base/interrupt.h"
 #include "cc/base/status.h"
 #include "cc/data/stages.h"
 
@@ -28,6 +29,7 @@ class IgnoringStream final : public Stream {
         return Annotate(next.status(), absl::StrCat("ignore_errors has skipped its max_errors of ",
                                                     limit_, ", and met one more"));
       }
+      if (Interrupted()) return absl::CancelledError("skipping errors was interrupted");
       ++skipped_;
       ++walk.ignored_errors;
     }

@@ -44,10 +44,42 @@ absl::StatusOr<std::optional<Value>> ToLeaf(const Value& given,
   return Value(*std::move(scalar));
 }
 
+// Makes a column of a list of numbers, strings or lists, and gives an empty array the stated type.
+// What does not fit is left as it is, to be refused later.
+absl::StatusOr<Value> ToColumn(const Value& given, const LeafSpec& stated) {
+  const bool is_list = !given.is_leaf() && given.kind() != Value::Kind::kDict;
+  if (!stated.shape.empty() &&
+      (is_list ? given.items().empty() : given.is_tensor() && given.tensor().shape() == Shape{0})) {
+    return NoRows(stated);
+  }
+  if (!is_list || stated.shape.empty()) return given;
+  std::vector<Value> rows;
+  for (const Value& item : given.items()) {
+    SW_ASSIGN_OR_RETURN(const Value inner, ToColumn(item, stated.Row()));
+    SW_ASSIGN_OR_RETURN(std::optional<Value> row, ToLeaf(inner, stated.Row()));
+    if (!row) return given;
+    rows.push_back(*std::move(row));
+  }
+  absl::StatusOr<Value> column = Stack(rows);
+  return absl::IsInvalidArgument(column.status()) ? given : column;
+}
+
+// Where strings or lists are stated, a list is one leaf, and not a part of the nest.
+absl::StatusOr<Value> JoinStatedLists(const Value& given, const Value& specs) {
+  if (const auto stated = specs.object<RaggedSpec>()) return ToColumn(given, stated->spec);
+  if (given.is_leaf() || given.items().size() != specs.items().size()) return given;
+  std::vector<Value> items;
+  for (size_t i = 0; i < given.items().size(); ++i) {
+    SW_ASSIGN_OR_RETURN(items.emplace_back(), JoinStatedLists(given.items()[i], specs.items()[i]));
+  }
+  return given.WithItems(std::move(items));
+}
+
 // Makes an element of what a stage's function returned, checked against the spec stated for it.
 absl::StatusOr<Value> ToElement(const Value& result, const Recipe& recipe) {
   const char* stage = StageName(recipe.kind);
-  const Value nest = ListsToTuples(result);
+  SW_ASSIGN_OR_RETURN(const Value joined, JoinStatedLists(result, recipe.nest));
+  const Value nest = ListsToTuples(joined);
   const bool checked = !recipe.nest.is_none();
   const auto mismatch = [&](const std::string& where) {
     return InvalidArgument(stage, "'s function gave ", result.ToString(),
@@ -79,7 +111,7 @@ absl::StatusOr<Value> ToElement(const Value& result, const Recipe& recipe) {
 // The stated spec; or else the types and ranks of the first element that does not fail, as its
 // extents prove nothing.
 absl::StatusOr<Value> StatedOrFirstSpec(const Stage& stage) {
-  constexpr int kMaxTries = 100;
+  constexpr int kMaxTries = 1000;
   if (!stage.recipe().nest.is_none()) return stage.recipe().nest;
   SW_RETURN_IF_ERROR(stage.Measure().status());
   Walk walk(stage);
@@ -90,7 +122,12 @@ absl::StatusOr<Value> StatedOrFirstSpec(const Stage& stage) {
     first = stream->Next(walk, true);
   }
   if (!first.ok() || !first->has_value()) {
-    if (!failure.ok()) return Error(failure.code(), failure.message());
+    if (!IsOfElement(failure)) SW_RETURN_IF_ERROR(failure);
+    if (!failure.ok()) {
+      return Error(
+          failure.code(), failure.message(),
+          "\nThe first elements all fail, so map cannot learn its spec; state element_spec.");
+    }
     return FailedPrecondition(StageName(stage.recipe().kind),
                               " has no element to learn a spec from; give it an element_spec");
   }

@@ -25,11 +25,6 @@ Length JoinAccess(const std::vector<StagePtr>& inputs) {
   return joined;
 }
 
-// Nothing from an input without blocks.
-absl::StatusOr<Cuts> CutsOf(const Stage& input, uint64_t epoch, int64_t limit) {
-  return input.locality().parts > 0 ? input.FindCuts(epoch, limit) : Cuts();
-}
-
 class ZipStream final : public Stream {
  public:
   ZipStream(const std::vector<StagePtr>& inputs, uint64_t epoch) {
@@ -83,7 +78,8 @@ class Zip final : public Stage {
     Cuts all;
     const auto& inputs = recipe().inputs;
     for (const StagePtr& input : std::set(inputs.begin(), inputs.end())) {
-      SW_ASSIGN_OR_RETURN(const Cuts cuts, CutsOf(*input, epoch, limit));
+      if (input->locality().parts == 0) continue;
+      SW_ASSIGN_OR_RETURN(const Cuts cuts, input->FindCuts(epoch, limit));
       all.insert(all.end(), cuts.begin(), cuts.end());
     }
     std::sort(all.begin(), all.end());
@@ -211,9 +207,9 @@ class Concatenate final : public Stage {
 
   absl::StatusOr<Cuts> FindCuts(uint64_t epoch, int64_t limit) const override {
     const int64_t first = input(0).length().count;
-    if (first == kInfiniteCardinality || limit <= first) return CutsOf(input(0), epoch, limit);
-    SW_ASSIGN_OR_RETURN(Cuts cuts, CutsOf(input(0), epoch, first));
-    SW_ASSIGN_OR_RETURN(const Cuts later, CutsOf(input(1), epoch, limit - first));
+    if (first == kInfiniteCardinality || limit <= first) return CutsOfSide(0, epoch, limit);
+    SW_ASSIGN_OR_RETURN(Cuts cuts, CutsOfSide(0, epoch, first));
+    SW_ASSIGN_OR_RETURN(const Cuts later, CutsOfSide(1, epoch, limit - first));
     if (first > 0) cuts.push_back(first);
     for (const int64_t cut : later) cuts.push_back(first + cut);
     SW_RETURN_IF_ERROR(CheckCount(cuts));
@@ -221,6 +217,17 @@ class Concatenate final : public Stage {
   }
 
  private:
+  // An input without blocks is cut into some of the other's size, so that a shuffle mixes the two.
+  absl::StatusOr<Cuts> CutsOfSide(size_t side, uint64_t epoch, int64_t limit) const {
+    constexpr int64_t kMostCuts = int64_t{1} << 20;
+    if (input(side).locality().parts > 0) return input(side).FindCuts(epoch, limit);
+    const auto block = static_cast<int64_t>(std::min(locality().block, double{kMaxParts}));
+    const int64_t step = std::max({block, limit / kMostCuts, int64_t{1}});
+    Cuts cuts;
+    for (int64_t cut = 1; cut <= (limit - 1) / step; ++cut) cuts.push_back(cut * step);
+    return cuts;
+  }
+
   absl::StatusOr<Locality> ComputeLocality(const Length& /*length*/) const override {
     const Locality& a = input(0).locality();
     const Locality& b = input(1).locality();

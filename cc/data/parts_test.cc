@@ -129,6 +129,16 @@ TEST(Parts, AShuffleFindsThePartsThroughAnyIndexedStages) {
   }
 }
 
+TEST(Parts, RowsInMemoryAreMixedWithThemInBlocksOfTheirSize) {
+  Source source;
+  const Dataset both = source.Make(Numbers(32, 10)).Concatenate(*Dataset::Range(320, 640)).value();
+  const std::vector<Numbers> windows = ReadAll(both.Shuffle(0)->Batch(40).value());
+  const auto mixed = [](const Numbers& rows) {
+    return Sorted(rows).front() < 320 && Sorted(rows).back() >= 320;
+  };
+  EXPECT_GE(std::count_if(windows.begin(), windows.end(), mixed), 10);
+}
+
 TEST(Parts, APartMustBeAsItWasDescribed) {
   const auto rows = OfNumber([](int64_t part) {
     if (part == 2) return Value(MakeTensor<float>({2}, {0, 1}));

@@ -25,7 +25,8 @@ struct Job {
     });
     const std::vector<Part> all(parts, Part{kRows});
     const Value spec(TensorSpec{DType::kInt64, {}});
-    batches = Dataset::FromParts(open, all, spec)->Shuffle(1)->Batch(batch).value();
+    shuffled = Dataset::FromParts(open, all, spec)->Shuffle(1).value();
+    batches = shuffled.Batch(batch).value();
     step = World::Define([&world, step_time](const Scope& scope, const Value& args) -> Body {
       const auto iterator = args.items()[0].object<Iterator>();
       SW_ASSIGN_OR_RETURN(const Value rows, iterator ? iterator->Next(scope) : args.items()[0]);
@@ -53,7 +54,8 @@ struct Job {
   }
 
   std::shared_ptr<AbstractVariable> seen;
-  Dataset batches = Dataset::Range(0, 0).value();
+  Dataset shuffled = Dataset::Range(0, 0).value();
+  Dataset batches = shuffled;
   std::shared_ptr<Function> step;
   std::atomic<int> opened = 0;
 };
@@ -94,6 +96,14 @@ TEST(Runs, AnEpochOfStepsDrawsOneEpoch) {
     job.Draw(world, iterator, *job.batches.Cardinality());
     job.ExpectEachRow(world, epoch);
   }
+}
+
+TEST(Runs, EpochsThatEndInsideABatchDoNotDrift) {
+  World world({3, 1});
+  const Job job(world, 24, 7);
+  const auto iterator = world.Iterate(*job.shuffled.Repeat()->Batch(7), {true});
+  job.Draw(world, iterator, 480);
+  job.ExpectEachRow(world, 7);
 }
 
 TEST(Runs, APositionInTheMiddleOfThemIsRestored) {

@@ -26,10 +26,6 @@
 extern "C" {
 #endif
 
-/* Arrow's C interface defines these. */
-struct ArrowSchema;
-struct ArrowArray;
-
 /* What a column holds, inside any lists. Since 1.1. */
 typedef int32_t sw_items;
 enum { SW_ITEMS_NUMBERS = 0, SW_ITEMS_TEXT = 1, SW_ITEMS_BYTES = 2 };
@@ -69,6 +65,10 @@ SW_API sw_error* sw_value_create_ragged_spec(sw_items items, sw_dtype dtype, con
 
 /* The ragged rank of such a spec. Since 1.1. */
 SW_API int32_t sw_value_spec_ragged_rank(const sw_value* value);
+
+/* Arrow's C interface defines these. */
+struct ArrowSchema;
+struct ArrowArray;
 
 /* Makes a column of an Arrow array, or a dict of them of a struct. It takes over both structs, even
  * if it fails. Numbers, strings and lists share their memory, read-only. A null or an unsupported

@@ -31,8 +31,10 @@ def test_they_are_arguments_and_results(coordinator):
     spec = sw.RaggedSpec((None, None), str)
     echo = coordinator.schedule(lambda *args: args, (*given, spec))
     values[0] = 9  # Arguments are copied.
-    assert echo.get() == (sw.Ragged(np.arange(5000), [0, 1, 5000]), *given[1:], spec)
-    assert coordinator.schedule(lambda: given[1]).get() == given[1]
+    *columns, same_spec = echo.get()
+    assert [c.tolist() for c in columns] == [[[0], [*range(1, 5000)]], [["é"], []], [b"\xff"]]
+    assert same_spec == spec
+    assert coordinator.schedule(lambda: given[1]).get().tolist() == [["é"], []]
     kept = coordinator.create_per_worker_values(lambda: given[2])
     assert kept.type_spec.value_spec == sw.StringsSpec((1,), bytes)
 

@@ -85,7 +85,9 @@ def test_structs_and_maps_are_dicts():
         {
             "user": user,
             "seen": [[{"id": 1, "w": 0.5}], [], [{"id": 2, "w": None}]],
-            "tags": pa.array([[("k", 1)], [], None], pa.map_(pa.string(), pa.int32())),
+            "tags": pa.array(
+                [[("k", 1)], [], None], pa.map_(pa.field("keys", pa.string(), False), pa.int32())
+            ),
         }
     )
     fill = {"user.id": -1, "user": {"geo": ""}, "seen.w": 0, "tags": []}
@@ -138,6 +140,9 @@ def test_fills():
         ((pa.table({"a": [1]}), []), "columns is empty"),
         ((pa.table({"a": [1]}), None, {"b": 0}), "fill names 'b'"),
         ((pa.table({"a": [1]}), None, datetime.date.min), "a fill is a number"),
+        ((pa.table({"u": [{"age": 1}]}), None, {"u": {"aeg": 0}}), "fields of column 'u' are age"),
+        ((pa.table({"h": np.ones(1, "float16")}), None, {"h": 1e9}), "does not fit"),
+        ((pa.table({"f": pa.array([[1]], pa.list_(pa.int8(), 1))}), None, {"f": []}), "not fit"),
         ((pa.table({}),), "at least one array"),
         (({"a": [1]},), "__arrow_c_stream__"),
     ],

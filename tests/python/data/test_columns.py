@@ -94,6 +94,37 @@ def test_bad_parts_are_refused(make, message):
     assert caught.value.code == "INVALID_ARGUMENT"
 
 
+def test_they_compare_row_by_row():
+    labels = Strings(["yes", "no", "yes"])
+    assert (labels == "yes").tolist() == [True, False, True]
+    assert labels[labels != ["yes", "", "no"]].tolist() == ["no", "yes"]
+    assert (Ragged([1, 2], [0, 1, 2]) == Ragged([1], [0, 1, 1])).tolist() == [True, False]
+    with pytest.raises(sw.InvalidArgumentError, match="needs 3 rows"):
+        np.any(labels == labels[1:])
+    with pytest.raises(sw.ArgumentTypeError, match="mask"):
+        labels[True]
+
+
+def test_pyarrows_columns_and_types_at_the_first_try():
+    assert pa.array(Strings(["a"]), pa.string()).equals(pa.array(["a"]))
+    assert Strings(pa.chunked_array([["a"], ["b"]])).tolist() == ["a", "b"]
+    assert Dataset.from_numpy({"s": pa.array(["a"])}).at(0) == {"s": "a"}
+
+
+def test_a_stated_spec_makes_columns_of_pythons_lists():
+    def make(n):
+        words = ["w"] * int(n)
+        return {"w": words, "i": list(range(n)), "e": np.array([2] * int(n)), "l": [words, []]}
+
+    spec = {"w": StringsSpec(), "i": RaggedSpec((None,), "int8"), "e": RaggedSpec((None,), "int64")}
+    lists = Dataset.range(3).map(make, {**spec, "l": RaggedSpec((2, None), str)})
+    assert rows_of(lists.batch(3).at(0)) == [{**make(n), "e": [2] * n} for n in range(3)]
+    guessed = Dataset.range(2).map(lambda n: RaggedRow([7] * int(n)))
+    assert guessed.batch(2).at(0).tolist() == [[], [7]]
+    with pytest.raises(sw.InvalidArgumentError, match="does not fit"):
+        Dataset.range(1).map(lambda _: [1, 300], spec["i"]).at(0)
+
+
 def test_ids_on_both_sides_of_2_to_the_63_keep_their_digits():
     assert Ragged.from_lists([[1], [2**63 + 1]]).tolist() == [[1], [2**63 + 1]]
 
@@ -193,7 +224,7 @@ def test_a_shuffle_keeps_each_row_together():
 def test_a_row_of_lists_stays_one_unless_it_is_made_plain():
     rows = Dataset.from_numpy(Ragged([1, 2, 3, 4], [0, 2, 4]))
     assert type(rows.at(0)) is RaggedRow and type(rows.at(0).sum()) is np.int64
-    assert rows.map(lambda row: row[:1] * 2).batch(2).at(0) == Ragged([2, 6], [0, 1, 2])
+    assert rows.map(lambda row: row[:1] * 2).batch(2).at(0).tolist() == [[2], [6]]
     assert type(rows.map(np.asarray).batch(2).at(0)) is np.ndarray
     assert (
         type(rows.map(lambda row: row, sw.TensorSpec((2,), "int64")).batch(2).at(0)) is np.ndarray
@@ -210,7 +241,7 @@ def test_from_numpy_takes_arrays_of_strings(dtype):
     batch = Dataset.from_numpy({"one": given[:, 0], "two": given}).batch(2).at(0)
     assert plain(batch) == {"one": given[:, 0].tolist(), "two": given.tolist()}
     mapped = Dataset.range(2).map(lambda n: (given[n], given[n, 0])).batch(2).at(0)
-    assert mapped == (batch["two"], batch["one"])
+    assert (mapped[0] == batch["two"]).all() and (mapped[1] == batch["one"]).all()
 
 
 def test_an_error_about_a_leaf_names_it():
@@ -236,7 +267,7 @@ def test_they_are_keys_and_bags():
     assert keys.tolist() == [sw.hash_strings(row).tolist() for row in words.tolist()]
     rows = table.lookup(keys.values)
     assert np.array_equal(table.lookup(words.values), rows)
-    assert table.lookup(words) == Ragged(rows, words.offsets)
+    assert table.lookup(words).tolist() == Ragged(rows, words.offsets).tolist()
     sums = [rows[:2].sum(0), [0, 0], rows[2:].sum(0)]
     assert np.allclose(table.pooled_lookup(words), sums)
     assert np.allclose(table.pooled_lookup(keys, weights=Ragged([2.0] * 5, keys.offsets)) / 2, sums)

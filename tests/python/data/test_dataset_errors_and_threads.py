@@ -3,6 +3,8 @@
 import itertools
 import pickle
 import random
+import signal
+import sys
 import threading
 
 import numpy as np
@@ -92,9 +94,21 @@ def test_what_is_no_elements_fault_is_never_skipped():
         (Dataset.from_generator(generate), sw.UnknownError),
         (Dataset.range(3).map("not registered"), sw.NotFoundError),
         (Dataset.range(3).map(interrupt), KeyboardInterrupt),
+        (Dataset.range(3).map(sys.exit), SystemExit),
+        (Dataset.range(3).filter(sys.exit), SystemExit),
     ]:
         with pytest.raises(error):
             list(dataset.ignore_errors())
+
+
+def test_ctrl_c_ends_the_skipping_of_endless_errors():
+    def fail(n):
+        if n == 50:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        raise ValueError
+
+    with pytest.raises(KeyboardInterrupt):
+        next(iter(Dataset.range(2**62).map(fail, num_parallel_calls=2).ignore_errors()))
 
 
 SHAPES = {

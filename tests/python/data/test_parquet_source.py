@@ -54,18 +54,29 @@ def test_a_folder_as_spark_leaves_it(tmp_path):
     folders = ["day=1/site=a%2Fb%20c", "day=10/site=007", "day=__HIVE_DEFAULT_PARTITION__/site=x"]
     for number, folder in enumerate(folders):
         part = tmp_path / "run=3" / folder / "part-00000.snappy.parquet"
-        table = {"n": [number], "when": [datetime.datetime(1970, 1, 2)]}
+        table = {"n": [number], "when": [datetime.datetime(9999, 12, 31)]}
         write(part, table, flavor="spark", store_schema=False, write_page_checksum=True)
         part.with_name(f".{part.name}.crc").write_bytes(b"crc")
     root = tmp_path / "run=3"
     (root / "_SUCCESS").touch()
     write(root / "_temporary/0/part-1.parquet", {"other": [1]})
-    expected = {"n": [0, 1, 2], "when": [86400 * 10**9] * 3, "site": ["a/b c", "007", "x"]}
-    for paths in root, f"{root}/*", f"{root}/**", f"{root}/*/*/*.parquet", sorted(root.glob("d*")):
+    expected = {"n": [0, 1, 2], "when": [253402214400 * 10**6] * 3, "site": ["a/b c", "007", "x"]}
+    for paths in root, f"{root}/*", f"{root}/**", f"{root}/*/*/*.parquet":
         assert read(paths, fill={"day": -1}) == {**expected, "day": [1, 10, -1]}
+    assert read(sorted(root.glob("d*"))) == expected
     assert read(root, ["site", "run"]) == {"site": expected["site"], "run": [3] * 3}
     with pytest.raises(sw.InvalidArgumentError, match="PARTITION__.*column 'day' has a null"):
         read(root)
+
+
+def test_a_named_index_of_pandas_is_a_column(tmp_path):
+    pandas = pytest.importorskip("pandas")
+    for name, index in ("a", pandas.RangeIndex(10, 16, 2)), ("b", pandas.Index([5, 1, 9])):
+        frame = pandas.DataFrame({"x": [1, 2, 3]}, index.rename("id"))
+        frame.to_parquet(tmp_path / name, row_group_size=2)
+        assert Dataset.from_arrow(frame.assign(mixed=[1, "a", 2]), ["id"]).at(1) == {"id": index[1]}
+    assert read(tmp_path) == {"id": [10, 12, 14, 5, 1, 9], "x": [1, 2, 3] * 2}
+    assert read(tmp_path / "a", ["id"]) == {"id": [10, 12, 14]}
 
 
 def test_partitions_of_duckdb(tmp_path):
@@ -83,7 +94,7 @@ def test_odd_names_and_relative_paths(tmp_path, monkeypatch):
     dataset = Dataset.from_parquet("a [1] é")
     monkeypatch.chdir("/")
     assert dataset.at(0) == {"a.b": 1, "a": {"b": 2}}
-    assert read(tmp_path, ["a.b"]) == {"a.b": [1]}
+    assert read(tmp_path / "a [1] é/*", ["a.b"]) == {"a.b": [1]}
 
 
 def test_a_column_that_is_all_null_in_one_file_takes_the_others_type(tmp_path):
@@ -134,6 +145,7 @@ def test_bad_files_and_arguments(tmp_path):
     (tmp_path / "rows.csv").write_text("x\n1\n")
     (tmp_path / "blank").touch()
     (tmp_path / "delta/_delta_log").mkdir(parents=True)
+    assert read(write(tmp_path / "delta/k=1/a.parquet", {"x": [1]})) == {"x": [1]}
     (tmp_path / "nothing").mkdir()
     os.mkfifo(tmp_path / "pipe")
     for arguments, error, message in [
@@ -147,6 +159,8 @@ def test_bad_files_and_arguments(tmp_path):
         ([tmp_path / "blank"], sw.DataLossError, "blank has 0 bytes"),
         ([tmp_path / "pipe"], sw.InvalidArgumentError, "not a regular file"),
         ([tmp_path / "delta"], sw.InvalidArgumentError, "Delta"),
+        ([tmp_path / "delta/k=1"], sw.InvalidArgumentError, "Delta"),
+        ([tmp_path / "*/*/*.parquet"], sw.InvalidArgumentError, "Delta"),
         ([tmp_path / "nothing"], sw.NotFoundError, "no data files"),
         ([tmp_path / "*.pq"], sw.NotFoundError, "no data files"),
         ([tmp_path / "absent"], sw.NotFoundError, "no file or folder"),

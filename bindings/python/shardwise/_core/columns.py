@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -17,14 +18,21 @@ from shardwise._core.errors import ArgumentTypeError, InvalidArgumentError
 _C = TypeVar("_C", bound="Column")
 
 
+def _array(values: Any, dtype: Any = None) -> Array:
+    """NumPy would make floats of an empty list, but lists are mostly of ids."""
+    is_empty = isinstance(values, list | tuple | range) and not values
+    return np.asarray(values, np.int64 if is_empty and dtype is None else dtype)
+
+
 class RaggedRow(np.ndarray[Any, Any]):
     """An array that is one row of a Ragged. A batch of them is a Ragged, whatever their lengths.
 
     Slices of it, and arithmetic on it, are such rows too. `np.asarray(row)` is a plain array.
+    An empty list without a `dtype` is int64.
     """
 
     def __new__(cls, values: Any, dtype: Any = None) -> RaggedRow:
-        return np.asarray(values, dtype).view(cls)
+        return _array(values, dtype).view(cls)
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array.view(RaggedRow) if array.ndim else array[()]
@@ -41,6 +49,13 @@ def checked_capsule(capsule: object, name: str) -> Any:
     if not _native.is_capsule(capsule, name):
         raise ArgumentTypeError(f"expected a capsule named '{name}', not {capsule!r}")
     return capsule
+
+
+def _from_arrow(array: Any) -> Any:
+    schema, data = array.__arrow_c_array__()
+    return lib.sw_value_from_arrow(
+        checked_capsule(schema, "arrow_schema"), checked_capsule(data, "arrow_array")
+    )
 
 
 class Column:
@@ -70,17 +85,17 @@ class Column:
                 f"expected one Arrow array, not a {type(array).__name__}; join the chunks of a "
                 "column first, as with pyarrow's combine_chunks()"
             )
-        schema, data = array.__arrow_c_array__()
-        column = lib.sw_value_from_arrow(
-            checked_capsule(schema, "arrow_schema"), checked_capsule(data, "arrow_array")
-        )
+        column = _from_arrow(array)
         if not isinstance(column, cls):
             found = lib.sw_value_to_string(column)
             raise InvalidArgumentError(f"the Arrow array is {found}, not {cls.__name__}")
         return column
 
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
-        """Lets `pyarrow.array` and others share its memory."""
+        """Lets `pyarrow.array` and others share its memory. Another type needs pyarrow's cast."""
+        if requested_schema is not None and (pyarrow := sys.modules.get("pyarrow")):
+            cast: tuple[object, object] = pyarrow.array(self).__arrow_c_array__(requested_schema)
+            return cast
         capsules: Any = _native.blank_arrow_capsules()
         lib.sw_value_to_arrow(self, *capsules)
         return capsules[0], capsules[1]
@@ -104,6 +119,8 @@ class Column:
     def __getitem__(self, which: Any) -> Any:
         """One row; or, for a slice, a mask or an array of numbers, those rows."""
         offsets = self._offsets
+        if isinstance(which, bool | np.bool_):
+            raise ArgumentTypeError(f"{which} is no row's number; a mask has a value for each row")
         if isinstance(which, slice) and which.step in (None, 1):
             rows = range(len(self))[which]
             kept = offsets[rows.start : rows.start + len(rows) + 1]
@@ -116,10 +133,21 @@ class Column:
         places = np.repeat(starts - kept[:-1], lengths) + np.arange(kept[-1])
         return self._like(self._contents[places], kept)
 
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, type(self)):
+    def __eq__(self, other: object) -> Any:
+        """Compares row by row, as arrays do: with one string, or with as many rows."""
+        if isinstance(other, str | bytes) and isinstance(self, Strings):
+            rows = [other] * len(self)
+        elif isinstance(other, Column | np.ndarray | list | tuple):
+            rows = list(other) if isinstance(other, list | tuple) else other.tolist()
+        else:
             return NotImplemented
-        return self.tolist() == other.tolist()
+        if not isinstance(rows, list) or len(rows) != len(self):
+            raise InvalidArgumentError(f"== compares row by row, so it needs {len(self)} rows")
+        return np.fromiter(map(operator.eq, self.tolist(), rows), bool, len(self))
+
+    def __ne__(self, other: object) -> Any:
+        equal = self.__eq__(other)
+        return equal if equal is NotImplemented else ~equal
 
     def __repr__(self) -> str:
         shown = ", ".join([*map(repr, self[:6].tolist()), *["..."] * (len(self) > 6)])
@@ -147,7 +175,9 @@ class Strings(Column):
             return
         if isinstance(strings, str | bytes) or not isinstance(strings, Iterable):
             raise ArgumentTypeError(f"Strings takes a list of strings, not {strings!r:.60}")
-        items: list[Any] = strings.tolist() if isinstance(strings, np.ndarray) else list(strings)
+        is_array = hasattr(strings, "__array__")  # Its own items may be no Python strings.
+        items: Any = np.asarray(strings, object).tolist() if is_array else list(strings)
+        items = items if isinstance(items, list) else [items]
         if binary is None:
             binary = isinstance(next(iter(items), None), bytes) or (
                 isinstance(strings, np.ndarray) and strings.dtype.kind == "S"
@@ -229,7 +259,7 @@ class Ragged(Column):
         items = list(itertools.chain.from_iterable(rows))
         if dtype in (str, bytes):
             return cls(Strings(items, dtype is bytes), _offsets_of(rows))
-        return cls(items if dtype is None else np.array(items, dtype), _offsets_of(rows))
+        return cls(items if dtype is None and items else _array(items, dtype), _offsets_of(rows))
 
     def _row(self, contents: Any) -> Any:
         return RaggedRow(contents) if isinstance(contents, np.ndarray) else contents
@@ -260,6 +290,10 @@ def as_column(source: Any) -> Any:
         if not isinstance(source, list | tuple):
             raise
         return Ragged.from_lists(source)
+    except TypeError:
+        if not hasattr(source, "__arrow_c_array__"):
+            raise
+        return _from_arrow(source)
     if array.dtype.kind == "f" and isinstance(source, list | tuple):
         # NumPy takes integers on both sides of 2**63 for floats.
         exact = np.asarray(source, object)

@@ -106,6 +106,14 @@ Error.__module__ = ArgumentTypeError.__module__ = "shardwise"
 _raised = threading.local()
 
 
+_CANCELS = "_shardwise_cancels"
+
+
+def mark_as_cancellation(exception: BaseException) -> None:
+    """Has it cross the C ABI as CANCELLED, as Ctrl-C does."""
+    setattr(exception, _CANCELS, True)
+
+
 def describe_exception(exception: BaseException) -> tuple[int, bytes]:
     """Returns the code and message with which an exception crosses the C ABI."""
     if isinstance(exception, Error):
@@ -115,7 +123,8 @@ def describe_exception(exception: BaseException) -> tuple[int, bytes]:
     elif isinstance(exception, MemoryError):
         code = "RESOURCE_EXHAUSTED"
     else:
-        code = "CANCELLED" if isinstance(exception, KeyboardInterrupt) else "UNKNOWN"
+        cancels = isinstance(exception, KeyboardInterrupt) or hasattr(exception, _CANCELS)
+        code = "CANCELLED" if cancels else "UNKNOWN"
     message = "".join(traceback.format_exception(exception)).rstrip()
     encoded = message.encode(errors="backslashreplace")
     # Frames would keep their arrays alive, and the message has the traceback already.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -39,6 +40,16 @@ def _fill_leaf(leaf: Any) -> Any:
     return leaf
 
 
+def _narrowed(source: Any, names: list[str] | None) -> Any:
+    """pandas would convert columns that nobody wants, and leave out an index that is a range."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None or not isinstance(source, pandas.DataFrame):
+        return source
+    named = [name for name in source.index.names if name is not None and name not in source.columns]
+    frame = source.reset_index(named) if named else source
+    return frame[names] if names and set(names) <= set(frame.columns) else frame
+
+
 def from_arrow(source: Any, columns: Iterable[str] | None, fill: Any) -> Any:
     """See Dataset.from_arrow."""
     if not hasattr(source, "__arrow_c_stream__"):
@@ -48,7 +59,7 @@ def from_arrow(source: Any, columns: Iterable[str] | None, fill: Any) -> Any:
         )
     options: Any = {"columns": column_names(columns), "fill": plain_nest(fill, _fill_leaf)}
     try:
-        stream = source.__arrow_c_stream__()
+        stream = _narrowed(source, options["columns"]).__arrow_c_stream__()
     except (TypeError, ValueError, NotImplementedError) as error:
         raise InvalidArgumentError(
             f"this {type(source).__name__} cannot become Arrow's columns: {error}"

@@ -173,7 +173,7 @@ class Dataset(Handle, ctype="sw_dataset"):
 
     def filter(self, fn: FunctionLike) -> Dataset:
         """The elements for which `fn`, called as in `map`, is true."""
-        return lib.sw_dataset_filter(self, fn)
+        return lib.sw_dataset_filter(self, functions.element_function(fn))
 
     def prefetch(self, count: int = 2) -> Dataset:
         """The same elements, computed up to `count` ahead on another thread."""

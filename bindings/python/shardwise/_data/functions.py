@@ -8,7 +8,12 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from shardwise._core.errors import ArgumentTypeError, FailedPreconditionError, InvalidArgumentError
+from shardwise._core.errors import (
+    ArgumentTypeError,
+    FailedPreconditionError,
+    InvalidArgumentError,
+    mark_as_cancellation,
+)
 from shardwise._core.functions import Function
 from shardwise._data.leaves import element_nest
 
@@ -46,7 +51,12 @@ def _adapt(function: FunctionLike, adapter: Callable[..., Any]) -> FunctionLike:
 
 
 def _call_for_element(function: Callable[..., Any], *args: Any) -> Any:
-    return element_nest(function(*args))
+    try:
+        return element_nest(function(*args))
+    except BaseException as exception:
+        if not isinstance(exception, Exception):  # Such as the exit of a signal's handler.
+            mark_as_cancellation(exception)  # So that ignore_errors does not skip it.
+        raise
 
 
 def element_function(function: FunctionLike) -> FunctionLike:

@@ -9,7 +9,7 @@ import numpy as np
 
 from shardwise._core.abi import raw
 from shardwise._core.arrays import as_array
-from shardwise._core.columns import Column, as_column
+from shardwise._core.columns import as_column
 from shardwise._core.errors import ArgumentTypeError, InvalidArgumentError
 from shardwise._core.values import plain_nest
 
@@ -36,7 +36,7 @@ def _check_no_rounding(source: Any, array: Any) -> None:
 def _source_leaf(leaf: Any) -> Any:
     is_frame = hasattr(leaf, "columns")
     column = as_array(leaf) if is_frame else as_column(leaf)
-    if isinstance(column, Column):
+    if not isinstance(column, np.ndarray):
         return column
     if is_frame and column.dtype.kind in "OSTUMm":
         raise InvalidArgumentError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import json
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -48,6 +49,10 @@ def reading(what: str) -> Iterator[None]:
     except NotImplementedError as error:
         raise UnimplementedError(f"this pyarrow cannot read {what}: {error}") from None
     except (OSError, ValueError, import_pyarrow().ArrowException) as error:
+        if "Expected all lists to be of size" in str(error):
+            raise UnimplementedError(
+                f"this pyarrow cannot read the null in a fixed-size list of {what}; upgrade it"
+            ) from None
         if getattr(error, "errno", None) is not None:
             raise UnavailableError(f"cannot read {what}: {error}") from None
         raise DataLossError(f"{what} is damaged: {str(error).strip()}") from None
@@ -78,3 +83,27 @@ def read_footer(file: Any, path: str) -> tuple[Any, bytes]:
     pa = import_pyarrow()
     metadata = pa.parquet.read_metadata(pa.BufferReader(tail))
     return metadata, hashlib.sha256(size.to_bytes(8, "little") + tail).digest()[:8]
+
+
+def open_reader(file: Any, metadata: Any) -> Any:
+    """Returns pyarrow's reader of a file whose footer has been read."""
+    return import_pyarrow().parquet.ParquetFile(
+        file,
+        metadata=metadata,
+        pre_buffer=False,
+        coerce_int96_timestamp_unit="us",  # Spark's own. As nanoseconds, the year 9999 would wrap.
+        page_checksum_verification=True,
+    )
+
+
+def range_index(metadata: Any) -> dict[str, range]:
+    """Returns pandas' named index, if it is a range, which pandas stores only as a note."""
+    note = (metadata.metadata or {}).get(b"pandas", b"")
+    indexes = json.loads(note).get("index_columns", ()) if b'"range"' in note else ()
+    ranges = {
+        index["name"]: range(index["start"], index["stop"], index["step"])
+        for index in indexes
+        if isinstance(index, dict) and isinstance(index.get("name"), str)
+    }
+    # A table that was cut after pandas made it keeps a note that no longer holds.
+    return {name: rows for name, rows in ranges.items() if len(rows) == metadata.num_rows}

@@ -27,18 +27,19 @@ def _is_data(name: str) -> bool:
     return not is_note and not name.endswith((".crc", "_$folder$"))
 
 
-def _refuse_tables(folder: str) -> None:
-    if any(os.path.isdir(os.path.join(folder, log)) for log in ("_delta_log", ".hoodie")):
-        raise InvalidArgumentError(
-            f"{folder} is a Delta or Hudi table, whose folder also keeps deleted rows; give the "
-            "list of its current files"
-        )
+def _refuse_tables(files: list[str]) -> None:
+    folders = {os.path.dirname(path) for path in files}
+    for folder in sorted({*folders, *(str(up) for own in folders for up in PurePath(own).parents)}):
+        if any(os.path.isdir(os.path.join(folder, log)) for log in ("_delta_log", ".hoodie")):
+            raise InvalidArgumentError(
+                f"{folder} is a Delta or Hudi table, whose folder also keeps deleted rows; give "
+                "the list of its current files"
+            )
 
 
 def _walk(folder: str, above: frozenset[str] = frozenset()) -> Iterator[str]:
     if (real := os.path.realpath(folder)) in above:
         raise InvalidArgumentError(f"{folder} is a link to a folder that it is in")
-    _refuse_tables(folder)
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     except PermissionError as error:
@@ -57,34 +58,36 @@ def _expand(given: str) -> tuple[str, list[str]]:
         return os.path.abspath(path), list(_walk(os.path.abspath(path)))
     if os.path.exists(path):
         return os.path.dirname(os.path.abspath(path)), [os.path.abspath(path)]
-    magic = re.search(r"[*?[]", path)
-    if magic is None:
+    if not re.search(r"[*?[]", path):
         raise NotFoundError(f"there is no file or folder {given}")
-    root = os.path.abspath(os.path.dirname(path[: magic.start()]))
-    _refuse_tables(root)
+    # What exists is taken as it is, whatever is in its name.
+    root = next(str(up) for up in PurePath(os.path.abspath(path)).parents if os.path.isdir(up))
+    pattern = os.path.join(glob.escape(root), os.path.relpath(path, root))
     files: list[str] = []
-    for match in sorted(map(os.path.abspath, glob.glob(path, recursive=True)), key=PurePath):
+    for match in sorted(map(os.path.abspath, glob.glob(pattern, recursive=True)), key=PurePath):
         if all(_is_data(name) for name in PurePath(os.path.relpath(match, root)).parts):
             files += _walk(match) if os.path.isdir(match) else [match]
     return root, list(dict.fromkeys(files))  # "**" matches a folder, and also what is in it.
 
 
-def list_files(paths: Any) -> tuple[str, list[str]]:
-    """Returns the folder that all of `paths` are in, and their files, by absolute path."""
+def list_files(paths: Any) -> tuple[list[str], dict[str, list[str]]]:
+    """Returns the files by absolute path, and for each the keys of the folders below `paths`."""
     is_one = isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable)
     listed = [paths] if is_one else sorted(paths) if isinstance(paths, set) else list(paths)
     if not listed:
         raise InvalidArgumentError("from_parquet got an empty list of files")
-    roots, files = [], []
+    files, keys = [], {}
     for given in listed:
         if not isinstance(given, str | bytes | os.PathLike):
             raise ArgumentTypeError(f"from_parquet takes paths, not a {type(given).__name__}")
         root, found = _expand(os.fsdecode(given))
         if not found:
             raise NotFoundError(f"there are no data files in {os.fsdecode(given)}")
-        roots.append(root)
+        if not os.path.isfile(os.path.expanduser(os.fsdecode(given))):
+            _refuse_tables(found)
         files += found
-    return os.path.commonpath(roots), files
+        keys.update({path: list(partition_of(path[len(root) :])) for path in found})
+    return files, keys
 
 
 def partition_of(path: str) -> dict[str, str | None]:

@@ -8,9 +8,17 @@ import itertools
 import os
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from shardwise._core.errors import DataLossError, Error, FailedPreconditionError
 from shardwise._data.arrow import from_arrow
-from shardwise._data.parquet.footers import import_pyarrow, open_file, read_footer, reading
+from shardwise._data.parquet.footers import (
+    import_pyarrow,
+    open_file,
+    open_reader,
+    read_footer,
+    reading,
+)
 from shardwise._data.parquet.schemas import CommonSchema, lacks_a_type
 
 _FOOTERS_KEPT = 8
@@ -21,8 +29,9 @@ class File(NamedTuple):
 
     path: str
     stamp: bytes
-    groups: list[int]  # The numbers of its row groups that have rows.
+    groups: list[tuple[int, int]]  # The number and the first row of each that has rows.
     partition: dict[str, Any]  # The values of the columns that its folders give.
+    index: dict[str, range]  # Those of a column that only pandas' note gives.
 
 
 def _changed(path: str, how: str) -> FailedPreconditionError:
@@ -65,8 +74,12 @@ class RowGroups:
         pa = import_pyarrow()
         number = bisect.bisect(self._ends, part)
         file, types = self._files[number], _types(self._schema)
-        stored = [name for name in types if name not in file.partition]
-        table = _decode(file, file.groups[part - self._ends[number]], stored)
+        stored = [name for name in types if name not in file.partition and name not in file.index]
+        group, first = file.groups[part - self._ends[number]]
+        table = _decode(file, group, stored)
+        for name, values in file.index.items():
+            own = values[first : first + len(table)]
+            table = table.append_column(name, [np.arange(own.start, own.stop, own.step)])
         for name in (name for name in self._untyped if lacks_a_type(table[name].type)):
             typed = pa.array(table[name].to_pylist(), types[name])
             table = table.set_column(table.schema.get_field_index(name), name, typed)
@@ -88,9 +101,7 @@ def _decode(file: File, group: int, columns: list[str]) -> Any:
         version = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         metadata = _metadata(file.path, file.stamp, version)
         with open_file(file.path) as source:
-            reader = import_pyarrow().parquet.ParquetFile(
-                source, metadata=metadata, pre_buffer=False, page_checksum_verification=True
-            )
+            reader = open_reader(source, metadata)
             try:
                 with reading(f"row group {group} of {file.path}"):
                     return reader.read_row_group(group, columns)

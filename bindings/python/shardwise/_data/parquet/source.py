@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import os
 import warnings
 from collections.abc import Iterable, Mapping
@@ -13,7 +14,14 @@ from shardwise._core.abi import lib
 from shardwise._core.errors import DataLossError, InvalidArgumentError
 from shardwise._data.arrow import column_names, from_arrow
 from shardwise._data.parquet import listing
-from shardwise._data.parquet.footers import import_pyarrow, open_file, read_footer, reading
+from shardwise._data.parquet.footers import (
+    import_pyarrow,
+    open_file,
+    open_reader,
+    range_index,
+    read_footer,
+    reading,
+)
 from shardwise._data.parquet.row_groups import File, RowGroups
 from shardwise._data.parquet.schemas import CommonSchema
 
@@ -29,6 +37,7 @@ class _Scanned(NamedTuple):
     path: str
     stamp: bytes
     rows: list[int]  # Of each row group.
+    index: dict[str, range]
 
 
 def _scan_one(path: str) -> tuple[_Scanned, Any] | None:
@@ -37,7 +46,11 @@ def _scan_one(path: str) -> tuple[_Scanned, Any] | None:
             return None
         metadata, stamp = read_footer(file, path)
         rows = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
-        return _Scanned(path, stamp, rows), metadata.schema.to_arrow_schema()
+        schema = open_reader(file, metadata).schema_arrow
+        index = {k: v for k, v in range_index(metadata).items() if k not in schema.names}
+        for name in index:
+            schema = schema.append(import_pyarrow().field(name, "int64"))
+        return _Scanned(path, stamp, rows, index), schema
 
 
 def _scan(paths: list[str], schema: CommonSchema) -> list[_Scanned]:
@@ -112,11 +125,11 @@ def from_parquet(paths: Any, columns: Iterable[str] | None, fill: Any) -> Any:
     """See Dataset.from_parquet."""
     import_pyarrow()
     wanted = column_names(columns)
-    root, listed = listing.list_files(paths)
+    listed, keys_of = listing.list_files(paths)
     schema = CommonSchema(wanted)
     scanned = _scan(listed, schema)
     found = [file.path for file in scanned]
-    below = {key for path in found for key in listing.partition_of(path[len(root) :])}
+    below = {key for path in found for key in keys_of[path]}
     keys = [key for key in (wanted or sorted(below)) if key not in schema.types]
     partitions = _partitions(found, keys, schema)
     if not schema.types:
@@ -130,8 +143,10 @@ def from_parquet(paths: Any, columns: Iterable[str] | None, fill: Any) -> Any:
 
     files = []
     parts: list[_calls.sw_part] = []
-    for (path, stamp, rows), partition in zip(scanned, partitions, strict=True):
-        files.append(File(path, stamp, [group for group, n in enumerate(rows) if n], partition))
+    for (path, stamp, rows, index), partition in zip(scanned, partitions, strict=True):
+        firsts = itertools.accumulate(rows[:-1], initial=0)
+        groups = [(group, first) for group, first in enumerate(firsts) if rows and rows[group]]
+        files.append(File(path, stamp, groups, partition, index))
         digest = hashlib.sha256(stamp + ascii(sorted(partition.items())).encode()).digest()
         whole = int.from_bytes(digest[:8], "little")
         parts += [{"rows": n, "file": os.fsencode(path), "stamp": whole} for n in rows if n]
