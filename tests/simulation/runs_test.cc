@@ -70,7 +70,7 @@ TEST(Runs, TwoWorkersDecodeEachPartLittleMoreThanOnce) {
       job.Map(world, seed % 3 == 1);
     }
     job.ExpectEachRow(world, 1);
-    EXPECT_LE(job.opened, 1.3 * static_cast<double>(job.seen->shape()[0] / kRows)) << seed;
+    EXPECT_LE(job.opened * kRows * 10, job.seen->shape()[0] * 13) << seed;
     EXPECT_GT(
         std::min(world.Counter("worker:0", "completed"), world.Counter("worker:1", "completed")),
         *job.batches.Cardinality() / 3);

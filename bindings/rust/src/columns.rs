@@ -225,6 +225,8 @@ impl Value {
     ///
     /// These must point to such structs, which are overwritten, and are the caller's to release.
     pub unsafe fn to_arrow(&self, schema: *mut c_void, array: *mut c_void) -> Result<()> {
-        unsafe { call!(sw_value_to_arrow(RawValue::new(self)?.as_ptr(), schema.cast(), array.cast())) }
+        unsafe {
+            call!(sw_value_to_arrow(RawValue::new(self)?.as_ptr(), schema.cast(), array.cast()))
+        }
     }
 }

@@ -131,7 +131,13 @@ impl Dataset {
             ..Default::default()
         };
         unsafe {
-            make!(sw_dataset_distribute_with_options(self.as_ptr(), workers, index, replicas, &options))
+            make!(sw_dataset_distribute_with_options(
+                self.as_ptr(),
+                workers,
+                index,
+                replicas,
+                &options
+            ))
         }
     }
 

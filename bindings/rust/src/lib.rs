@@ -56,7 +56,9 @@ pub use coordinator::{
     Coordinator, CoordinatorBuilder, CoordinatorOptions, PerWorkerValues, RemoteValue, Updates,
     fetch,
 };
-pub use dataset::{ArrowOptions, AutoShardPolicy, Cardinality, Dataset, DatasetIterator, Elements, Part};
+pub use dataset::{
+    ArrowOptions, AutoShardPolicy, Cardinality, Dataset, DatasetIterator, Elements, Part,
+};
 pub use dtensor::{DTensor, Distribution, Random};
 pub use error::{Code, Error, Result};
 pub use exchange::{Lookup, Missing, Pooling, Pulled, pull, push};

@@ -6,7 +6,7 @@ use std::ptr::{null, null_mut};
 use crate::ffi::{Output, chars, signed};
 use crate::sys::sw_table_options;
 use crate::value::RawValue;
-use crate::{Strings, DType, Distribution, Error, Optimizer, Result, Tensor, Value, push};
+use crate::{DType, Distribution, Error, Optimizer, Result, Strings, Tensor, Value, push};
 
 /// How to make a [`Table`]. `docs/tables.md` explains each choice.
 #[derive(Clone, Debug, Default)]

@@ -9,8 +9,8 @@ pub use convert::FromValue;
 pub(crate) use raw::{RawValue, utf8};
 
 use crate::{
-    DTensor, Dataset, DatasetIterator, Error, Function, PerWorkerValues, Ragged, RaggedSpec, RemoteValue, Result, Strings,
-    Table, Tensor, TensorSpec, Variable,
+    DTensor, Dataset, DatasetIterator, Error, Function, PerWorkerValues, Ragged, RaggedSpec,
+    RemoteValue, Result, Strings, Table, Tensor, TensorSpec, Variable,
 };
 
 /// A leaf, or a tuple, list or dict of values, nested up to 64 deep.

@@ -9,7 +9,7 @@ from shardwise._core.abi import lib, raw
 from shardwise._core.arrays import as_dtype, dtype_number, numpy_dtype
 from shardwise._core.errors import InvalidArgumentError
 
-_ITEMS = {str: lib.SW_ITEMS_TEXT, bytes: lib.SW_ITEMS_BYTES}
+_ITEMS: dict[type, int] = {str: lib.SW_ITEMS_TEXT, bytes: lib.SW_ITEMS_BYTES}
 
 
 def _extents(shape: Any) -> tuple[int | None, ...]:

@@ -60,8 +60,11 @@ impl Dataset {
     /// crate's `FFI_ArrowArrayStream`. It is taken over, and left marked as released.
     pub unsafe fn from_arrow(stream: *mut c_void, options: &ArrowOptions) -> Result<Self> {
         let (columns, fill) = (RawValue::new(&options.columns)?, RawValue::new(&options.fill)?);
-        let options =
-            sw_arrow_options { columns: columns.as_ptr(), fill: fill.as_ptr(), ..Default::default() };
+        let options = sw_arrow_options {
+            columns: columns.as_ptr(),
+            fill: fill.as_ptr(),
+            ..Default::default()
+        };
         unsafe { make!(sw_dataset_from_arrow(stream.cast(), &options)) }
     }
 

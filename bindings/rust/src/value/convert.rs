@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    DTensor, Dataset, DatasetIterator, Function, PerWorkerValues, Ragged, RaggedSpec, RemoteValue, Result, Strings, Table,
-    Tensor, TensorSpec, Value, Variable,
+    DTensor, Dataset, DatasetIterator, Function, PerWorkerValues, Ragged, RaggedSpec, RemoteValue,
+    Result, Strings, Table, Tensor, TensorSpec, Value, Variable,
 };
 
 /// A type that a [`Value`] may convert to: the inverse of `Into<Value>`.

@@ -11,7 +11,8 @@ fn lists(values: impl Into<Value>, offsets: &[i64]) -> Result<Ragged> {
 
 #[test]
 fn strings_and_lists_pass_through_a_map_of_rows() -> Result<()> {
-    let columns = (Strings::new(["a", "", "zoë"])?, lists(Tensor::vector([1, 2, 3])?, &[0, 1, 1, 3])?);
+    let columns =
+        (Strings::new(["a", "", "zoë"])?, lists(Tensor::vector([1, 2, 3])?, &[0, 1, 1, 3])?);
     let batches = Dataset::from_numpy(columns)?.map(|row: Value| Ok(row))?.batch(3, false)?;
     let (names, tags): (Strings, Ragged) = batches.at(0)?;
     assert_eq!(names.to_strings()?, ["a", "", "zoë"]);
@@ -56,7 +57,8 @@ fn parts_shard_by_file_with_equal_steps() -> Result<()> {
     let open = |part: usize| Tensor::vector(vec![part as i64; [6, 2][part]]);
     let steps = Dataset::from_parts(&parts, open)?.batch(2, false)?;
     let steps = steps.distribute(AutoShardPolicy::File, 2, 1, 1, true)?;
-    let rows: Result<Vec<_>> = steps.elements::<(Tensor,)>()?.map(|s| Ok(s?.0.shape()[0])).collect();
+    let rows: Result<Vec<_>> =
+        steps.elements::<(Tensor,)>()?.map(|s| Ok(s?.0.shape()[0])).collect();
     assert_eq!(rows?, [1, 1, 0, 0, 0, 0]);
     Ok(())
 }
@@ -67,7 +69,8 @@ fn failed_calls_of_a_parallel_map_are_skipped_and_counted() -> Result<()> {
         n if n % 2 == 0 => Err(Error::new(Code::InvalidArgument, "even")),
         n => Ok(n),
     })?;
-    let kept = Dataset::range(0, 7, 1)?.map_parallel(&odd, (), 3)?.ignore_errors(None)?.iterate()?;
+    let kept =
+        Dataset::range(0, 7, 1)?.map_parallel(&odd, (), 3)?.ignore_errors(None)?.iterate()?;
     let numbers: Result<Vec<i64>> = kept.elements::<Tensor>().map(|n| n?.item()).collect();
     assert_eq!((numbers?, kept.ignored_errors()?), (vec![1, 3, 5], 4));
     Ok(())

@@ -31,7 +31,7 @@ class File(NamedTuple):
     stamp: bytes
     groups: list[tuple[int, int]]  # The number and the first row of each that has rows.
     partition: dict[str, Any]  # The values of the columns that its folders give.
-    index: dict[str, range]  # Those of a column that only pandas' note gives.
+    ranges: dict[str, range]  # Those of a column that only pandas' note gives.
 
 
 def _changed(path: str, how: str) -> FailedPreconditionError:
@@ -74,10 +74,10 @@ class RowGroups:
         pa = import_pyarrow()
         number = bisect.bisect(self._ends, part)
         file, types = self._files[number], _types(self._schema)
-        stored = [name for name in types if name not in file.partition and name not in file.index]
+        stored = [name for name in types if name not in file.partition and name not in file.ranges]
         group, first = file.groups[part - self._ends[number]]
         table = _decode(file, group, stored)
-        for name, values in file.index.items():
+        for name, values in file.ranges.items():
             own = values[first : first + len(table)]
             table = table.append_column(name, [np.arange(own.start, own.stop, own.step)])
         for name in (name for name in self._untyped if lacks_a_type(table[name].type)):

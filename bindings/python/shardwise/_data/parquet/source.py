@@ -37,7 +37,7 @@ class _Scanned(NamedTuple):
     path: str
     stamp: bytes
     rows: list[int]  # Of each row group.
-    index: dict[str, range]
+    ranges: dict[str, range]
 
 
 def _scan_one(path: str) -> tuple[_Scanned, Any] | None:

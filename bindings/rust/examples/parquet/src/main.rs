@@ -31,7 +31,9 @@ fn decode(group: &RowGroup, columns: &[String]) -> shardwise::Result<Dataset> {
         .with_row_groups(vec![group.number])
         .with_batch_size(1 << 20)
         .build()
-        .map_err(|error| shardwise::Error::new(Code::DataLoss, format!("{}: {error}", group.path)))?;
+        .map_err(|error| {
+            shardwise::Error::new(Code::DataLoss, format!("{}: {error}", group.path))
+        })?;
     let mut stream = FFI_ArrowArrayStream::new(Box::new(reader));
     // SAFETY: it is an ArrowArrayStream, which does nothing on drop once it has been taken over.
     unsafe { Dataset::from_arrow((&raw mut stream).cast(), &ArrowOptions::default()) }
@@ -43,7 +45,9 @@ fn from_parquet(paths: &[String], columns: Vec<String>) -> Result<Dataset, Box<d
         let file = File::open(path)?;
         let footer = ArrowReaderMetadata::load(&file, Default::default())?;
         for (number, group) in footer.metadata().row_groups().iter().enumerate() {
-            parts.push(Part::new(group.num_rows().try_into()?).file(path).stamp(file.metadata()?.len()));
+            parts.push(
+                Part::new(group.num_rows().try_into()?).file(path).stamp(file.metadata()?.len()),
+            );
             groups.push(RowGroup { path: path.clone(), footer: footer.clone(), number });
         }
     }
@@ -55,7 +59,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let [id, name, tags, paths @ ..] = &arguments[..] else {
         return Err("give the names of three columns, and then the files".into());
     };
-    let batches = from_parquet(paths, arguments[..3].to_vec())?.shuffle(0, None)?.batch(256, false)?;
+    let batches =
+        from_parquet(paths, arguments[..3].to_vec())?.shuffle(0, None)?.batch(256, false)?;
     let (mut rows, mut sum, mut bytes, mut items) = (0, 0, 0, 0);
     for batch in batches.elements::<Value>()? {
         let batch = batch?;
