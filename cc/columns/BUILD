@@ -6,14 +6,14 @@ cc_library(
     name = "columns",
     srcs = [
         "leaf_spec.cc",
+        "packed_rows.cc",
         "ragged.cc",
-        "records.cc",
         "rows.cc",
     ],
     hdrs = [
         "leaf_spec.h",
+        "packed_rows.h",
         "ragged.h",
-        "records.h",
         "rows.h",
     ],
     deps = [

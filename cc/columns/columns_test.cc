@@ -3,7 +3,7 @@
 #include "cc/base/testing.h"
 #include "cc/columns/arrow.h"
 #include "cc/columns/leaf_spec.h"
-#include "cc/columns/records.h"
+#include "cc/columns/packed_rows.h"
 #include "cc/columns/rows.h"
 
 namespace shardwise {
@@ -55,11 +55,11 @@ TEST(Rows, TakingStackingAndRecordsAgreeWithRowByRow) {
     std::mt19937 random(seed);
     const Numbers sizes = {1, 37, 600};
     std::vector<std::vector<Value>> tables;
-    std::vector<Records> records;
+    std::vector<PackedRows> records;
     std::atomic<int64_t> usual_bytes = 0;
     for (const int64_t size : sizes) {
       std::vector<Value> copy = tables.emplace_back(RandomColumns(random, size));
-      records.push_back(Records::Pack(copy, usual_bytes).value());
+      records.push_back(PackedRows::Pack(copy, usual_bytes).value());
       EXPECT_EQ(Text(copy[1]), Text(tables.back()[1]));
     }
     std::vector<uint32_t> sources(1 + seed * seed * 23);
@@ -69,7 +69,7 @@ TEST(Rows, TakingStackingAndRecordsAgreeWithRowByRow) {
       rows.push_back(static_cast<int64_t>(random() % sizes[source]));
     }
     const auto packed =
-        Records::Take({records.data(), &records[1], &records[2]}, sources, rows).value();
+        PackedRows::Take({records.data(), &records[1], &records[2]}, sources, rows).value();
     for (size_t i = 0; i < packed.size(); ++i) {
       std::vector<Value> each;
       std::vector<const Value*> pointers;

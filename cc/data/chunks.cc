@@ -30,7 +30,7 @@ bool AreNulls(const Value& nulls) {
 absl::Status Chunks::PackRows(std::atomic<int64_t>& usual_bytes) {
   for (size_t i = 0; i < pieces_.size(); ++i) {
     if (pieces_[i].records) continue;
-    SW_ASSIGN_OR_RETURN(pieces_[i].records, Records::Pack(pieces_[i].leaves, usual_bytes));
+    SW_ASSIGN_OR_RETURN(pieces_[i].records, PackedRows::Pack(pieces_[i].leaves, usual_bytes));
   }
   return absl::OkStatus();
 }
@@ -103,12 +103,12 @@ const std::string* Picker::Add(const Chunks& chunks, int64_t row) {
 }
 
 absl::StatusOr<Value> Picker::Finish(const Value& row_specs) const {
-  std::vector<const Records*> packed;
+  std::vector<const PackedRows*> packed;
   for (const Chunks::Piece* piece : pieces_) {
     if (piece->records) packed.push_back(&*piece->records);
   }
   if (packed.size() == pieces_.size()) {
-    SW_ASSIGN_OR_RETURN(const std::vector<Value> leaves, Records::Take(packed, sources_, rows_));
+    SW_ASSIGN_OR_RETURN(const std::vector<Value> leaves, PackedRows::Take(packed, sources_, rows_));
     return PackAs(row_specs, leaves);
   }
   std::vector<absl::StatusOr<Value>> taken(pieces_[0]->leaves.size());

@@ -14,7 +14,7 @@
 #include "absl/types/span.h"
 #include "cc/base/value.h"
 #include "cc/columns/arrow.h"
-#include "cc/columns/records.h"
+#include "cc/columns/packed_rows.h"
 
 namespace shardwise::data {
 
@@ -37,7 +37,7 @@ class Chunks {
   int64_t rows() const { return starts_.back(); }
   const Value& row_specs() const { return row_specs_; }
 
-  // Makes Records of each piece, for reading in any order. Only the first call does anything.
+  // Makes PackedRows of each piece, for reading in any order. Only the first call does anything.
   absl::Status PackRows(std::atomic<int64_t>& usual_bytes);
 
  private:
@@ -46,7 +46,7 @@ class Chunks {
   struct Piece {
     std::vector<Value> leaves;
     Value nulls;
-    std::optional<Records> records = std::nullopt;
+    std::optional<PackedRows> records = std::nullopt;
   };
 
   Value row_specs_;

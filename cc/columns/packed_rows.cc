@@ -1,4 +1,4 @@
-#include "cc/columns/records.h"
+#include "cc/columns/packed_rows.h"
 
 #include <algorithm>
 #include <array>
@@ -68,10 +68,10 @@ absl::StatusOr<Value> MoveInto(const Value& column, const Tensor& memory, int64_
 
 }  // namespace
 
-absl::StatusOr<Records> Records::Pack(std::vector<Value>& columns,
-                                      std::atomic<int64_t>& usual_bytes) {
+absl::StatusOr<PackedRows> PackedRows::Pack(std::vector<Value>& columns,
+                                            std::atomic<int64_t>& usual_bytes) {
   const int64_t rows = NumRows(columns[0]);
-  Records packed;
+  PackedRows packed;
   std::vector<Tensor> dense;
   for (size_t i = 0; i < columns.size(); ++i) {
     const Tensor* tensor = columns[i].is_tensor() ? &columns[i].tensor() : nullptr;
@@ -132,10 +132,10 @@ absl::StatusOr<Records> Records::Pack(std::vector<Value>& columns,
   return packed;
 }
 
-absl::StatusOr<std::vector<Value>> Records::Take(absl::Span<const Records* const> tables,
-                                                 absl::Span<const uint32_t> sources,
-                                                 absl::Span<const int64_t> rows) {
-  const Records& layout = *tables[0];
+absl::StatusOr<std::vector<Value>> PackedRows::Take(absl::Span<const PackedRows* const> tables,
+                                                    absl::Span<const uint32_t> sources,
+                                                    absl::Span<const int64_t> rows) {
+  const PackedRows& layout = *tables[0];
   std::vector<absl::StatusOr<Value>> taken(layout.columns_.size());
   std::vector<char*> outs;
   for (const Field& field : layout.fields_) {
@@ -148,7 +148,7 @@ absl::StatusOr<std::vector<Value>> Records::Take(absl::Span<const Records* const
   }
   const auto take_other = [&](size_t i) {
     std::vector<const Value*> columns;
-    for (const Records* table : tables) columns.push_back(&table->columns_[layout.others_[i]]);
+    for (const PackedRows* table : tables) columns.push_back(&table->columns_[layout.others_[i]]);
     taken[layout.others_[i]] = TakeRows(columns, sources, rows);
   };
   const int64_t size = layout.size_;

@@ -1,8 +1,8 @@
 // Columns laid out row by row, for reading in random order. A row then costs a few cache misses,
 // and not one for each column.
 
-#ifndef SHARDWISE_CC_COLUMNS_RECORDS_H_
-#define SHARDWISE_CC_COLUMNS_RECORDS_H_
+#ifndef SHARDWISE_CC_COLUMNS_PACKED_ROWS_H_
+#define SHARDWISE_CC_COLUMNS_PACKED_ROWS_H_
 
 #include <atomic>
 #include <cstdint>
@@ -16,18 +16,18 @@
 namespace shardwise {
 
 // A record has a row's narrow arrays side by side. Immutable.
-class Records {
+class PackedRows {
  public:
   // Copies columns of equal length, and replaces each by one with the same rows that does not keep
   // the old memory alive. On an error they are unchanged.
   //
   // Calls that share `usual_bytes`, which starts at 0, ask for buffers of one size where they can.
   // The pool then gives each the memory of an earlier one, and does not keep some of every size.
-  static absl::StatusOr<Records> Pack(std::vector<Value>& columns,
-                                      std::atomic<int64_t>& usual_bytes);
+  static absl::StatusOr<PackedRows> Pack(std::vector<Value>& columns,
+                                         std::atomic<int64_t>& usual_bytes);
 
   // TakeRows for every column, from records of columns that differ only in their number of rows.
-  static absl::StatusOr<std::vector<Value>> Take(absl::Span<const Records* const> tables,
+  static absl::StatusOr<std::vector<Value>> Take(absl::Span<const PackedRows* const> tables,
                                                  absl::Span<const uint32_t> sources,
                                                  absl::Span<const int64_t> rows);
 
@@ -47,4 +47,4 @@ class Records {
 
 }  // namespace shardwise
 
-#endif  // SHARDWISE_CC_COLUMNS_RECORDS_H_
+#endif  // SHARDWISE_CC_COLUMNS_PACKED_ROWS_H_
