@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "cc/base/status.h"
-#include "cc/data/failures.h"
 #include "cc/data/functions.h"
 #include "cc/data/stages.h"
 
@@ -98,7 +97,7 @@ class ParallelStream final : public Stream {
     const auto depth = static_cast<size_t>(stage_.recipe().settings[0]);
     while (want_value && !drained_ && started_.size() <= depth) {
       const Result next = input_->Next(walk, true);
-      drained_ = next.ok() ? !next->has_value() : !IsOfElement(next.status());
+      drained_ = IsLast(next);
       if (!next.ok()) {
         started_.push_back({callers_.Start(stage_, next.status()), std::nullopt});
       } else if (const std::optional<Element>& element = *next) {

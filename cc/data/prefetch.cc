@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "cc/base/status.h"
-#include "cc/data/failures.h"
 #include "cc/data/stage.h"
 
 namespace shardwise::data {
@@ -15,10 +14,6 @@ namespace {
 
 // How often a prefetch thread that waits for another one checks whether it should stop.
 constexpr std::chrono::milliseconds kStopCheckInterval{50};
-
-bool IsLast(const Stream::Result& next) {
-  return next.ok() ? !next->has_value() : !IsOfElement(next.status());
-}
 
 struct Queue {
   struct Entry {
@@ -31,7 +26,7 @@ struct Queue {
     walk.stop = &stop;
     for (bool more = true; more;) {
       Stream::Result next = Compute(source, walk);
-      more = !IsLast(next);
+      more = !Stream::IsLast(next);
       std::unique_lock lock(mutex);
       ready.push_back({std::move(next), std::exchange(walk.ignored_errors, 0)});
       changed.notify_all();

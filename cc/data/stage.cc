@@ -8,6 +8,7 @@
 #include "cc/base/status.h"
 #include "cc/data/dataset.h"
 #include "cc/data/elements.h"
+#include "cc/data/failures.h"
 #include "cc/data/part_cache.h"
 #include "cc/data/permutation.h"
 #include "cc/data/stages.h"
@@ -132,6 +133,10 @@ Stream::Result Stream::Next(Walk& walk, bool want_value) {
   Result result = Produce(walk, want_value);
   ended_ = result.ok() && !result->has_value();
   return result;
+}
+
+bool Stream::IsLast(const Result& next) {
+  return next.ok() ? !next->has_value() : !IsOfElement(next.status());
 }
 
 Stage::Stage(Recipe recipe) : recipe_(std::move(recipe)), fingerprint_(HashRecipe(recipe_)) {

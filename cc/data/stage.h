@@ -155,6 +155,9 @@ class Stream {
   // and the stream goes on; after any other it must be dropped.
   Result Next(Walk& walk, bool want_value);
 
+  // Whether nothing follows `next`: it is the end, or an error that is not one element's own.
+  static bool IsLast(const Result& next);
+
   // True when Next would not wait for another thread.
   virtual bool Wait(std::chrono::nanoseconds /*timeout*/) { return true; }
 

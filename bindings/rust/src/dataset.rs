@@ -34,7 +34,8 @@ constants! {
 }
 
 handle! {
-    /// An immutable pipeline whose elements are nests of tensors, strings and lists. Each stage makes a new one.
+    /// An immutable pipeline whose elements are nests of tensors, strings and lists. Each stage
+    /// makes a new one.
     pub struct Dataset(sw_dataset, sw_dataset_release)
 }
 display!(Dataset, sw_dataset_to_string);
