@@ -5,9 +5,11 @@ SHARDWISE_1.0 {
 
 SHARDWISE_1.1 {
   global:
+    sw_checkpoint_exists;
     sw_checkpoint_read_state;
     sw_coordinator_create_table;
     sw_coordinator_restore_with_options;
+    sw_coordinator_start_save;
     sw_dataset_distribute_with_options;
     sw_dataset_from_arrow;
     sw_dataset_from_parts;
@@ -31,7 +33,11 @@ SHARDWISE_1.1 {
     sw_push;
     sw_restore_with_options;
     sw_rules_shipped;
+    sw_saving_is_done;
+    sw_saving_release;
+    sw_saving_wait;
     sw_server_create_with_options;
+    sw_start_save;
     sw_table_assign;
     sw_table_contains;
     sw_table_create;
@@ -61,4 +67,5 @@ SHARDWISE_1.1 {
     sw_variable_set_learning_rate;
     sw_variable_slots;
     sw_variable_steps;
+    sw_wait_for_saves;
 } SHARDWISE_1.0;

@@ -130,6 +130,16 @@ sw_error* sw_rules_shipped(sw_value** out) {
 
 void sw_rules_release(sw_rules* rules) { Release(rules); }
 
+sw_error* sw_checkpoint_exists(const char* path, size_t path_size, uint8_t* out_exists) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(out_exists);
+    SW_ASSIGN_OR_RETURN(const std::string place, PathArg(path, path_size));
+    SW_ASSIGN_OR_RETURN(const bool exists, CheckpointExists(place));
+    *out_exists = static_cast<uint8_t>(exists);
+    return absl::OkStatus();
+  });
+}
+
 sw_error* sw_checkpoint_open(const char* path, size_t path_size,
                              const sw_checkpoint_options* options, sw_checkpoint** out) {
   return Guard([&]() -> absl::Status {

@@ -13,6 +13,7 @@ namespace shardwise::c_api {
 
 SW_DEFINE_HANDLE(sw_rules, Rules);
 SW_DEFINE_HANDLE(sw_checkpoint, Checkpoint);
+SW_DEFINE_HANDLE(sw_saving, std::shared_ptr<Saving>);
 
 // Each takes null.
 ProgressCallback ProgressArg(const sw_function* progress);

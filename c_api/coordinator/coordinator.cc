@@ -174,6 +174,17 @@ sw_error* sw_coordinator_save(sw_coordinator* coordinator, const sw_scope* scope
   });
 }
 
+sw_error* sw_coordinator_start_save(sw_coordinator* coordinator, const sw_scope* scope,
+                                    const char* path, size_t path_size, const sw_value* state,
+                                    const sw_save_options* options, sw_saving** out) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(coordinator, state, out);
+    SW_ASSIGN_OR_RETURN(const std::string where, TextArg(path, path_size, "path"));
+    SW_ASSIGN_OR_RETURN(const SaveOptions read, SaveOptionsArg(options));
+    return Give(Unwrap(coordinator)->StartSave(ScopeArg(scope), where, Unwrap(state), read), out);
+  });
+}
+
 sw_error* sw_coordinator_restore(sw_coordinator* coordinator, const sw_scope* scope,
                                  const char* path, size_t path_size, const sw_value* state,
                                  const sw_function* progress, sw_value** out) {

@@ -31,12 +31,6 @@ inline absl::Status GiveIfInTime(absl::StatusOr<std::optional<Value>> result, sw
   return value ? Give(*std::move(value), out) : absl::OkStatus();
 }
 
-inline absl::Status GiveFlag(absl::StatusOr<bool> result, uint8_t* out) {
-  SW_ASSIGN_OR_RETURN(const bool flag, std::move(result));
-  *out = static_cast<uint8_t>(flag);
-  return absl::OkStatus();
-}
-
 // For a function that has no way to fail. Only a want of memory can stop `body`.
 inline void Quietly(absl::FunctionRef<void()> body) {
   sw_error_release(Guard([&] {

@@ -9,9 +9,12 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <utility>
+
+#include "absl/status/statusor.h"
 
 namespace shardwise {
 
@@ -69,6 +72,9 @@ class ByteBudget {
   const int64_t limit_;
   const Counter used_ = std::make_shared<std::atomic<int64_t>>(0);
 };
+
+// Grants memory, or says why not. Null grants any amount.
+using MemorySource = std::function<absl::StatusOr<ByteBudget::Reservation>(int64_t bytes)>;
 
 }  // namespace shardwise
 

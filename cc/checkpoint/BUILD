@@ -2,32 +2,22 @@
 
 cc_library(
     name = "checkpoint",
-    srcs = [
-        "leaves.cc",
-        "leaves.h",
-        "left_behind.cc",
-        "left_behind.h",
-        "live_source.h",
-        "load_state.cc",
-        "optimizer_state.cc",
-        "optimizer_state.h",
-        "restore.cc",
-        "save.cc",
-        "state_outline.cc",
-        "state_outline.h",
-        "tables.cc",
-        "tables.h",
-    ],
-    hdrs = ["checkpoint.h"],
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
     visibility = [
         "//c_api:__subpackages__",
         "//cc/coordinator:__subpackages__",
+        "//cc/remote:__subpackages__",
         "//cc/server:__subpackages__",
         "//tests/fuzz:__pkg__",
         "//tools:__subpackages__",
     ],
     deps = [
         "//cc/base",
+        "//cc/base:fork",
         "//cc/collective:group",
         "//cc/collective:mesh_group",
         "//cc/context",
@@ -44,17 +34,20 @@ cc_library(
         "//cc/values:scopes",
         "//cc/values:sharded_variable",
         "//cc/values:variable",
+        "@abseil//absl/time",
     ],
 )
 
 cc_test(
     name = "checkpoint_test",
     size = "small",
-    srcs = ["checkpoint_test.cc"],
+    srcs = glob(["*_test.cc"]),
     deps = [
         ":checkpoint",
         "//cc/collective:thread_group",
         "//cc/formats:testing",
+        "//cc/fs:testing",
+        "//cc/reshard",
         "//cc/reshard:verify",
     ],
 )

@@ -9,7 +9,7 @@
 // a variable with an optimizer, are several tensors whose names go on from that.
 //
 // These functions block. If a leaf is on a mesh over a group they are collective: all ranks
-// call them with the same nest, on a file system that they share, and all fail or none does.
+// call them with the same nest, in a store that they share, and all fail or none does.
 
 #ifndef SHARDWISE_CC_CHECKPOINT_CHECKPOINT_H_
 #define SHARDWISE_CC_CHECKPOINT_CHECKPOINT_H_
@@ -22,12 +22,14 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "cc/base/value.h"
+#include "cc/checkpoint/saving.h"
 #include "cc/context/scope.h"
 #include "cc/reshard/readers/checkpoint.h"
 
 namespace shardwise {
 
 class DTensor;
+class ServerLoaders;
 
 struct SaveOptions {
   Metadata metadata;
@@ -43,8 +45,20 @@ struct SaveOptions {
 //
 // A table or variable in host memory, or a sharded variable, is saved as it was at one moment. For
 // one moment across leaves, or on a device or a server, the caller must hold back writes.
+//
+// It first calls WaitForSaves, and returns that error in place of saving.
 absl::Status Save(const Scope& scope, const std::string& path, const Value& state,
                   const SaveOptions& options = {});
+
+// The same, but it returns once the state may change, and writes on a thread of its own, which also
+// calls `progress`. It copies all but tables in this process, which keep only what changes. A
+// collective save has ended when this returns.
+absl::StatusOr<std::shared_ptr<Saving>> StartSave(const Scope& scope, const std::string& path,
+                                                  const Value& state,
+                                                  const SaveOptions& options = {});
+
+// BackgroundSaves::Drain, for all that StartSave has started.
+absl::Status WaitForSaves();
 
 struct RestoreOptions {
   ProgressCallback progress;      // It cannot stop a restore that has begun to change things.
@@ -53,6 +67,7 @@ struct RestoreOptions {
   // If set, hears of saved leaves that are left behind under a none or an empty container, of
   // optimizers that start afresh, and of rows that a table cannot keep.
   Warnings* warnings = nullptr;
+  ServerLoaders* servers = nullptr;  // For a coordinator.
 };
 
 // Reads a checkpoint of any format, and returns `state` with what was saved. Variables, tables

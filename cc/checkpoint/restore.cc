@@ -10,6 +10,7 @@
 #include "cc/base/interrupt.h"
 #include "cc/base/status.h"
 #include "cc/checkpoint/checkpoint.h"
+#include "cc/checkpoint/delegated_loads.h"
 #include "cc/checkpoint/leaves.h"
 #include "cc/checkpoint/left_behind.h"
 #include "cc/checkpoint/optimizer_state.h"
@@ -69,12 +70,13 @@ std::optional<TensorSpec> SpecOfLeaf(const Value& leaf) {
 class Restorer {
  public:
   Restorer(const Scope& scope, const Checkpoint& checkpoint, const Group* group, Progress& progress,
-           Warnings* warnings)
+           const RestoreOptions& options)
       : scope_(scope),
         checkpoint_(checkpoint),
         group_(group),
         progress_(progress),
-        warnings_(warnings) {}
+        warnings_(options.warnings),
+        delegated_(checkpoint, options.servers) {}
 
   // Gives the leaf that takes this one's place.
   absl::StatusOr<Value> Prepare(const std::string& name, const Value& leaf) {
@@ -84,11 +86,8 @@ class Restorer {
       SW_RETURN_IF_ERROR(PrepareOptimizerState({name, leaf}));
       return PrepareArray(*array, leaf);
     }
-    if (auto table = leaf.object<Table>()) {
-      SW_ASSIGN_OR_RETURN(const TableRestore restore,
-                          TableRestore::Prepare(checkpoint_, name, std::move(table), progress_));
-      if (restore.starts_afresh()) afresh_.push_back(name);
-      changes_.emplace_back([this, restore] { return restore.Apply(scope_, warnings_); });
+    if (const auto table = leaf.object<Table>()) {
+      SW_RETURN_IF_ERROR(PrepareTable(name, table));
       return leaf;
     }
     if (leaf.kind() == Value::Kind::kString || leaf.kind() == Value::Kind::kBytes) {
@@ -117,16 +116,40 @@ class Restorer {
     return LeafOfTensor(LeafKind::kBigInt, std::move(text));
   }
 
+  // Follows the last Prepare.
+  absl::Status CheckOnServers() { return delegated_.Check(progress_); }
+
   absl::Status Apply() const {
     const ScopedInterruptCheck uninterrupted;
     for (const auto& change : changes_) SW_RETURN_IF_ERROR(change());
-    if (warnings_ != nullptr && !afresh_.empty()) {
-      warnings_->push_back(FreshSlotsWarning(checkpoint_, afresh_));
-    }
+    SW_RETURN_IF_ERROR(delegated_.Load());
+    Warnings unheard;
+    Warnings& warnings = warnings_ != nullptr ? *warnings_ : unheard;
+    for (const TableRestore& table : tables_)
+      SW_RETURN_IF_ERROR(table.WarnOfLostRows(scope_, warnings));
+    if (!afresh_.empty()) warnings.push_back(FreshSlotsWarning(checkpoint_, afresh_));
     return absl::OkStatus();
   }
 
  private:
+  absl::Status PrepareTable(const std::string& name, const std::shared_ptr<Table>& table) {
+    SW_ASSIGN_OR_RETURN(const TableRestore restore,
+                        TableRestore::Prepare(checkpoint_, name, table));
+    if (restore.starts_afresh()) afresh_.push_back(name);
+    tables_.push_back(restore);
+    changes_.emplace_back([this, restore] { return restore.Reset(scope_); });
+    if (delegated_.TakeTable(*table, restore.loads())) return absl::OkStatus();
+    for (const ShardLoad& load : restore.loads()) {
+      SW_RETURN_IF_ERROR(CheckShardLoad(checkpoint_, load, progress_).status());
+      changes_.emplace_back([this, table, load] {
+        Progress unstoppable;
+        const auto write = [&](const Operation& part) { return table->WriteByKey(scope_, part); };
+        return RunShardLoad(checkpoint_, load, unstoppable, write).status();
+      });
+    }
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<const NamedArray*> Find(const std::string& name, const TensorSpec& wanted) const {
     SW_ASSIGN_OR_RETURN(const NamedArray* array, checkpoint_.Get(name));
     if (Fits(array->spec, wanted)) return array;
@@ -172,9 +195,9 @@ class Restorer {
     if (!saved) afresh_.push_back(leaf.name);
     for (const auto& [part, array] : state) {
       SW_ASSIGN_OR_RETURN(const Tensor initial, InitialValue(array));
-      const NamedArray from =
-          saved ? *checkpoint_.Find(part.name) : NamedArray::Of("", SourceOfTensor(initial));
-      SW_RETURN_IF_ERROR(PrepareArray(from, part.value).status());
+      const NamedArray fresh = NamedArray::Of("", SourceOfTensor(initial));
+      SW_RETURN_IF_ERROR(
+          PrepareArray(saved ? *checkpoint_.Find(part.name) : fresh, part.value).status());
     }
     return absl::OkStatus();
   }
@@ -205,6 +228,8 @@ class Restorer {
   // `shards` has a variable for each local position.
   absl::Status Assign(const NamedArray& array, const Layout& layout,
                       std::vector<std::shared_ptr<AbstractVariable>> shards) {
+    const bool is_saved = &array == checkpoint_.Find(array.name);
+    if (is_saved && delegated_.TakeArray(array, layout, shards)) return absl::OkStatus();
     SW_ASSIGN_OR_RETURN(const SourcePtr source, array.Join());
     const auto discard = [](int64_t, const Region&, absl::string_view) { return absl::OkStatus(); };
     SW_RETURN_IF_ERROR(ScatterShards(*source, layout, kChunkBytes, progress_, discard));
@@ -249,6 +274,8 @@ class Restorer {
   const Group* const group_;
   Progress& progress_;
   Warnings* const warnings_;
+  DelegatedLoads delegated_;
+  std::vector<TableRestore> tables_;
   std::vector<std::string> afresh_;  // The leaves whose optimizers find no state.
   std::vector<std::function<absl::Status()>> changes_;
   std::optional<std::set<std::string>> big_ints_;
@@ -315,10 +342,11 @@ absl::StatusOr<Value> Restore(const Scope& scope, const std::string& path, const
 
   const absl::StatusOr<std::vector<NamedLeaf>> taken = WithTheirParts(scope, *checkpoint, leaves);
   Progress progress(options.progress, taken.ok() ? BytesToRead(*checkpoint, *taken) : 0);
-  Restorer restorer(scope, *checkpoint, group.get(), progress, options.warnings);
+  Restorer restorer(scope, *checkpoint, group.get(), progress, options);
   std::vector<Value> restored;
   absl::Status ready =
       taken.ok() ? CheckLeftBehind(*checkpoint, state, *taken, options) : taken.status();
+  if (ready.ok() && options.servers != nullptr) ready = options.servers->Open(*checkpoint);
   for (size_t i = 0; ready.ok() && i < leaves.size(); ++i) {
     const auto& [name, model] = leaves[i];
     const bool any_int = options.big_ints_as_text && model.kind() == Value::Kind::kInt;
@@ -327,6 +355,7 @@ absl::StatusOr<Value> Restore(const Scope& scope, const std::string& path, const
     ready = Annotate(leaf.status(), "restoring " + QuoteName(name));
     restored.push_back(leaf.value_or(Value()));
   }
+  if (ready.ok()) ready = restorer.CheckOnServers();
   SW_RETURN_IF_ERROR(
       AgreeIfGrouped(group, absl::StrCat("restore ", leaves.size(), " leaves"), ready));
   SW_RETURN_IF_ERROR(AgreeIfGrouped(group, "finish a restore", restorer.Apply()));

@@ -1,17 +1,15 @@
 #include "cc/checkpoint/tables.h"
 
-#include <algorithm>
 #include <cstring>
 
 #include "cc/base/status.h"
 #include "cc/checkpoint/live_source.h"
 #include "cc/checkpoint/optimizer_state.h"
+#include "cc/formats/stored_array.h"
 #include "cc/kernels/update/pool.h"
 
 namespace shardwise {
 namespace {
-
-constexpr int64_t kChunkBytes = int64_t{4} << 20;
 
 constexpr char kAdmissions[] = "admissions";
 constexpr char kEvictions[] = "evictions";
@@ -27,20 +25,18 @@ std::string PartName(const std::string& table, const char* part) {
 }
 
 SourcePtr SourceOfColumn(const Scope& scope, const std::shared_ptr<Table>& table, int64_t shard,
-                         const Column& column, const TableState& state) {
+                         int32_t column, const TensorSpec& spec, int64_t moves) {
   const auto fetch = [=](const Region& region) -> absl::StatusOr<Tensor> {
     Operation read{OpCode::kTableColumn};
-    read.slot = column.number;
+    read.slot = column;
     SW_ASSIGN_OR_RETURN(read.indices, Tensor::FromValues<int64_t>(
-                                          {3}, {region.offset[0], region.extents[0], state.moves}));
+                                          {3}, {region.offset[0], region.extents[0], moves}));
     SW_ASSIGN_OR_RETURN(const std::vector<Tensor> entries, table->Run(scope, {{shard, read}}));
     Shape offset = region.offset;
     offset[0] = 0;
     return entries[0].Slice(offset, region.extents);
   };
-  return std::make_shared<LiveSource>(
-      column.spec(column.is_of_counts() ? state.counted : state.rows),
-      LiveSource::Fetching::kByRegion, fetch);
+  return std::make_shared<LiveSource>(spec, LiveSource::Fetching::kByRegion, fetch);
 }
 
 absl::StatusOr<NamedArray> JoinColumn(std::string name, const Column& column,
@@ -67,59 +63,46 @@ absl::StatusOr<bool> ReadIfThere(const Checkpoint& checkpoint, const std::string
   return true;
 }
 
-// Reads a column to its end, so that its checksums are checked.
-absl::StatusOr<SourcePtr> CheckColumn(const Checkpoint& checkpoint, const std::string& name,
-                                      const TensorSpec& spec, Progress& progress) {
-  SW_ASSIGN_OR_RETURN(const NamedArray* array, checkpoint.Get(name));
-  if (array->spec != spec) {
-    return InvalidArgument("the table needs ", QuoteName(name), " to be ", spec.ToString(),
-                           ", but ", checkpoint.path, " has ", array->spec.ToString());
-  }
-  SW_ASSIGN_OR_RETURN(SourcePtr source, array->Join());
-  SW_RETURN_IF_ERROR(ReadChunks(*source, Region::All(spec.shape), kChunkBytes, progress,
-                                [](const Region&, const char*) { return absl::OkStatus(); }));
-  return source;
-}
-
-// Gives a source's entries in order, some at a time.
-class ColumnReader {
- public:
-  static absl::StatusOr<ColumnReader> Open(const SourcePtr& source) {
-    ColumnReader column;
-    column.spec_ = source->spec();
-    SW_ASSIGN_OR_RETURN(column.reader_, NewOwningReader(source));
-    return column;
-  }
-
-  absl::StatusOr<Tensor> Next(int64_t count) {
-    Region region = Region::All(spec_.shape);
-    region.offset[0] = std::exchange(next_, next_ + count);
-    region.extents[0] = count;
-    SW_ASSIGN_OR_RETURN(Tensor entries, Tensor::Allocate(spec_.dtype, region.extents));
-    SW_RETURN_IF_ERROR(reader_->Read(region, entries.data()));
-    if (next_ == spec_.shape[0]) SW_RETURN_IF_ERROR(reader_->Finish());
-    return entries;
-  }
-
- private:
-  TensorSpec spec_;
-  std::unique_ptr<ArrayReader> reader_;
-  int64_t next_ = 0;
-};
-
 }  // namespace
 
-absl::Status AddTableArrays(const Scope& scope, const std::string& name,
-                            const std::shared_ptr<Table>& table, std::vector<NamedArray>& arrays) {
+TableShardSource SnapshotOfLocalTable(const std::shared_ptr<Table>& table, bool read_once) {
+  const std::shared_ptr<TableSnapshot> snapshot = table->Snapshot();
+  return {snapshot->state(), [=](const Column& column, const TensorSpec& spec) {
+            return SourceOfReads(
+                spec, "memory",
+                [=, number = column.number](int64_t offset, int64_t size, char* out) {
+                  return table->ReadSnapshot(*snapshot, number, offset, size, out, read_once);
+                });
+          }};
+}
+
+absl::StatusOr<std::vector<TableShardSource>> LiveShardsOfTable(
+    const Scope& scope, const std::shared_ptr<Table>& table) {
   SW_ASSIGN_OR_RETURN(const std::vector<TableState> states, table->States(scope));
-  for (const Column& column : table->options().columns()) {
-    std::vector<SourcePtr> shards;
-    for (const TableState& state : states) {
-      shards.push_back(
-          SourceOfColumn(scope, table, static_cast<int64_t>(shards.size()), column, state));
+  std::vector<TableShardSource> shards;
+  for (const TableState& state : states) {
+    const auto shard = static_cast<int64_t>(shards.size());
+    shards.push_back({state, [=](const Column& column, const TensorSpec& spec) {
+                        return SourceOfColumn(scope, table, shard, column.number, spec,
+                                              state.moves);
+                      }});
+  }
+  return shards;
+}
+
+absl::Status AddTableArrays(const std::string& name, const TableOptions& options,
+                            absl::Span<const TableShardSource> shards,
+                            std::vector<NamedArray>& arrays) {
+  std::vector<TableState> states;
+  for (const TableShardSource& shard : shards) states.push_back(shard.state);
+  for (const Column& column : options.columns()) {
+    std::vector<SourcePtr> sources;
+    for (const auto& [state, source_of] : shards) {
+      sources.push_back(
+          source_of(column, column.spec(column.is_of_counts() ? state.counted : state.rows)));
     }
     SW_ASSIGN_OR_RETURN(NamedArray array,
-                        JoinColumn(PartName(name, column.name), column, std::move(shards)));
+                        JoinColumn(PartName(name, column.name), column, std::move(sources)));
     arrays.push_back(std::move(array));
   }
   const auto add = [&](const char* part, absl::StatusOr<Tensor> tensor) {
@@ -136,7 +119,7 @@ absl::Status AddTableArrays(const Scope& scope, const std::string& name,
   SW_RETURN_IF_ERROR(add(kSeed, Tensor::FromValues<int64_t>({2}, recipe.seed)));
   SW_RETURN_IF_ERROR(add(
       kInitializer, Tensor::FromValues<double>({3}, {distribution, recipe.first, recipe.second})));
-  if (!table->options().optimizer) return absl::OkStatus();
+  if (!options.optimizer) return absl::OkStatus();
   return add(kLearningRateName, Tensor::FromValues<double>({}, {total.learning_rate}));
 }
 
@@ -153,8 +136,7 @@ std::vector<const NamedArray*> SavedPartsOfTable(const Checkpoint& checkpoint,
 
 absl::StatusOr<TableRestore> TableRestore::Prepare(const Checkpoint& checkpoint,
                                                    const std::string& name,
-                                                   std::shared_ptr<Table> table,
-                                                   Progress& progress) {
+                                                   std::shared_ptr<Table> table) {
   TableRestore restore;
   restore.name_ = name;
   restore.table_ = std::move(table);
@@ -162,34 +144,39 @@ absl::StatusOr<TableRestore> TableRestore::Prepare(const Checkpoint& checkpoint,
     return array != nullptr && !array->spec.shape.empty() ? array->spec.shape[0] : 0;
   };
   SW_ASSIGN_OR_RETURN(const NamedArray* keys, checkpoint.Get(PartName(name, "keys")));
-  restore.rows_.length = length(keys);
-  restore.counts_.length = length(checkpoint.Find(PartName(name, "counted_keys")));
-  SW_RETURN_IF_ERROR(restore.ReadState(checkpoint, restore.rows_.length));
+  restore.rows_ = length(keys);
+  SW_RETURN_IF_ERROR(restore.ReadState(checkpoint));
+  ShardLoad rows = {{}, Region::All({restore.rows_}), 0, 1};
+  ShardLoad counts = {
+      {}, Region::All({length(checkpoint.Find(PartName(name, "counted_keys")))}), 0, 1};
   for (const Column& column : restore.table_->options().columns()) {
-    Columns& columns = column.is_of_counts() ? restore.counts_ : restore.rows_;
-    const std::string part = PartName(name, column.name);
+    ShardLoad& load = column.is_of_counts() ? counts : rows;
+    std::string part = PartName(name, column.name);
     const bool is_slot = column.number > Column::kRows && column.number <= kMaxSlots;
     const bool is_ages = column.number == Column::kAges || column.number == Column::kCountAges;
     if ((is_slot && restore.starts_afresh_) || (is_ages && checkpoint.Find(part) == nullptr) ||
-        (column.is_of_counts() && columns.length == 0)) {
+        (column.is_of_counts() && load.region.size() == 0)) {
       continue;
     }
-    TensorSpec spec = column.spec(columns.length);
+    TensorSpec spec = column.spec(load.region.size());
     if (column.number == Column::kKeys && IsInteger(keys->spec.dtype))
       spec.dtype = keys->spec.dtype;
-    SW_ASSIGN_OR_RETURN(SourcePtr source, CheckColumn(checkpoint, part, spec, progress));
-    if (column.number == Column::kKeys || column.number == Column::kCountedKeys) {
-      columns.keys = std::move(source);
-    } else if (is_ages) {
-      columns.ages = std::move(source);
-    } else {
-      columns.values.emplace_back(column, std::move(source));
+    SW_ASSIGN_OR_RETURN(const NamedArray* array, checkpoint.Get(part));
+    if (array->spec != spec) {
+      return InvalidArgument("the table needs ", QuoteName(part), " to be ", spec.ToString(),
+                             ", but ", checkpoint.path, " has ", array->spec.ToString());
     }
+    const bool is_keys = column.number == Column::kKeys || column.number == Column::kCountedKeys;
+    load.parts.insert(is_keys ? load.parts.begin() : load.parts.end(),
+                      {column.number, std::move(part)});
+  }
+  for (ShardLoad* load : {&rows, &counts}) {
+    if (!load->parts.empty()) restore.loads_.push_back(std::move(*load));
   }
   return restore;
 }
 
-absl::Status TableRestore::ReadState(const Checkpoint& checkpoint, int64_t rows) {
+absl::Status TableRestore::ReadState(const Checkpoint& checkpoint) {
   const TableOptions& options = table_->options();
   const auto read = [&](const char* part, auto* into, ShapeView shape = {}) {
     return ReadIfThere(checkpoint, PartName(name_, part), into, shape);
@@ -212,14 +199,14 @@ absl::Status TableRestore::ReadState(const Checkpoint& checkpoint, int64_t rows)
   if (!options.optimizer) return absl::OkStatus();
   SW_ASSIGN_OR_RETURN(const std::optional<double> rate,
                       FindOptimizerState(checkpoint, name_, *options.optimizer,
-                                         {SumType(options.dtype), {rows, options.dim}}));
+                                         {SumType(options.dtype), {rows_, options.dim}}));
   starts_afresh_ = !rate.has_value();
   state_.learning_rate = rate.value_or(options.optimizer->lr);
   if (starts_afresh_) state_.steps = 0;
   return absl::OkStatus();
 }
 
-absl::Status TableRestore::Apply(const Scope& scope, Warnings* warnings) const {
+absl::Status TableRestore::Reset(const Scope& scope) const {
   std::vector<Table::Task> resets;
   TableState state = state_;
   for (int64_t shard = 0; shard < table_->num_shards(); ++shard) {
@@ -227,49 +214,16 @@ absl::Status TableRestore::Apply(const Scope& scope, Warnings* warnings) const {
     resets.push_back({shard, {OpCode::kTableReset, std::nullopt, std::move(words)}});
     state.admissions = state.evictions = 0;  // The first shard has the table's.
   }
-  SW_RETURN_IF_ERROR(table_->Run(scope, resets).status());
-  SW_RETURN_IF_ERROR(Fill(scope, rows_));
-  SW_RETURN_IF_ERROR(Fill(scope, counts_));
-  SW_ASSIGN_OR_RETURN(const std::vector<TableState> after, table_->States(scope));
-  if (const int64_t kept = Total(after).rows; kept < rows_.length && warnings != nullptr) {
-    warnings->push_back(absl::StrCat(
-        QuoteName(name_), " keeps ", kept, " of the ", rows_.length, " saved rows: ",
-        table_->options().max_rows > 0 ? "a shard evicts those past its share of max_rows"
-                                       : "the checkpoint repeats keys"));
-  }
-  return absl::OkStatus();
+  return table_->Run(scope, resets).status();
 }
 
-absl::Status TableRestore::Fill(const Scope& scope, const Columns& columns) const {
-  if (columns.keys == nullptr || columns.length == 0) return absl::OkStatus();
-  SW_ASSIGN_OR_RETURN(ColumnReader keys, ColumnReader::Open(columns.keys));
-  std::optional<ColumnReader> ages;
-  if (columns.ages != nullptr) {
-    SW_ASSIGN_OR_RETURN(ages, ColumnReader::Open(columns.ages));
-  }
-  std::vector<ColumnReader> readers;
-  int64_t widest = 32;
-  for (const auto& [column, source] : columns.values) {
-    SW_ASSIGN_OR_RETURN(readers.emplace_back(), ColumnReader::Open(source));
-    widest = std::max(widest, column.entry_bytes());
-  }
-  for (int64_t left = columns.length, count = 0; left > 0; left -= count) {
-    count = std::min(left, 1 + kChunkBytes / widest);
-    Operation write;
-    write.frozen = true;
-    SW_ASSIGN_OR_RETURN(const Tensor stored_keys, keys.Next(count));
-    SW_ASSIGN_OR_RETURN(write.indices, AsInt64(stored_keys));
-    if (ages) {
-      SW_ASSIGN_OR_RETURN(write.extra, ages->Next(count));
-    }
-    for (size_t i = 0; i < readers.size(); ++i) {  // The rows come before their slots.
-      const Column& column = columns.values[i].first;
-      write.code = column.is_of_counts() ? OpCode::kTableSetCounts : OpCode::kTableAssign;
-      write.slot = column.is_of_counts() ? 0 : column.number;
-      SW_ASSIGN_OR_RETURN(write.value, readers[i].Next(count));
-      SW_RETURN_IF_ERROR(table_->WriteByKey(scope, write));
-      write.extra = std::nullopt;
-    }
+absl::Status TableRestore::WarnOfLostRows(const Scope& scope, Warnings& warnings) const {
+  SW_ASSIGN_OR_RETURN(const std::vector<TableState> after, table_->States(scope));
+  if (const int64_t kept = Total(after).rows; kept < rows_) {
+    warnings.push_back(absl::StrCat(
+        QuoteName(name_), " keeps ", kept, " of the ", rows_, " saved rows: ",
+        table_->options().max_rows > 0 ? "a shard evicts those past its share of max_rows"
+                                       : "the checkpoint repeats keys"));
   }
   return absl::OkStatus();
 }

@@ -4,57 +4,66 @@
 #ifndef SHARDWISE_CC_CHECKPOINT_TABLES_H_
 #define SHARDWISE_CC_CHECKPOINT_TABLES_H_
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "cc/checkpoint/shard_load.h"
 #include "cc/reshard/readers/checkpoint.h"
 #include "cc/table/table.h"
 
 namespace shardwise {
 
-// The columns are read from the table a piece at a time, when their turn comes. That is ABORTED if
-// a row has been removed by then.
-absl::Status AddTableArrays(const Scope& scope, const std::string& name,
-                            const std::shared_ptr<Table>& table, std::vector<NamedArray>& arrays);
+// One shard of a table, for a save.
+struct TableShardSource {
+  TableState state;
+  std::function<SourcePtr(const Column& column, const TensorSpec& spec)> column;
+};
+
+// From a snapshot, which is taken now. With `read_once`, that frees what has been read.
+TableShardSource SnapshotOfLocalTable(const std::shared_ptr<Table>& table, bool read_once);
+// From servers, a piece at a time, when its turn comes. That is ABORTED if a row has been removed
+// by then.
+absl::StatusOr<std::vector<TableShardSource>> LiveShardsOfTable(
+    const Scope& scope, const std::shared_ptr<Table>& table);
+
+absl::Status AddTableArrays(const std::string& name, const TableOptions& options,
+                            absl::Span<const TableShardSource> shards,
+                            std::vector<NamedArray>& arrays);
 
 // The tensors that `checkpoint` has of the table `name`.
 std::vector<const NamedArray*> SavedPartsOfTable(const Checkpoint& checkpoint,
                                                  const std::string& name);
 
-// Restores in two halves, in bounded memory. Its arguments must outlive it.
+// Restores in steps, in bounded memory.
 class TableRestore {
  public:
-  // Reads and checks all that is needed, and changes nothing.
+  // Checks all but the columns' elements, and changes nothing.
   static absl::StatusOr<TableRestore> Prepare(const Checkpoint& checkpoint, const std::string& name,
-                                              std::shared_ptr<Table> table, Progress& progress);
+                                              std::shared_ptr<Table> table);
 
   // The table has an optimizer, whose state was not saved.
   bool starts_afresh() const { return starts_afresh_; }
+  // What it takes from the checkpoint: its rows, and its counts.
+  const std::vector<ShardLoad>& loads() const { return loads_; }
 
-  // Replaces all that the table holds. Warns if it cannot keep every row.
-  absl::Status Apply(const Scope& scope, Warnings* warnings) const;
+  // Empties the table, and gives it the saved tallies. The loads come next.
+  absl::Status Reset(const Scope& scope) const;
+  // After the loads: warns if it could not keep every row.
+  absl::Status WarnOfLostRows(const Scope& scope, Warnings& warnings) const;
 
  private:
-  // Columns of one length, which are read side by side.
-  struct Columns {
-    int64_t length = 0;
-    SourcePtr keys;
-    SourcePtr ages;  // May be null.
-    std::vector<std::pair<Column, SourcePtr>> values;
-  };
-
-  absl::Status ReadState(const Checkpoint& checkpoint, int64_t rows);
-  absl::Status Fill(const Scope& scope, const Columns& columns) const;
+  absl::Status ReadState(const Checkpoint& checkpoint);
 
   std::string name_;
   std::shared_ptr<Table> table_;
+  int64_t rows_ = 0;
   TableState state_;
   bool starts_afresh_ = false;
-  Columns rows_;
-  Columns counts_;
+  std::vector<ShardLoad> loads_;
 };
 
 }  // namespace shardwise

@@ -19,6 +19,7 @@ cc_library(
     ],
     deps = [
         "//cc/base",
+        "//cc/base:arena_message",
         "//cc/base:fork",
         "//cc/checkpoint",
         "//cc/columns",
@@ -33,6 +34,7 @@ cc_library(
         "//cc/device:slice",
         "//cc/layout",
         "//cc/remote",
+        "//cc/remote:transfer",
         "//cc/rpc:clock",
         "//cc/rpc:cluster",
         "//cc/rpc:waiters",

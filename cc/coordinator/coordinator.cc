@@ -77,9 +77,16 @@ absl::StatusOr<std::shared_ptr<ClusterCoordinator>> ClusterCoordinator::Create(
   return coordinator;
 }
 
-ClusterCoordinator::~ClusterCoordinator() { Close().IgnoreError(); }
+// A save keeps its coordinator alive, so none is running. A failed one reports itself as it ends.
+ClusterCoordinator::~ClusterCoordinator() { Leave().IgnoreError(); }
 
 absl::Status ClusterCoordinator::Close() {
+  absl::Status status = core_->forked() ? absl::OkStatus() : saves_.Drain();
+  status.Update(Leave());
+  return status;
+}
+
+absl::Status ClusterCoordinator::Leave() {
   if (core_->forked()) {
     // The threads behind these did not come along, so destroying them would wait for ever.
     static auto* const inherited = new std::vector<std::shared_ptr<void>>();

@@ -51,8 +51,9 @@ class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinato
   ClusterCoordinator& operator=(const ClusterCoordinator&) = delete;
   ~ClusterCoordinator();
 
-  // Cancels all work, frees what it made in the cluster, and ends the trace, whose error it
-  // returns. Waits up to a second. Later calls are FAILED_PRECONDITION.
+  // Waits for a save in the background. Then cancels all work, frees what it made in the cluster,
+  // which takes up to a second, and ends the trace. Returns a failure of the save that nobody has
+  // had, or else of the trace. Later calls are FAILED_PRECONDITION.
   absl::Status Close();
 
   // Waits until all members with `role` are connected. UNAVAILABLE for one that is absent.
@@ -92,9 +93,16 @@ class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinato
   // An empty table on the parameter servers. With no number of `shards`, each has one.
   absl::StatusOr<std::shared_ptr<Table>> CreateTable(TableOptions options, int64_t shards = 0);
 
-  // Saves a nest of variables, tables, iterators and arrays as one cut: nothing commits meanwhile.
+  // Saves a nest of variables, tables, iterators and arrays as one cut of the order of commits,
+  // while work goes on. It first waits for an earlier save, and returns a failure of that which
+  // nobody has had in place of saving.
   absl::Status Save(const Scope& scope, const std::string& path, const Value& state,
                     const SaveOptions& options = {});
+  // The same, but it returns at the cut, as StartSave in cc/checkpoint does. If a server of 1.0 has
+  // a part of the state, it returns at the end.
+  absl::StatusOr<std::shared_ptr<Saving>> StartSave(const Scope& scope, const std::string& path,
+                                                    const Value& state,
+                                                    const SaveOptions& options = {});
   // Checks the checkpoint; then cancels all work, forgets any error, and rewinds the variables and
   // iterators in `state`, also on a server that has restarted. Returns as Restore in cc/checkpoint.
   absl::StatusOr<Value> Restore(const Scope& scope, const std::string& path, const Value& state,
@@ -109,7 +117,10 @@ class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinato
  private:
   ClusterCoordinator() = default;
 
+  absl::Status Leave();
+
   std::shared_ptr<coordinator::Core> core_;
+  BackgroundSaves saves_;
   Mutex cluster_mutex_;
   std::shared_ptr<rpc::Cluster> cluster_ ABSL_GUARDED_BY(cluster_mutex_);  // Null once closed.
   int64_t watch_ = 0;

@@ -137,7 +137,7 @@ void Core::After(absl::Duration delay, void (Core::*action)()) {
 
 void Core::Pump() {
   if (!ended_.ok()) return;
-  scheduler_.HoldReports(checkpointer_.phase() == Checkpointer::Phase::kSaving);
+  scheduler_.HoldReports(checkpointer_.holds_commits());
   lender_.ServeBorrowers();
   if (CanDispatch()) {
     scheduler_.Dispatch();

@@ -85,6 +85,7 @@ class Core final : private Membership::Listener {
   // These need no lock.
   const CoordinatorOptions& options() const { return options_; }
   rpc::Clock& clock() const { return *clock_; }
+  const std::shared_ptr<rpc::Clock>& shared_clock() const { return clock_; }
   uint64_t session() const { return session_; }
   bool forked() const { return fork_watch_.forked(); }
 

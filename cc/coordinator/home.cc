@@ -46,14 +46,9 @@ std::vector<Storage::Pending> Home::StartAs(Catalog::User user,
     started.emplace_back([reply = std::move(reply)] { return remote::ToOpResult(reply()); });
   }
   Core& core = owner_->core();
-  Core::Section section(core);
-  absl::Status usable = section.ended();
-  if (usable.ok() && writes && !IsBasic(first.code)) {
-    // It changes several arrays, and must not come between a save's reads of them.
-    const Checkpointer& checkpointer = core.checkpointer();
-    usable = section.Await([&] { return checkpointer.phase() != Checkpointer::Phase::kSaving; });
-  }
-  if (!usable.ok()) return remote::Resolved(parts, usable);
+  const Core::Section section(core);
+  if (const absl::Status ended = section.ended(); !ended.ok())
+    return remote::Resolved(parts, ended);
   OwnOperations& own = core.own_operations();
   if (writes) {
     own.Write(std::move(packed), std::move(read_back), user, std::move(on_replies[0]));

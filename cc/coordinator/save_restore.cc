@@ -1,5 +1,5 @@
-// A save holds back the workers' reports, so nothing commits; and its reads follow the earlier
-// commits on each server's stream. What it sees of variables and cursors is therefore one cut.
+// A save takes a snapshot, and has that written while work goes on. One save or restore runs at a
+// time.
 //
 // A restore touches nothing until the checkpoint has been checked. At its first write it starts a
 // new generation, which fences off every attempt from before. If it fails after that, the variables
@@ -11,11 +11,15 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "cc/base/interrupt.h"
 #include "cc/base/mutex.h"
 #include "cc/base/status.h"
 #include "cc/checkpoint/checkpoint.h"
+#include "cc/checkpoint/prepared_save.h"
 #include "cc/coordinator/calls.h"
+#include "cc/coordinator/cluster_loaders.h"
+#include "cc/coordinator/cluster_snapshot.h"
 #include "cc/coordinator/coordinator.h"
 #include "cc/coordinator/core.h"
 #include "cc/coordinator/home.h"
@@ -24,6 +28,7 @@ namespace shardwise {
 namespace {
 
 using coordinator::Checkpointer;
+using coordinator::ClusterSnapshot;
 using coordinator::Core;
 using coordinator::HomeOf;
 using coordinator::Peer;
@@ -154,14 +159,77 @@ class Restorer final : public remote::Router {
   absl::Status status_ ABSL_GUARDED_BY(mutex_);
 };
 
+// A save from its cut on. Its members end in the reverse order.
+struct ClusterSave {
+  // Returns at the cut. `hold` is as for ClusterSnapshot.
+  static absl::StatusOr<std::shared_ptr<ClusterSave>> Begin(
+      const std::shared_ptr<ClusterCoordinator>& owner, const Scope& scope, const std::string& path,
+      const Value& state, const SaveOptions& options, PreparedSave::Writing writing, bool hold) {
+    const auto save = std::make_shared<ClusterSave>(owner);
+    SW_RETURN_IF_ERROR(
+        save->turn.Take([](Checkpointer& checkpointer) { checkpointer.BeginSave(); }));
+    SW_ASSIGN_OR_RETURN(save->snapshot, ClusterSnapshot::Take(owner->core(), state, hold));
+    // Without snapshots, the program's own writes would get into a save that it did not wait for.
+    if (save->snapshot->holds_commits() || IsOnGroup(state)) writing = PreparedSave::Writing::kNow;
+    save->must_wait = writing == PreparedSave::Writing::kNow;
+    SW_ASSIGN_OR_RETURN(save->prepared,
+                        PreparedSave::Create(scope, path, save->snapshot->state(), options, writing,
+                                             save->snapshot.get()));
+    return save;
+  }
+
+  explicit ClusterSave(std::shared_ptr<ClusterCoordinator> coordinator)
+      : owner(std::move(coordinator)), turn(owner->core()) {}
+
+  const std::shared_ptr<ClusterCoordinator> owner;
+  Turn turn;
+  std::unique_ptr<ClusterSnapshot> snapshot;
+  std::unique_ptr<PreparedSave> prepared;
+  bool must_wait = false;
+};
+
+Saving::Threads ThreadsOf(const std::shared_ptr<rpc::Clock>& clock) {
+  Saving::Threads threads;
+  threads.spawn = [clock](std::function<void()> body) { clock->Spawn(std::move(body)); };
+  threads.await = [clock](auto& lock, auto& changed, absl::Duration timeout, auto ready) {
+    return clock->Await(lock, changed, timeout, ready);
+  };
+  return threads;
+}
+
 }  // namespace
 
 absl::Status ClusterCoordinator::Save(const Scope& scope, const std::string& path,
                                       const Value& state, const SaveOptions& options) {
   SW_RETURN_IF_ERROR(StoragesOf(*core_, state).status());
-  Turn turn(*core_);
-  SW_RETURN_IF_ERROR(turn.Take([](Checkpointer& checkpointer) { checkpointer.BeginSave(); }));
-  return shardwise::Save(scope, path, state, options);
+  SW_RETURN_IF_ERROR(saves_.Drain());
+  const auto attempt = [&](bool hold) -> absl::Status {
+    SW_ASSIGN_OR_RETURN(const auto save,
+                        ClusterSave::Begin(shared_from_this(), scope, path, state, options,
+                                           PreparedSave::Writing::kNow, hold));
+    return save->prepared->Write();
+  };
+  absl::Status saved = attempt(/*hold=*/false);
+  // While nothing commits, a server has nothing to keep.
+  return absl::StrContains(saved.message(), remote::kNoRoomForSnapshot) ? attempt(/*hold=*/true)
+                                                                        : saved;
+}
+
+absl::StatusOr<std::shared_ptr<Saving>> ClusterCoordinator::StartSave(const Scope& scope,
+                                                                      const std::string& path,
+                                                                      const Value& state,
+                                                                      const SaveOptions& options) {
+  SW_RETURN_IF_ERROR(StoragesOf(*core_, state).status());
+  SW_RETURN_IF_ERROR(saves_.Drain());
+  SW_ASSIGN_OR_RETURN(auto save, ClusterSave::Begin(shared_from_this(), scope, path, state, options,
+                                                    PreparedSave::Writing::kLater, /*hold=*/false));
+  if (save->must_wait) {
+    SW_RETURN_IF_ERROR(save->prepared->Write());
+    return Saving::Succeeded();
+  }
+  return saves_.Start(
+      path, [save = std::move(save)] { return save->prepared->Write(); },
+      ThreadsOf(core_->shared_clock()));
 }
 
 absl::StatusOr<Value> ClusterCoordinator::Restore(const Scope& scope, const std::string& path,
@@ -175,7 +243,13 @@ absl::StatusOr<Value> ClusterCoordinator::Restore(const Scope& scope, const std:
       turn.Take([&](Checkpointer& checkpointer) { checkpointer.BeginRestore(shards); }));
   SW_RETURN_IF_ERROR(ReachServers(*core_, shards));
   const auto restorer = std::make_shared<Restorer>(*core_, storages);
-  absl::StatusOr<Value> restored = shardwise::Restore(scope.With(restorer), path, state, options);
+  auto loaders = std::make_unique<coordinator::ClusterLoaders>(*core_, storages,
+                                                               [&] { return restorer->Begin(); });
+  RestoreOptions with_servers = options;
+  with_servers.servers = loaders.get();
+  absl::StatusOr<Value> restored =
+      shardwise::Restore(scope.With(restorer), path, state, with_servers);
+  loaders = nullptr;
   SW_RETURN_IF_ERROR(restorer->Finish(restored.status()));
   return restored;
 }

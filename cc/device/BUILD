@@ -82,3 +82,20 @@ alias(
     name = "host",
     actual = ":backend",
 )
+
+cc_library(
+    name = "undo_log",
+    srcs = ["undo_log.cc"],
+    hdrs = ["undo_log.h"],
+    deps = ["//cc/base"],
+)
+
+cc_test(
+    name = "undo_log_test",
+    size = "small",
+    srcs = ["undo_log_test.cc"],
+    deps = [
+        ":undo_log",
+        "//cc/base:testing",
+    ],
+)

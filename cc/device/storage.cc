@@ -19,6 +19,8 @@ class StateStorage final : public Storage {
     return owner_->Run(scope, Aimed(operation));
   }
 
+  std::pair<const Storage*, int32_t> owner() const override { return {owner_.get(), number_}; }
+
   std::vector<Pending> StartTogether(const Scope& scope, absl::Span<const Part> parts) override {
     std::vector<Operation> operations(parts.size());
     std::vector<Part> aimed;

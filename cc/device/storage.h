@@ -44,6 +44,8 @@ class Storage {
   const std::optional<Optimizer>& optimizer() const { return optimizer_; }
   // Equal for two that stand for the same memory, as two descriptions of a server's shard do.
   virtual uint64_t identity() const { return reinterpret_cast<uintptr_t>(this); }
+  // The storage whose memory this is, and which of its arrays: see StateOf.
+  virtual std::pair<const Storage*, int32_t> owner() const { return {this, 0}; }
   // Whether it is on a parameter server.
   virtual bool is_remote() const { return false; }
 

@@ -31,18 +31,40 @@ inline ShardFunction ListedShards(std::vector<SourcePtr> shards) {
              const NamedArray& /*array*/, int64_t position) { return (*listed)[position]; };
 }
 
-// In a sharded folder, the file of each position of an array's layout, in rising order. Null means
-// that position p is in file p.
-using FileList = std::shared_ptr<const std::vector<int64_t>>;
+// In a sharded folder, the file of each position of an array's layout. No two are the same.
+class FileNumbers {
+ public:
+  explicit FileNumbers(std::vector<int64_t> by_position) : by_position_(std::move(by_position)) {
+    for (const int64_t file : by_position_) by_file_.emplace_back(file, by_file_.size());
+    std::sort(by_file_.begin(), by_file_.end());
+  }
+
+  const std::vector<int64_t>& by_position() const { return by_position_; }
+  int64_t last() const { return by_file_.back().first; }
+  std::optional<int64_t> PositionIn(int64_t file) const {
+    const auto found =
+        std::lower_bound(by_file_.begin(), by_file_.end(), std::pair(file, int64_t{0}));
+    if (found == by_file_.end() || found->first != file) return std::nullopt;
+    return found->second;
+  }
+
+ private:
+  std::vector<int64_t> by_position_;
+  std::vector<std::pair<int64_t, int64_t>> by_file_;  // With its position.
+};
+
+// Null means that position p is in file p.
+using FileList = std::shared_ptr<const FileNumbers>;
 
 // Where an array is in a sharded folder.
 struct FilePlacement {
-  int64_t FileOf(int64_t position) const { return files ? (*files)[position] : position; }
+  int64_t FileOf(int64_t position) const {
+    return files ? files->by_position()[position] : position;
+  }
+  int64_t LastFile() const { return files ? files->last() : layout.num_positions() - 1; }
   std::optional<int64_t> PositionIn(int64_t file) const {
-    if (!files) return file < layout.num_positions() ? std::optional(file) : std::nullopt;
-    const auto found = std::lower_bound(files->begin(), files->end(), file);
-    if (found == files->end() || *found != file) return std::nullopt;
-    return found - files->begin();
+    if (files) return files->PositionIn(file);
+    return file < layout.num_positions() ? std::optional(file) : std::nullopt;
   }
 
   Layout layout;

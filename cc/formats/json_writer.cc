@@ -17,12 +17,14 @@ int64_t CountWithin(const Value& value) {
 
 }  // namespace
 
-absl::Status WriteInPieces(const std::string& path,
+absl::Status WriteInPieces(Output& output, const std::string& name,
                            absl::FunctionRef<absl::Status(const TextSink&)> write) {
-  SW_ASSIGN_OR_RETURN(const auto file, File::Create(path));
-  FileAppender output(*file);
-  SW_RETURN_IF_ERROR(write([&](absl::string_view text) { return output.Append(text); }));
-  return output.Flush();
+  SW_ASSIGN_OR_RETURN(const auto file,
+                      output.Create(name, UploadOptions::kUnknownSize, File::Handle::kKeep));
+  FileAppender appender(*file);
+  SW_RETURN_IF_ERROR(write([&](absl::string_view text) { return appender.Append(text); }));
+  SW_RETURN_IF_ERROR(appender.Flush());
+  return file->Finish();
 }
 
 JsonWriter::JsonWriter(TextSink sink, Lines lines) : sink_(std::move(sink)), lines_(lines) {

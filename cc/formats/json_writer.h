@@ -16,13 +16,14 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "cc/base/value.h"
+#include "cc/fs/output.h"
 
 namespace shardwise {
 
 using TextSink = std::function<absl::Status(absl::string_view text)>;
 
 // Makes a new file of what `write` gives to its sink.
-absl::Status WriteInPieces(const std::string& path,
+absl::Status WriteInPieces(Output& output, const std::string& name,
                            absl::FunctionRef<absl::Status(const TextSink&)> write);
 
 // After an error it does nothing more, and Finish gives the error.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "cc/base/status.h"
@@ -92,13 +93,15 @@ class ArrayParser {
   absl::StatusOr<FileList> FilesOf(const Value& info, size_t count) {
     if (FieldOf(info, "files").is_none()) return FileList();
     const std::optional<Shape> files = AsCounts(FieldOf(info, "files"));
-    if (!files || files->size() != count ||
-        std::adjacent_find(files->begin(), files->end(), std::greater_equal()) != files->end() ||
-        files->back() >= static_cast<int64_t>(manifest_.files.size())) {
+    if (!files || files->size() != count) return Invalid("files");
+    FileList& list = file_lists_[*files];
+    if (list) return list;
+    const std::set<int64_t> distinct(files->begin(), files->end());
+    if (distinct.size() != count ||
+        *distinct.rbegin() >= static_cast<int64_t>(manifest_.files.size())) {
       return Invalid("files");
     }
-    FileList& list = file_lists_[*files];
-    if (!list) list = std::make_shared<std::vector<int64_t>>(files->begin(), files->end());
+    list = std::make_shared<FileNumbers>(std::vector<int64_t>(files->begin(), files->end()));
     return list;
   }
 
@@ -190,7 +193,7 @@ Value FieldsOf(const Manifest::Array& array) {
   std::vector<std::pair<std::string, Value>> fields = {
       {"checksums", TextsToValue(array.checksums)},
       {"dtype", Value::String(DTypeName(array.spec.dtype))}};
-  if (files) fields.emplace_back("files", CountsToValue(*files));
+  if (files) fields.emplace_back("files", CountsToValue(files->by_position()));
   if (!layout.is_single_device()) {
     fields.emplace_back("layout", Value::String(FormatSpec(layout)));
     fields.emplace_back("mesh", Value::String(FormatMeshDims(layout.mesh().dims())));
@@ -200,6 +203,17 @@ Value FieldsOf(const Manifest::Array& array) {
 }
 
 }  // namespace
+
+int64_t BlockBytesFor(double total_bytes) {
+  constexpr double kMostBlocks = 1 << 20;  // Their checksums take 16 MiB.
+  constexpr int64_t kLargestBlock = int64_t{1} << 50;
+  int64_t block_bytes = kChecksumBlockBytes;
+  while (total_bytes > kMostBlocks * static_cast<double>(block_bytes) &&
+         block_bytes < kLargestBlock) {
+    block_bytes *= 2;
+  }
+  return block_bytes;
+}
 
 void DropShardMetadata(Metadata& metadata) {
   for (const char* key : {kPositionKey, kDcpVersionKey, kDcpShardingKey}) metadata.erase(key);

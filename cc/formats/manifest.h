@@ -28,6 +28,9 @@ inline constexpr char kDcpShardingKey[] = "DCP_SHARDING_INFO";
 inline constexpr char kDcpOffsetsKey[] = "saved_offsets";
 void DropShardMetadata(Metadata& metadata);
 
+// Blocks grow with a checkpoint past 1 TiB, so that its manifest does not.
+int64_t BlockBytesFor(double total_bytes);
+
 struct Manifest {
   struct ShardFile {
     std::string name;

@@ -23,7 +23,7 @@ Progress::Progress(ProgressCallback callback, int64_t total)
 absl::Status Progress::Report() {
   if (!callback_) return absl::OkStatus();
   next_report_ = std::chrono::steady_clock::now() + kReportInterval;
-  return callback_(done_, total_);
+  return callback_(total_ > 0 ? std::min<int64_t>(done_, total_) : done_.load(), total_);
 }
 
 absl::Status Progress::Advance(int64_t bytes) {

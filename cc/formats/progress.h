@@ -26,13 +26,16 @@ class Progress {
   // An error means that the work should stop.
   absl::Status Advance(int64_t bytes);
 
+  int64_t done() const { return done_; }
+
   // Calls `task` for 0 to `count` - 1 on up to `threads` threads, while this one reports. Stops at
   // the first error, and returns it.
   absl::Status Run(int64_t count, int threads, absl::FunctionRef<absl::Status(int64_t)> task);
 
- private:
+  // Calls back now, on the thread that made it.
   absl::Status Report();
 
+ private:
   const ProgressCallback callback_;
   const int64_t total_;
   const std::thread::id owner_ = std::this_thread::get_id();

@@ -195,17 +195,16 @@ absl::Status WriteSafetensorsHeader(const SafetensorsContents& contents,
   return sink(std::string(left, ' '));
 }
 
-absl::StatusOr<std::string> CreateSafetensors(const std::string& path,
-                                              const SafetensorsContents& contents,
-                                              const SafetensorsPlan& plan) {
-  SW_ASSIGN_OR_RETURN(const auto file, File::Create(path, plan.file_size));
-  FileAppender output(*file);
+absl::StatusOr<std::string> StartSafetensors(OutputFile* file, const SafetensorsContents& contents,
+                                             const SafetensorsPlan& plan) {
+  std::optional<FileAppender> output;
+  if (file != nullptr) output.emplace(*file);
   StreamHasher hasher;
   SW_RETURN_IF_ERROR(WriteSafetensorsHeader(contents, plan, [&](absl::string_view text) {
     hasher.Update(text);
-    return output.Append(text);
+    return output ? output->Append(text) : absl::OkStatus();
   }));
-  SW_RETURN_IF_ERROR(output.Flush());
+  if (output) SW_RETURN_IF_ERROR(output->Flush());
   return hasher.Finish();
 }
 

@@ -61,10 +61,9 @@ absl::StatusOr<SafetensorsPlan> PlanSafetensors(
 absl::Status WriteSafetensorsHeader(const SafetensorsContents& contents,
                                     const SafetensorsPlan& plan, const TextSink& sink);
 
-// Makes the file, with its header written and room for the elements. Gives the header's checksum.
-absl::StatusOr<std::string> CreateSafetensors(const std::string& path,
-                                              const SafetensorsContents& contents,
-                                              const SafetensorsPlan& plan);
+// Writes that to the start of `file`, if it is not null, and gives its checksum.
+absl::StatusOr<std::string> StartSafetensors(OutputFile* file, const SafetensorsContents& contents,
+                                             const SafetensorsPlan& plan);
 
 Value MetadataToValue(const Metadata& metadata);
 // None gives no metadata. INVALID_ARGUMENT for anything else but a dict of strings.

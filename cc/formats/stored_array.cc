@@ -352,4 +352,18 @@ SourcePtr SourceOfBytes(TensorSpec spec, StoredBytes bytes, ElementOrder order) 
   return std::make_shared<StoredSource>(std::move(spec), std::move(bytes), std::move(order));
 }
 
+SourcePtr SourceOfReads(TensorSpec spec, std::string origin, ByteFunction read) {
+  struct Reader final : ByteReader {
+    explicit Reader(ByteFunction function) : read(std::move(function)) {}
+    absl::Status Read(int64_t offset, int64_t size, char* out) override {
+      return read(offset, size, out);
+    }
+    const ByteFunction read;
+  };
+  const auto open = [read = std::move(read)] {
+    return std::unique_ptr<ByteReader>(std::make_unique<Reader>(read));
+  };
+  return SourceOfBytes(std::move(spec), {std::move(origin), open});
+}
+
 }  // namespace shardwise

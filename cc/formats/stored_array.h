@@ -49,6 +49,10 @@ Shape FortranStrides(const TensorSpec& spec);
 
 SourcePtr SourceOfBytes(TensorSpec spec, StoredBytes bytes, ElementOrder order = {});
 
+// An array in C order, whose bytes `read` gives. That must be thread-safe.
+using ByteFunction = std::function<absl::Status(int64_t offset, int64_t size, char* out)>;
+SourcePtr SourceOfReads(TensorSpec spec, std::string origin, ByteFunction read);
+
 }  // namespace shardwise
 
 #endif  // SHARDWISE_CC_FORMATS_STORED_ARRAY_H_

@@ -1,4 +1,4 @@
-# Floor 3: files and folders, and output that appears whole or not at all.
+# Floor 3: files, the stores that hold them, and output that appears whole or not at all.
 
 package(default_visibility = [":users"])
 
@@ -22,20 +22,42 @@ package_group(
 
 cc_library(
     name = "file",
-    srcs = [
-        "file.cc",
-        "path.cc",
-        "spill_buffer.cc",
-        "staging.cc",
-    ],
-    hdrs = [
-        "file.h",
-        "messages.h",
-        "path.h",
-        "spill_buffer.h",
-        "staging.h",
-    ],
+    srcs = glob(
+        [
+            "*.cc",
+            "s3/*.cc",
+        ],
+        exclude = ["**/*_test.cc"],
+    ),
+    hdrs = glob(
+        [
+            "*.h",
+            "s3/*.h",
+        ],
+        exclude = ["testing.h"],
+    ),
+    linkopts = ["-ldl"],
     deps = [
         "//cc/base",
+        "//cc/base:fork",
+        "@curl_headers",
+        "@expat",
     ],
+)
+
+cc_library(
+    name = "testing",
+    testonly = True,
+    hdrs = ["testing.h"],
+    deps = [
+        ":file",
+        "//cc/base:testing",
+    ],
+)
+
+cc_test(
+    name = "fs_test",
+    size = "small",
+    srcs = glob(["**/*_test.cc"]),
+    deps = [":testing"],
 )

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -12,6 +13,7 @@
 
 #include "cc/base/status.h"
 #include "cc/fs/messages.h"
+#include "cc/fs/store.h"
 
 namespace shardwise {
 
@@ -61,19 +63,30 @@ absl::StatusOr<std::shared_ptr<File>> File::OpenWith(const std::string& path, in
 }
 
 absl::StatusOr<std::shared_ptr<File>> File::Open(const std::string& path, Handle handle) {
+  return StoreOf(path).Open(path, handle);
+}
+
+absl::StatusOr<std::shared_ptr<File>> File::OpenLocal(const std::string& path, Handle handle) {
   return OpenWith(path, O_RDONLY, handle);
+}
+
+absl::StatusOr<std::shared_ptr<File>> File::Overwrite(const std::string& path) {
+  return OpenWith(path, O_WRONLY | O_CREAT | O_TRUNC, Handle::kKeep);
 }
 
 absl::StatusOr<std::shared_ptr<File>> File::OpenForWriting(const std::string& path, Handle handle) {
   return OpenWith(path, O_WRONLY, handle);
 }
 
-absl::StatusOr<std::shared_ptr<File>> File::Create(const std::string& path, int64_t size) {
+absl::StatusOr<std::shared_ptr<File>> File::Create(const std::string& path, int64_t size,
+                                                   Handle handle) {
   SW_ASSIGN_OR_RETURN(auto file, OpenWith(path, O_WRONLY | O_CREAT | O_EXCL, Handle::kKeep));
   if (size > 0 && fallocate(file->descriptor_, 0, 0, size) != 0 &&
       (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)) {
     return ErrnoError(errno, path);
   }
+  file->flags_ &= ~(O_CREAT | O_EXCL);
+  if (handle == Handle::kReopen) SW_RETURN_IF_ERROR(file->Close());
   return file;
 }
 
@@ -112,8 +125,13 @@ File::~File() {
 }
 
 absl::Status File::Read(int64_t offset, int64_t size, char* out) const {
+  // As is an unsigned number past 2^63.
+  if (offset < 0 || size < 0) return Damaged(path_, "the file is cut short");
+  return ReadRange(offset, size, out);
+}
+
+absl::Status File::ReadRange(int64_t offset, int64_t size, char* out) const {
   const auto cut_short = [&] { return Damaged(path_, "the file is cut short"); };
-  if (offset < 0 || size < 0) return cut_short();  // As is an unsigned number past 2^63.
   if (memory_ != nullptr || whole_ != nullptr) {
     if (offset > size_ || size > size_ - offset) return cut_short();
     if (whole_ != nullptr) return whole_->Read(start_ + offset, size, out);
@@ -150,6 +168,24 @@ absl::Status File::Write(int64_t offset, absl::string_view bytes) const {
   return absl::OkStatus();
 }
 
+absl::Status File::Measure() {
+  const Lease lease(*this);
+  SW_RETURN_IF_ERROR(lease.status());
+  struct stat info = {};
+  if (fstat(lease.descriptor(), &info) != 0) return ErrnoError(errno, path_);
+  size_ = info.st_size;
+  return absl::OkStatus();
+}
+
+void File::StartSync(int64_t offset, int64_t size) const {
+  if (descriptor_ >= 0) sync_file_range(descriptor_, offset, size, SYNC_FILE_RANGE_WRITE);
+}
+
+absl::Status File::Close() {
+  if (descriptor_ < 0 || close(std::exchange(descriptor_, -1)) == 0) return absl::OkStatus();
+  return ErrnoError(errno, path_);
+}
+
 absl::Status File::Sync() const {
   const Lease lease(*this);
   SW_RETURN_IF_ERROR(lease.status());
@@ -183,16 +219,14 @@ absl::Status WriteWholeFile(const std::string& path, absl::string_view bytes) {
   return file->Write(0, bytes);
 }
 
-absl::Status FileAppender::Append(absl::string_view bytes) {
-  constexpr size_t kBufferBytes = 64 << 10;
-  buffer_.append(bytes.data(), bytes.size());
-  return buffer_.size() < kBufferBytes ? absl::OkStatus() : Flush();
-}
-
-absl::Status FileAppender::Flush() {
-  SW_RETURN_IF_ERROR(file_.Write(written_, buffer_));
-  written_ += static_cast<int64_t>(buffer_.size());
-  buffer_.clear();
+absl::Status ReadInPieces(const File& file,
+                          absl::FunctionRef<absl::Status(absl::string_view)> sink) {
+  constexpr int64_t kPieceBytes = int64_t{1} << 20;
+  for (int64_t at = 0; at < file.size(); at += kPieceBytes) {
+    SW_ASSIGN_OR_RETURN(const std::string bytes,
+                        file.Read(at, std::min(kPieceBytes, file.size() - at)));
+    SW_RETURN_IF_ERROR(sink(bytes));
+  }
   return absl::OkStatus();
 }
 

@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -23,15 +24,22 @@ class File {
     return num_files <= 64 ? Handle::kKeep : Handle::kReopen;
   }
 
-  // Each refuses what is not a regular file.
+  // For reading, from any store. It refuses what is not a regular file.
   static absl::StatusOr<std::shared_ptr<File>> Open(const std::string& path,
                                                     Handle handle = Handle::kKeep);
+
+  // The next five are only for the file system.
+  static absl::StatusOr<std::shared_ptr<File>> OpenLocal(const std::string& path, Handle handle);
   static absl::StatusOr<std::shared_ptr<File>> OpenForWriting(const std::string& path,
                                                               Handle handle = Handle::kKeep);
+  // An empty file, in place of any that is there.
+  static absl::StatusOr<std::shared_ptr<File>> Overwrite(const std::string& path);
   // A new file. Room for `size` bytes is reserved, so that a full disk shows early.
-  static absl::StatusOr<std::shared_ptr<File>> Create(const std::string& path, int64_t size = 0);
+  static absl::StatusOr<std::shared_ptr<File>> Create(const std::string& path, int64_t size = 0,
+                                                      Handle handle = Handle::kKeep);
   // A file without a name, in TMPDIR or else /tmp.
   static absl::StatusOr<std::shared_ptr<File>> Scratch();
+
   // A read-only stand-in for a file called `name`.
   static std::shared_ptr<File> FromMemory(std::string name, std::string bytes);
   // The same, for `size` bytes of `whole` from `start` on. DATA_LOSS if it has too few.
@@ -40,29 +48,40 @@ class File {
 
   File(const File&) = delete;
   File& operator=(const File&) = delete;
-  ~File();
+  virtual ~File();
 
   const std::string& path() const { return path_; }
-  int64_t size() const { return size_; }  // When it was opened.
+  int64_t size() const { return size_; }  // When it was opened, or last measured.
+  absl::Status Measure();
 
   // Reads exactly `size` bytes. Meeting the end of the file is DATA_LOSS.
   absl::Status Read(int64_t offset, int64_t size, char* out) const;
   absl::StatusOr<std::string> Read(int64_t offset, int64_t size) const;
   absl::Status Write(int64_t offset, absl::string_view bytes) const;
+  // Has the disk begin on a range that was written, so that Sync has less to wait for.
+  void StartSync(int64_t offset, int64_t size) const;
   absl::Status Sync() const;
+  // Ends the file's use. A mounted bucket stores it only now, so that can fail.
+  absl::Status Close();
 
   // A read-only memory map of the whole file, which needs neither this object nor a descriptor.
-  absl::StatusOr<std::shared_ptr<const char>> Map() const;
+  // A bucket's file is read into memory.
+  virtual absl::StatusOr<std::shared_ptr<const char>> Map() const;
+
+ protected:
+  explicit File(std::string path, int64_t size = 0) : path_(std::move(path)), size_(size) {}
+
+  // As Read, with numbers that are not negative.
+  virtual absl::Status ReadRange(int64_t offset, int64_t size, char* out) const;
 
  private:
   class Lease;
 
-  explicit File(std::string path) : path_(std::move(path)) {}
   static absl::StatusOr<std::shared_ptr<File>> OpenWith(const std::string& path, int flags,
                                                         Handle handle);
 
   const std::string path_;
-  int64_t size_ = 0;
+  int64_t size_;
   int descriptor_ = -1;
   int flags_ = 0;
   uint64_t inode_ = 0;
@@ -78,19 +97,9 @@ absl::StatusOr<std::string> ReadWholeFile(const std::string& path, int64_t limit
 // Makes a new file that holds `bytes`.
 absl::Status WriteWholeFile(const std::string& path, absl::string_view bytes);
 
-// Writes a file from its start, in many small pieces. Flush it at the end.
-class FileAppender {
- public:
-  explicit FileAppender(const File& file) : file_(file) {}
-
-  absl::Status Append(absl::string_view bytes);
-  absl::Status Flush();
-
- private:
-  const File& file_;
-  int64_t written_ = 0;
-  std::string buffer_;
-};
+// Gives `sink` all of a file, from front to back.
+absl::Status ReadInPieces(const File& file,
+                          absl::FunctionRef<absl::Status(absl::string_view)> sink);
 
 }  // namespace shardwise
 

@@ -2,14 +2,14 @@
 
 #include "cc/fs/path.h"
 
-#include <dirent.h>
+#include <fcntl.h>
 #include <ftw.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
-#include <memory>
 #include <system_error>
 
 #include "absl/strings/ascii.h"
@@ -17,6 +17,7 @@
 #include "absl/strings/str_split.h"
 #include "cc/base/status.h"
 #include "cc/fs/messages.h"
+#include "cc/fs/store.h"
 
 namespace shardwise {
 namespace {
@@ -44,13 +45,18 @@ std::string SortKey(absl::string_view name) {
 
 }  // namespace
 
-PathKind KindOfPath(const std::string& path) {
-  std::error_code error;
-  const fs::file_status status = fs::status(path, error);
-  if (!fs::exists(status)) return PathKind::kMissing;
-  if (fs::is_directory(status)) return PathKind::kFolder;
-  return fs::is_regular_file(status) ? PathKind::kFile : PathKind::kOther;
+absl::string_view SchemeOf(absl::string_view path) {
+  const absl::string_view scheme = path.substr(0, path.find("://"));
+  const bool is_word = std::all_of(scheme.begin(), scheme.end(), absl::ascii_isalnum);
+  return is_word && scheme.size() < path.size() ? scheme : absl::string_view();
 }
+
+absl::StatusOr<PathKind> FindKind(const std::string& path) {
+  SW_ASSIGN_OR_RETURN(const Store::Info info, StoreOf(path).Stat(path));
+  return info.kind;
+}
+
+PathKind KindOfPath(const std::string& path) { return FileSystem().Stat(path)->kind; }
 
 bool IsLink(const std::string& path) {
   std::error_code error;
@@ -74,6 +80,8 @@ absl::StatusOr<std::string> ResolvePath(const std::string& path) {
   if (path.empty() || path.find('\0') != std::string::npos) {
     return InvalidArgument(QuoteName(path), " is not a path");
   }
+  if (IsUrl(path))
+    return path.substr(0, std::max(path.find_last_not_of('/'), path.find("://") + 2) + 1);
   std::error_code error;
   fs::path resolved = fs::absolute(path, error);
   if (!error) resolved = fs::weakly_canonical(resolved, error);
@@ -93,22 +101,33 @@ bool IsSafeRelativePath(absl::string_view name) {
 }
 
 absl::StatusOr<std::vector<std::string>> ListFolder(const std::string& folder) {
+  SW_ASSIGN_OR_RETURN(std::vector<Store::Entry> entries, StoreOf(folder).List(folder));
   std::vector<std::pair<std::string, std::string>> keyed;
-  const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(folder.c_str()), closedir);
-  if (entries == nullptr) return ErrnoError(errno, folder);
-  while (true) {
-    errno = 0;
-    const dirent* entry = readdir(entries.get());
-    if (entry == nullptr) break;
-    const std::string name = entry->d_name;
-    if (name != "." && name != "..") keyed.emplace_back(SortKey(name), name);
+  keyed.reserve(entries.size());
+  for (Store::Entry& entry : entries) {
+    std::string key = SortKey(entry.name);
+    keyed.emplace_back(std::move(key), std::move(entry.name));
   }
-  if (errno != 0) return ErrnoError(errno, folder);
   std::sort(keyed.begin(), keyed.end());
   std::vector<std::string> names;
   names.reserve(keyed.size());
   for (auto& [key, name] : keyed) names.push_back(std::move(name));
   return names;
+}
+
+bool MeansNoRename(int error) {
+  // Cloud Storage FUSE gives EMFILE for a folder with more files than it will move.
+  return error == ENOSYS || error == EOPNOTSUPP || error == EXDEV || error == EPERM ||
+         error == EMFILE;
+}
+
+absl::Status SyncFolder(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return ErrnoError(errno, path);
+  const int error = fsync(descriptor) == 0 ? 0 : errno;
+  close(descriptor);
+  // Some file systems have no such operation on folders.
+  return error == 0 || error == EINVAL ? absl::OkStatus() : ErrnoError(error, path);
 }
 
 absl::Status LinkTree(const std::string& from, const std::string& to) {

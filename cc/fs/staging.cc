@@ -1,5 +1,5 @@
-// The staging folder has a fixed name and holds `lock`, `new` and, briefly, `old`. Whoever holds
-// the lock owns the folder, and the kernel drops the lock of a process that dies.
+// The staging folder has a fixed name and holds `lock`, `new-NUMBER` and, briefly, `old`. Whoever
+// holds the lock owns the folder, and the kernel drops the lock of a process that dies.
 
 #include "cc/fs/staging.h"
 
@@ -12,6 +12,7 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "cc/base/nonce.h"
 #include "cc/base/status.h"
 #include "cc/fs/file.h"
 #include "cc/fs/path.h"
@@ -36,15 +37,6 @@ absl::Status Rename(const std::string& from, const std::string& to) {
   return rename(from.c_str(), to.c_str()) == 0 ? absl::OkStatus() : ErrnoError(errno, to);
 }
 
-absl::Status SyncFolder(const std::string& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0) return ErrnoError(errno, path);
-  const int error = fsync(descriptor) == 0 ? 0 : errno;
-  close(descriptor);
-  // Some file systems have no such operation on folders.
-  return error == 0 || error == EINVAL ? absl::OkStatus() : ErrnoError(error, path);
-}
-
 absl::Status SyncTree(const std::string& path) {
   if (IsLink(path)) return absl::OkStatus();
   if (KindOfPath(path) != PathKind::kFolder) {
@@ -59,14 +51,33 @@ absl::Status SyncTree(const std::string& path) {
 }  // namespace
 
 Staging::Staging(const std::string& target)
-    : target_(target), folder_(StagingFolder(target)), fresh_(JoinPath(folder_, "new")) {}
+    : target_(target),
+      folder_(StagingFolder(target)),
+      fresh_(JoinPath(folder_, absl::StrCat("new-", absl::Hex(NewNonce())))) {}
 
 absl::StatusOr<std::unique_ptr<Staging>> Staging::Begin(const std::string& target) {
   std::unique_ptr<Staging> staging(new Staging(target));
   SW_RETURN_IF_ERROR(staging->Lock());
   SW_RETURN_IF_ERROR(staging->PutBackDisplaced());
-  SW_RETURN_IF_ERROR(RemoveTree(staging->fresh_));
+  SW_RETURN_IF_ERROR(staging->Clear());
   return staging;
+}
+
+absl::Status Staging::Clear() const {
+  SW_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(folder_));
+  for (const std::string& name : names) {
+    if (name != "lock" && name != "old") SW_RETURN_IF_ERROR(RemoveTree(JoinPath(folder_, name)));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Staging::CanRenameFolders() const {
+  const std::string trial = JoinPath(folder_, "trial");
+  SW_RETURN_IF_ERROR(MakeFolders(trial));
+  SW_RETURN_IF_ERROR(File::Create(JoinPath(trial, "file")).status());
+  const int error = rename(trial.c_str(), (trial + "-moved").c_str()) == 0 ? 0 : errno;
+  if (error != 0 && !MeansNoRename(error)) return ErrnoError(error, target_);
+  return error == 0;
 }
 
 std::optional<std::string> Staging::FindDisplaced(const std::string& target) {
@@ -126,7 +137,7 @@ Staging::~Staging() {
   if (lock_ < 0) return;
   try {
     PutBackDisplaced().IgnoreError();
-    RemoveTree(fresh_).IgnoreError();
+    Clear().IgnoreError();
     unlink(JoinPath(folder_, "lock").c_str());
   } catch (...) {  // NOLINT(bugprone-empty-catch): out of memory; the next writer cleans up.
   }

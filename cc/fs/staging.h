@@ -32,7 +32,10 @@ class Staging {
   Staging& operator=(const Staging&) = delete;
   ~Staging();
 
-  // Where to make the new file or folder.
+  // False in most mounted buckets, where Commit could not move a folder.
+  absl::StatusOr<bool> CanRenameFolders() const;
+
+  // Where to make the new file or folder. No other writer is ever given the same path.
   const std::string& path() const { return fresh_; }
 
   // Moves it to the target in one step: with `sync`, only once all of it is on the disk. Without
@@ -43,6 +46,7 @@ class Staging {
   explicit Staging(const std::string& target);
   absl::Status Lock();
   absl::Status PutBackDisplaced() const;
+  absl::Status Clear() const;
   absl::Status Swap() const;
 
   const std::string target_;

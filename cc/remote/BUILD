@@ -4,9 +4,15 @@ cc_library(
     name = "remote",
     srcs = glob(
         ["*.cc"],
-        exclude = ["*_test.cc"],
+        exclude = [
+            "*_test.cc",
+            "transfer.cc",
+        ],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["transfer.h"],
+    ),
     visibility = [
         "//cc/coordinator:__subpackages__",
         "//cc/server:__subpackages__",
@@ -29,6 +35,22 @@ cc_library(
         "//cc/values:variable",
         "//proto/coordinator:wire",
         "@abseil//absl/time",
+    ],
+)
+
+cc_library(
+    name = "transfer",
+    srcs = ["transfer.cc"],
+    hdrs = ["transfer.h"],
+    visibility = [
+        "//cc/coordinator:__subpackages__",
+        "//cc/server:__subpackages__",
+    ],
+    deps = [
+        ":remote",
+        "//cc/base",
+        "//cc/checkpoint",
+        "//proto/coordinator:transfer",
     ],
 )
 

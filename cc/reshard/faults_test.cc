@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <set>
 
 #include "cc/formats/testing.h"
 #include "cc/fs/staging.h"
@@ -20,6 +21,8 @@ constexpr int kKilled = 77;
 
 Fault fault = Fault::kNone;
 bool can_swap = true;
+bool is_mount = false;  // Like a mounted bucket, it renames no folder.
+bool renames_files = true;
 std::atomic<int> calls_left{0};
 std::atomic<int> unsynced_writes{0};
 std::atomic<int> renames_before_sync{0};
@@ -54,6 +57,8 @@ int __wrap_fallocate(int file, int mode, off_t offset, off_t size) {
   return Fails() ? -1 : __real_fallocate(file, mode, offset, size);
 }
 int __wrap_rename(const char* from, const char* to) {
+  const bool is_folder = shardwise::KindOfPath(from) == shardwise::PathKind::kFolder;
+  if (is_mount && (is_folder || !renames_files)) return errno = ENOSYS, -1;
   renames_before_sync += unsynced_writes > 0;
   return Fails() ? -1 : __real_rename(from, to);
 }
@@ -78,14 +83,14 @@ Checkpoint InMemory(int32_t first) {
   return checkpoint;
 }
 
-struct Output {
+struct Target {
   const char* name;
   bool sharded;
 };
-constexpr Output kOutputs[] = {
+constexpr Target kOutputs[] = {
     {"sharded", true}, {"model", false}, {"one.safetensors", false}, {"one.npz", false}};
 
-absl::Status Write(const Checkpoint& input, const std::string& path, const Output& output) {
+absl::Status Write(const Checkpoint& input, const std::string& path, const Target& output) {
   ReshardOptions options;
   if (output.sharded) options.rules = Rules::Create(ParseMesh("x=2").value(), {"a=-,x"}).value();
   options.write.replace = true;
@@ -100,7 +105,7 @@ bool Holds(const std::string& path, const Checkpoint& expected) {
 }
 
 // Whether the writer was killed, at its call number `call`.
-bool WriteUntilKilled(const Checkpoint& input, const std::string& path, const Output& output,
+bool WriteUntilKilled(const Checkpoint& input, const std::string& path, const Target& output,
                       int call) {
   const pid_t child = fork();
   if (child == 0) {
@@ -119,7 +124,7 @@ TEST(Faults, AKillAtAnyWriteLeavesTheOldCheckpointOrTheNew) {
   const Checkpoint after = InMemory(5);
   for (const bool swaps : {true, false}) {
     can_swap = swaps;
-    for (const Output& output : kOutputs) {
+    for (const Target& output : kOutputs) {
       const std::string path = JoinPath(FreshPath("kills"), output.name);
       int left_old = 0;
       int left_new = 0;
@@ -138,11 +143,39 @@ TEST(Faults, AKillAtAnyWriteLeavesTheOldCheckpointOrTheNew) {
   can_swap = true;
 }
 
+TEST(Faults, OnAMountedBucketAKillLeavesTheOldOrTheNewAndTheNextWriteClearsTheRest) {
+  const Checkpoint before = InMemory(0);
+  const Checkpoint after = InMemory(5);
+  is_mount = true;
+  for (const Target& output : kOutputs) {
+    const std::string path = JoinPath(FreshPath("mount"), output.name);
+    std::set<bool> outcomes;
+    for (int call = 0, killed = 1; killed != 0; ++call) {
+      SW_ASSERT_OK(Write(before, path, output));
+      EXPECT_EQ(ListFolder(ParentOf(path))->size(), 1);
+      if (KindOfPath(path) == PathKind::kFolder) {
+        EXPECT_EQ(ListFolder(path)->size(), 3) << ListSome(*ListFolder(path));
+      }
+      killed = WriteUntilKilled(after, path, output, call) ? 1 : 0;
+      const bool is_old = Holds(path, before);
+      ASSERT_TRUE(is_old || Holds(path, after)) << output.name << " at " << call;
+      outcomes.insert(is_old);
+    }
+    EXPECT_EQ(outcomes.size(), 2);
+    renames_files = false;
+    SW_ASSERT_OK(Write(before, path, output));
+    EXPECT_TRUE(Holds(path, before));
+    EXPECT_EQ(ListFolder(ParentOf(path))->size(), 1);
+    renames_files = true;
+  }
+  is_mount = false;
+}
+
 TEST(Faults, AFullDiskAtAnyWriteIsAnErrorThatLosesNothing) {
   const Checkpoint before = InMemory(0);
   const Checkpoint after = InMemory(5);
   for (const Fault kind : {Fault::kFailOnce, Fault::kFailFromThen}) {
-    for (const Output& output : kOutputs) {
+    for (const Target& output : kOutputs) {
       const std::string path = JoinPath(FreshPath("full"), output.name);
       for (int call = 0;; ++call) {
         SW_ASSERT_OK(Write(before, path, output));
@@ -164,7 +197,7 @@ TEST(Faults, AFullDiskAtAnyWriteIsAnErrorThatLosesNothing) {
 
 TEST(Faults, OutputIsSyncedBeforeItIsRenamed) {
   renames_before_sync = 0;
-  for (const Output& output : kOutputs) {
+  for (const Target& output : kOutputs) {
     SW_ASSERT_OK(Write(InMemory(0), FreshPath(output.name), output));
   }
   EXPECT_EQ(renames_before_sync, 0);

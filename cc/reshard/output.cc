@@ -12,7 +12,9 @@ absl::StatusOr<Format> ChooseFormat(const std::string& path, bool sharded) {
   const std::optional<Format> named = FormatOfName(path);
   for (const char* ending :
        {".pt", ".pth", ".bin", ".ckpt", ".pkl", ".gguf", ".h5", ".onnx", ".msgpack"}) {
-    if (!absl::EndsWithIgnoreCase(path, ending) || KindOfPath(path) == PathKind::kFolder) continue;
+    if (!absl::EndsWithIgnoreCase(path, ending) ||
+        FindKind(path).value_or(PathKind::kMissing) == PathKind::kFolder)
+      continue;
     return InvalidArgument(
         path, ": ", ending, " files cannot be written; write a .safetensors, .npz ",
         "or .npy file, or a folder (end its name with / if it must be this one)");
@@ -26,8 +28,9 @@ absl::Status CheckOutput(const Checkpoint& input, const std::string& path, bool 
   SW_ASSIGN_OR_RETURN(const std::string target, ResolveOutput(path));
   const std::string folder = input.is_folder ? input.path : ParentOf(input.path);
   SW_ASSIGN_OR_RETURN(const std::string real_folder, ResolvePath(folder));
+  SW_ASSIGN_OR_RETURN(const PathKind kind, FindKind(target));
   bool harms = input.is_folder && IsWithin(target, real_folder) &&
-               (FormatOfName(target).has_value() || KindOfPath(target) == PathKind::kFile);
+               (FormatOfName(target).has_value() || kind == PathKind::kFile);
   for (const std::string& name : input.files) {
     const std::string file = JoinPath(real_folder, name);  // Perhaps a link, to `contents`.
     SW_ASSIGN_OR_RETURN(const std::string contents, ResolvePath(file));
@@ -37,7 +40,8 @@ absl::Status CheckOutput(const Checkpoint& input, const std::string& path, bool 
     return InvalidArgument("writing ", path, " would change the input ", input.path,
                            "; choose a path outside it");
   }
-  if (!IsOccupied(target)) return absl::OkStatus();
+  SW_ASSIGN_OR_RETURN(const bool occupied, IsOccupied(target));
+  if (!occupied) return absl::OkStatus();
   if (!replace) {
     return Error(absl::StatusCode::kAlreadyExists, path, " exists; replace it with --force");
   }

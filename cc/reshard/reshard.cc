@@ -26,9 +26,9 @@ absl::StatusOr<std::vector<std::string>> FindCompanions(const Checkpoint& input,
                                                         Warnings& warnings) {
   if (!input.is_folder) {
     // The next reshard will need it too.
-    const bool used_config = options.rules && options.rules->needs_config() &&
-                             KindOfPath(input.config_path()) == PathKind::kFile;
-    return std::vector<std::string>(used_config ? 1 : 0, kConfigName);
+    if (!options.rules || !options.rules->needs_config()) return std::vector<std::string>();
+    SW_ASSIGN_OR_RETURN(const PathKind config, FindKind(input.config_path()));
+    return std::vector<std::string>(config == PathKind::kFile ? 1 : 0, kConfigName);
   }
   SW_ASSIGN_OR_RETURN(auto names, ListCompanions(input.path, input.files, warnings));
   // An earlier output, within the input's folder, is not a part of the model.
@@ -75,18 +75,18 @@ class Conversion {
   }
 
   absl::Status Write() {
-    return WriteAtomically(path_, *writer_, write_, [&](const std::string& staged) {
+    return WriteAtomically(path_, *writer_, write_, [&](Output& output) {
       WarnOfOverflows();
       SW_RETURN_IF_ERROR(CheckWarnings());
       std::vector<std::string> unchanged = companions_;
       if (new_config_) {
         unchanged.erase(std::find(unchanged.begin(), unchanged.end(), kConfigName));
-        SW_RETURN_IF_ERROR(WriteWholeFile(JoinPath(staged, kConfigName), *new_config_));
+        SW_RETURN_IF_ERROR(WriteWholeFile(output, kConfigName, *new_config_));
       }
       const int64_t total = arrays().TotalBytes();
       Progress progress(write_.progress, total);
       SW_RETURN_IF_ERROR(progress.Advance(total));
-      return CopyCompanions(unchanged, ParentOf(input_.config_path()), staged, progress);
+      return CopyCompanions(unchanged, ParentOf(input_.config_path()), output, progress);
     });
   }
 
@@ -212,7 +212,7 @@ class Conversion {
                        {"to", Value::String(DescribeLayout(layout(i)))},
                        {"transfers", Value::Int(transfers[i])}};
       if (!placements_.empty() && placements_[i].files)
-        fields.emplace_back("files", CountsToValue(*placements_[i].files));
+        fields.emplace_back("files", CountsToValue(placements_[i].files->by_position()));
       return fields;
     });
   }

@@ -70,6 +70,8 @@ class SystemClock final : public Clock {
     return changed.wait_until(lock, Deadline(timeout), ready);
   }
 
+  void Spawn(std::function<void()> body) override { std::thread(std::move(body)).detach(); }
+
  private:
   std::shared_ptr<Timers> timers_ = std::make_shared<Timers>();
   std::thread thread_;

@@ -31,6 +31,9 @@ class Clock {
   // held on entry, on return and while `ready` runs. Whoever makes it true notifies `changed`.
   virtual bool Await(std::unique_lock<std::mutex>& lock, std::condition_variable& changed,
                      absl::Duration timeout, absl::FunctionRef<bool()> ready) = 0;
+
+  // Runs `body` on a new thread, which may wait on this clock. Nobody joins it.
+  virtual void Spawn(std::function<void()> body) = 0;
 };
 
 // The machine's steady clock. Its one thread starts with the first timer, sleeps between timers and

@@ -36,7 +36,7 @@ class Simulation final : public Clock {
   bool Await(std::unique_lock<std::mutex>& lock, std::condition_variable& changed,
              absl::Duration timeout, absl::FunctionRef<bool()> ready) override;
 
-  void Spawn(std::function<void()> body);
+  void Spawn(std::function<void()> body) override;
   void JoinAll();
 
  private:

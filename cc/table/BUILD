@@ -13,6 +13,7 @@ cc_library(
         "//cc/base",
         "//cc/columns",
         "//cc/device:storage",
+        "//cc/device:undo_log",
         "//cc/formats:source",
         "//cc/kernels/copy",
         "//cc/kernels/random",

@@ -6,7 +6,6 @@
 #define SHARDWISE_CC_TABLE_ARENA_H_
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <vector>
 
@@ -15,9 +14,6 @@
 #include "cc/base/mix.h"
 
 namespace shardwise {
-
-// Grants memory, or says why not. Null grants any amount.
-using MemorySource = std::function<absl::StatusOr<ByteBudget::Reservation>(int64_t bytes)>;
 
 // Not thread-safe.
 class Arena {

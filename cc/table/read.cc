@@ -72,8 +72,8 @@ absl::StatusOr<Tensor> Export(const TableShard& shard, int32_t slot, const Table
   const int64_t stored = shard.state().rows;
   const auto changed = static_cast<int64_t>(overlay != nullptr ? overlay->changes.size() : 0);
   SW_ASSIGN_OR_RETURN(Tensor pairs, Tensor::Allocate(DType::kUint8, {stored + changed, stride}));
-  shard.ReadColumn(keys, 0, stored, pairs.data(), stride);
-  if (stored > 0) shard.ReadColumn(values, 0, stored, pairs.data() + kKeyBytes, stride);
+  shard.ReadColumn(keys, 0, stored, pairs.data(), stride, 0);
+  if (stored > 0) shard.ReadColumn(values, 0, stored, pairs.data() + kKeyBytes, stride, 0);
   if (changed == 0) return pairs;
 
   char* out = pairs.data();
@@ -111,7 +111,7 @@ absl::StatusOr<Tensor> ReadColumn(const TableShard& shard, int32_t number, Keys 
   }
   SW_ASSIGN_OR_RETURN(Tensor result,
                       Tensor::Allocate(column.entry.dtype, column.spec(count).shape));
-  shard.ReadColumn(column, first, count, result.data(), column.entry_bytes());
+  shard.ReadColumn(column, first, count, result.data(), column.entry_bytes(), shard.state().steps);
   return result;
 }
 

@@ -17,6 +17,8 @@
 namespace shardwise {
 namespace {
 
+using Change = TableSnapshot::Change;
+
 constexpr uint32_t kAbsent = KeyIndex::kAbsent;
 constexpr int64_t kKeysPerTask = 4096;
 constexpr size_t kKeysAhead = 12;
@@ -99,7 +101,7 @@ uint32_t* TableShard::FindNumbers(Keys keys, RowNumbers& found) const {
 }
 
 void TableShard::ReadColumn(const Column& column, int64_t first, int64_t count, char* out,
-                            int64_t stride) const {
+                            int64_t stride, int64_t steps) const {
   const Records& records = column.is_of_counts() ? counts_ : rows_;
   const bool keys = column.number == Column::kKeys || column.number == Column::kCountedKeys;
   const bool ages = column.number == Column::kAges || column.number == Column::kCountAges;
@@ -108,11 +110,26 @@ void TableShard::ReadColumn(const Column& column, int64_t first, int64_t count, 
   for (int64_t i = first; i < first + count; ++i, out += stride) {
     const auto number = static_cast<uint32_t>(i);
     if (keys || ages) {
-      const int64_t word = keys ? records.index().key(number) : state_.steps - records.time(number);
+      const int64_t word = keys ? records.index().key(number) : steps - records.time(number);
       std::memcpy(out, &word, sizeof word);
     } else {
       std::memcpy(out, records[number] + offset, bytes);
     }
+  }
+}
+
+std::shared_ptr<TableSnapshot> TableShard::Snapshot(const MemorySource& memory) {
+  const auto has_ended = [](const auto& snapshot) { return snapshot.expired(); };
+  snapshots_.erase(std::remove_if(snapshots_.begin(), snapshots_.end(), has_ended),
+                   snapshots_.end());
+  auto snapshot = std::make_shared<TableSnapshot>(*this, memory);
+  snapshots_.push_back(snapshot);
+  return snapshot;
+}
+
+void TableShard::KeepOld(Change change, absl::Span<const uint32_t> numbers) noexcept {
+  for (const std::weak_ptr<TableSnapshot>& weak : snapshots_) {
+    if (const auto snapshot = weak.lock()) snapshot->Keep(*this, change, numbers);
   }
 }
 
@@ -145,6 +162,7 @@ void TableShard::Push(Keys keys, PushedGradients gradients, const int32_t* count
                       RowNumbers& found) noexcept {
   state_.steps = std::min(state_.steps + 1, kMaxSteps);
   uint32_t* const numbers = FindNumbers(keys, found);
+  KeepOld(Change::kValues, {numbers, keys.size()});
   const int64_t before = rows_.size();
   const bool keeps_times = rows_.keeps_times();
   for (size_t i = 0; i < keys.size(); ++i) {
@@ -202,6 +220,7 @@ bool TableShard::Count(int64_t key, int32_t occurrences) {
     ForgetCount(key);
     return true;
   }
+  KeepOld(Change::kAllOfACount, {number});
   if (number != kAbsent) counts_.SetTime(number, state_.steps);
   count_of(number != kAbsent ? number : counts_.Add(key, state_.steps)) =
       static_cast<int32_t>(total);
@@ -210,7 +229,11 @@ bool TableShard::Count(int64_t key, int32_t occurrences) {
 
 void TableShard::ForgetCount(int64_t key) {
   const uint32_t number = counts_.index().Find(key);
-  if (number == kAbsent) return;
+  if (number != kAbsent) RemoveCount(number);
+}
+
+void TableShard::RemoveCount(uint32_t number) {
+  KeepOld(Change::kAllOfACount, {number, static_cast<uint32_t>(counts_.size() - 1)});
   counts_.Remove(number);
   ++state_.moves;
 }
@@ -241,6 +264,7 @@ void TableShard::InitializeFrom(int64_t first, bool rows_too) {
 void TableShard::Assign(Keys keys, const char* rows, const int64_t* ages,
                         RowNumbers& found) noexcept {
   uint32_t* const numbers = FindNumbers(keys, found);
+  KeepOld(Change::kRowsOnly, {numbers, keys.size()});
   const int64_t before = rows_.size();
   for (size_t i = 0; i < keys.size(); ++i) {
     if (numbers[i] != kAbsent) {
@@ -263,6 +287,7 @@ void TableShard::Assign(Keys keys, const char* rows, const int64_t* ages,
 void TableShard::AssignSlot(int32_t slot, Keys keys, const char* values,
                             RowNumbers& found) noexcept {
   uint32_t* const numbers = FindNumbers(keys, found);
+  KeepOld(Change::kValues, {numbers, keys.size()});
   const int64_t bytes = offsets_[slot + 1] - offsets_[slot];
   for (size_t i = 0; i < keys.size(); ++i, values += bytes) {
     if (numbers[i] != kAbsent) std::memcpy(rows_[numbers[i]] + offsets_[slot], values, bytes);
@@ -279,6 +304,7 @@ void TableShard::SetCounts(Keys keys, const int32_t* counts, const int64_t* ages
 }
 
 void TableShard::RemoveRow(uint32_t number) {
+  KeepOld(Change::kAllOfARow, {number, static_cast<uint32_t>(rows_.size() - 1)});
   rows_.Remove(number);
   ++state_.moves;
   ++version_;
@@ -302,7 +328,7 @@ void TableShard::EvictExpired() {
     return records.size() > 0 && state_.steps - records.time(records.oldest()) >= options_.ttl;
   };
   for (; has_expired(rows_); ++state_.evictions) RemoveRow(rows_.oldest());
-  for (; has_expired(counts_); ++state_.moves) counts_.Remove(counts_.oldest());
+  while (has_expired(counts_)) RemoveCount(counts_.oldest());
 }
 
 void TableShard::EvictExcess() {
@@ -314,6 +340,12 @@ void TableShard::EvictExcess() {
 
 void TableShard::Reset(const TableState& state,
                        std::shared_ptr<const InitialRows> initial_rows) noexcept {
+  if (std::any_of(snapshots_.begin(), snapshots_.end(), [](auto& one) { return !one.expired(); })) {
+    for (uint32_t number = 0; number < rows_.size(); ++number)
+      KeepOld(Change::kAllOfARow, {number});
+    for (uint32_t number = 0; number < counts_.size(); ++number)
+      KeepOld(Change::kAllOfACount, {number});
+  }
   ++version_;
   lost_rows_ += rows_.size();
   rows_.Clear();

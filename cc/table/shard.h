@@ -11,6 +11,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "cc/base/byte_budget.h"
@@ -18,6 +19,7 @@
 #include "cc/table/initial_rows.h"
 #include "cc/table/options.h"
 #include "cc/table/records.h"
+#include "cc/table/snapshot.h"
 
 namespace shardwise {
 
@@ -64,8 +66,13 @@ class TableShard {
   const char* blank_record() const { return blank_.data(); }
 
   // Copies `count` entries from `first` on, which are in range, to `out`, `stride` bytes apart.
-  void ReadColumn(const Column& column, int64_t first, int64_t count, char* out,
-                  int64_t stride) const;
+  // Ages are as they were, or will be, after `steps` pushes.
+  void ReadColumn(const Column& column, int64_t first, int64_t count, char* out, int64_t stride,
+                  int64_t steps) const;
+
+  // Takes no time to speak of. Until it is destroyed, writes first keep what they change for it, in
+  // `memory`.
+  std::shared_ptr<TableSnapshot> Snapshot(const MemorySource& memory);
 
   // Finds room for a row for each of `row_keys`, and for `counts` more counts, whatever other
   // writes come first.
@@ -94,7 +101,9 @@ class TableShard {
   TableShard(const TableOptions& options, const Offsets& offsets, MemorySource memory);
 
   absl::StatusOr<Room> Promise(int64_t new_rows, int64_t kept_rows, int64_t counts);
+  void KeepOld(TableSnapshot::Change change, absl::Span<const uint32_t> numbers) noexcept;
   void RemoveRow(uint32_t number);
+  void RemoveCount(uint32_t number);
   uint32_t* FindNumbers(Keys keys, RowNumbers& found) const;
   uint32_t AddRow(Keys keys, size_t i, int64_t time);
   // Counts a key that has no row, and says whether it has now earned one.
@@ -117,6 +126,7 @@ class TableShard {
   ByteBudget promised_rows_{INT64_MAX};
   ByteBudget promised_kept_rows_{INT64_MAX};
   ByteBudget promised_counts_{INT64_MAX};
+  std::vector<std::weak_ptr<TableSnapshot>> snapshots_;
   int64_t version_ = 0;
   int64_t lost_rows_ = 0;  // At least as many as the kept rows that have been removed since.
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <mutex>
+#include <shared_mutex>
 
 #include "cc/base/status.h"
 #include "cc/kernels/copy/copy.h"
@@ -59,9 +60,21 @@ absl::StatusOr<TableWrite> Table::Plan(Operation write, TableWrite::Shortcuts sh
 }
 
 void Table::Apply(TableWrite& write) noexcept {
-  const std::unique_lock hold(hold_);
   const std::unique_lock lock(mutex_);
   write.ApplyTo(*local_);
+}
+
+std::shared_ptr<TableSnapshot> Table::Snapshot() {
+  const std::unique_lock lock(mutex_);
+  return local_->Snapshot(nullptr);
+}
+
+absl::Status Table::ReadSnapshot(TableSnapshot& snapshot, int32_t column, int64_t offset,
+                                 int64_t size, char* out, bool release) {
+  const std::shared_lock lock(mutex_);
+  SW_RETURN_IF_ERROR(snapshot.Read(*local_, column, offset, size, out));
+  if (release) snapshot.Release(column, offset + size);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<Tensor>> Table::Run(const Scope& scope, absl::Span<const Task> tasks) {
@@ -103,10 +116,10 @@ std::vector<Table::Task> Table::Deal(const DistinctKeys& distinct, const Operati
   return tasks;
 }
 
-absl::Status Table::WriteByKey(const Scope& scope, Operation write) {
+absl::StatusOr<std::vector<Table::Task>> Table::DealByKey(Operation write, int64_t shards) {
   const Keys keys = KeysOf(*write.indices);
-  SW_ASSIGN_OR_RETURN(const DistinctKeys distinct, DistinctKeys::Of({keys}, num_shards()));
-  if (num_shards() > 1 || distinct.size() < static_cast<int64_t>(keys.size())) {
+  SW_ASSIGN_OR_RETURN(const DistinctKeys distinct, DistinctKeys::Of({keys}, shards));
+  if (shards > 1 || distinct.size() < static_cast<int64_t>(keys.size())) {
     std::vector<int64_t> last(distinct.size());
     const uint32_t* places = distinct.places.as<uint32_t>();
     for (size_t i = 0; i < keys.size(); ++i) last[places[i]] = static_cast<int64_t>(i);
@@ -114,7 +127,12 @@ absl::Status Table::WriteByKey(const Scope& scope, Operation write) {
     SW_RETURN_IF_ERROR(Pick(write.extra, last));
     write.frozen = true;
   }
-  return Run(scope, Deal(distinct, write)).status();
+  return Deal(distinct, write);
+}
+
+absl::Status Table::WriteByKey(const Scope& scope, Operation write) {
+  SW_ASSIGN_OR_RETURN(const std::vector<Task> tasks, DealByKey(std::move(write), num_shards()));
+  return Run(scope, tasks).status();
 }
 
 absl::StatusOr<Tensor> Table::KeysArgument(const Tensor& keys) const {

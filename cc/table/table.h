@@ -11,7 +11,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <shared_mutex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -73,10 +72,9 @@ class Table final : public Object {
   // A task for each shard, with its share of the keys and of the operands, which have an entry for
   // each key. Only a push goes to a shard that has none of them.
   static std::vector<Task> Deal(const DistinctKeys& distinct, const Operation& operation);
-  // Deals out a write whose operands have an entry for each of its int64 keys, which may repeat.
+  // The same for a write whose int64 keys may repeat: the last of each counts.
+  static absl::StatusOr<std::vector<Task>> DealByKey(Operation write, int64_t shards);
   absl::Status WriteByKey(const Scope& scope, Operation write);
-  // Taken shared, it holds back a local table's writes.
-  std::shared_mutex& write_hold() const { return hold_; }
 
   // The rest is only for a local table.
 
@@ -85,6 +83,10 @@ class Table final : public Object {
                            absl::FunctionRef<absl::Status(const char* const* rows)> read) const;
   absl::StatusOr<TableWrite> Plan(Operation write, TableWrite::Shortcuts shortcuts = {});
   void Apply(TableWrite& write) noexcept;
+  std::shared_ptr<TableSnapshot> Snapshot();
+  // As TableSnapshot::Read. With `release`, nothing up to its end will be read again.
+  absl::Status ReadSnapshot(TableSnapshot& snapshot, int32_t column, int64_t offset, int64_t size,
+                            char* out, bool release);
 
   const char* type_name() const override { return "table"; }
 
@@ -97,8 +99,7 @@ class Table final : public Object {
   const TableOptions options_;
   std::vector<std::shared_ptr<Storage>> remote_;
   std::unique_ptr<TableShard> local_;
-  mutable std::shared_mutex hold_;  // Writers take it first, and readers not at all.
-  mutable ReadWriteMutex mutex_;    // Guards `local_`.
+  mutable ReadWriteMutex mutex_;  // Guards `local_`.
 };
 
 }  // namespace shardwise

@@ -16,3 +16,13 @@ sw_proto_library(
     srcs = ["cursors.proto"],
     visibility = ["//cc/coordinator:__subpackages__"],
 )
+
+sw_proto_library(
+    name = "transfer",
+    srcs = ["transfer.proto"],
+    visibility = [
+        "//cc/coordinator:__subpackages__",
+        "//cc/remote:__subpackages__",
+        "//cc/server:__subpackages__",
+    ],
+)

@@ -30,6 +30,8 @@ cc_test(
     deps = [
         ":world",
         "//cc/exchange",
+        "//cc/fs:testing",
+        "//cc/reshard",
         "//proto/coordinator:wire",
     ],
 )

@@ -20,6 +20,7 @@ class SkewedClock final : public rpc::Clock {
              absl::Duration timeout, absl::FunctionRef<bool()> ready) override {
     return clock_->Await(lock, changed, timeout, ready);
   }
+  void Spawn(std::function<void()> body) override { clock_->Spawn(std::move(body)); }
 
  private:
   const std::shared_ptr<rpc::Clock> clock_;

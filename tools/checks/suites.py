@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import shlex
 import subprocess
 import tempfile
 import time
@@ -13,7 +14,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlparse
 from xml.etree import ElementTree
 
-from tools.setup import bazel, cache, python
+from tools.setup import bazel, cache, namespace, python, s3
 
 
 def count(report: Path, succeeded: bool) -> Counter[str]:
@@ -49,22 +50,33 @@ def _bazel(scratch: Path, *arguments: str) -> Counter[str]:
     return _with_verdict(counts, status == 0)
 
 
-def _pytest(scratch: Path, *, frameworks: bool) -> Counter[str]:
+def _pytest(
+    scratch: Path, marks: str, *, frameworks: bool = False, private: bool = False
+) -> Counter[str]:
     interpreter, environment = python.command(frameworks=frameworks, build=True)
     report = scratch / "pytest.xml"
-    marks = "frameworks" if frameworks else "not frameworks"
     options = ["-q", "-rfEs", "-m", marks, f"--junitxml={report}"]
     command = [str(interpreter), "-m", "pytest", *options]
+    if private:
+        command = namespace.in_new_namespace(command)
     status = subprocess.run(command, cwd=cache.CHECKOUT, env=environment, check=False).returncode
     return count(report, status == 0)
+
+
+def _s3(scratch: Path) -> Counter[str]:
+    s3.prefix()
+    # Without the right to make a namespace the tests are skipped, and say why.
+    trial = ["sh", "-c", shlex.join(namespace.in_new_namespace(["true"]))]
+    return _pytest(scratch, "s3", private=subprocess.run(trial, check=False).returncode == 0)
 
 
 _Suite = Callable[[Path], Counter[str]]
 
 _PLAIN: dict[str, _Suite] = {
     "bazel": lambda scratch: _bazel(scratch, "//..."),
-    "python": lambda scratch: _pytest(scratch, frameworks=False),
-    "frameworks": lambda scratch: _pytest(scratch, frameworks=True),
+    "python": lambda scratch: _pytest(scratch, "not frameworks and not s3"),
+    "s3": _s3,
+    "frameworks": lambda scratch: _pytest(scratch, "frameworks", frameworks=True),
 }
 _SANITIZED: dict[str, _Suite] = {
     "asan": lambda scratch: _bazel(scratch, "--config=asan", "//cc/...", "//tests/..."),

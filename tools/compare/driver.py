@@ -15,7 +15,7 @@ from pathlib import Path
 
 from tools.compare import isolated, plot, results
 from tools.compare.workloads import OWN_ENVIRONMENTS, PEERS
-from tools.setup import cache, pip, python
+from tools.setup import cache, namespace, pip, python
 
 _WORKLOADS = sorted({"import", *(name for _, names in PEERS.values() for name in names)})
 
@@ -51,7 +51,7 @@ def _measure(options: argparse.Namespace) -> tuple[list[results.Line], bool]:
             continue
         role = ["tools.compare.processes", "measure_peer", json.dumps([peer, wanted])]
         own = pip.environment(peer) / "bin/python" if peer in OWN_ENVIRONMENTS else interpreter
-        command = isolated.in_new_namespace([str(own), "-m", isolated.__name__, *role])
+        command = namespace.in_new_namespace([str(own), "-m", isolated.__name__, *role])
         with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as child:
             for text in child.stdout or ():
                 print(text, end="", file=sys.stderr)

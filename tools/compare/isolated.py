@@ -6,13 +6,12 @@ TensorFlow's and Ray's servers listen on every interface, without authentication
 
 from __future__ import annotations
 
-import fcntl
 import importlib
 import json
 import os
-import socket
-import struct
 import sys
+
+from tools.setup import namespace
 
 _ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "",
@@ -23,20 +22,12 @@ _ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "TF_CPP_MIN_LOG_LEVEL": "3",
 }
-_SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
-
-
-def in_new_namespace(command: list[str]) -> list[str]:
-    """Returns the command that runs `command` with a network of its own."""
-    as_root = [] if os.geteuid() == 0 else ["--user", "--map-root-user"]
-    return ["unshare", *as_root, "--net", *command]
 
 
 def main(module: str, function: str, arguments: str) -> None:
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+    if not namespace.is_private():
         sys.exit("This network namespace has more than loopback. Use tools/compare/run.")
-    with socket.socket() as any_socket:
-        fcntl.ioctl(any_socket, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+    namespace.raise_loopback()
     os.environ.update(_ENVIRONMENT)
     getattr(importlib.import_module(module), function)(*json.loads(arguments))
 

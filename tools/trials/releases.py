@@ -88,6 +88,9 @@ def lose_servers_and_restore(members: Members, coordinator: sw.ClusterCoordinato
     coordinator.join()
     with tempfile.TemporaryDirectory() as folder:
         coordinator.save(f"{folder}/run", {"table": table})
+        if hasattr(sw, "Saving"):  # An old server takes no snapshot, so this must wait.
+            saving = coordinator.save(f"{folder}/run", {"table": table}, wait=False)
+            expect("a save on an old server has ended", saving.done(), True)
         for victim in ("ps:0", "ps:1"):
             table.assign(np.zeros(6, np.int64))
             members.start(victim)

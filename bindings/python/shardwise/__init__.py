@@ -7,7 +7,8 @@
 """
 
 from shardwise import _moved
-from shardwise._checkpoint.files import Checkpoint, Rules, load, reshard, verify
+from shardwise._checkpoint.files import Checkpoint, Rules, checkpoint_exists, load, reshard, verify
+from shardwise._checkpoint.saving import Saving, wait_for_saves
 from shardwise._checkpoint.state import load_state, restore, save
 from shardwise._cluster.cluster import Cluster, Member, role_from_env
 from shardwise._cluster.credentials import Credentials
@@ -201,6 +202,7 @@ __all__ = [
     "ReshardPlan",
     "ResourceExhaustedError",
     "Rules",
+    "Saving",
     "Scope",
     "Server",
     "ShardedVariable",
@@ -220,6 +222,7 @@ __all__ = [
     "Variable",
     "VariableHandle",
     "canonical_device_name",
+    "checkpoint_exists",
     "current_device",
     "current_frame",
     "current_scope",
@@ -278,6 +281,7 @@ __all__ = [
     "unpacked_to_numpy",
     "variable_creator_scope",
     "verify",
+    "wait_for_saves",
 ]
 
 _hooks.install()

@@ -17,7 +17,15 @@ pub fn save(path: impl AsRef<Path>, state: impl Into<Value>) -> Result<()> {
     unsafe { call!(sw_save(null(), chars(path), path.len(), state.as_ptr(), null())) }
 }
 
-/// Restores such a nest from a checkpoint of any format and layout, and gives it back.
+/// Whether there is something to restore at `path`, on this machine or in a bucket.
+///
+/// A damaged checkpoint exists. An empty folder does not, nor a first save that was killed.
+pub fn checkpoint_exists(path: impl AsRef<Path>) -> Result<bool> {
+    let path = path_bytes(&path);
+    unsafe { make!(sw_checkpoint_exists(chars(path), path.len())) }
+}
+
+/// Restores a nest that was saved, from a checkpoint of any format and layout, and gives it back.
 ///
 /// Variables and iterators change in place; any other leaf is the model for a new one.
 pub fn restore<T: FromValue>(path: impl AsRef<Path>, state: impl Into<Value>) -> Result<T> {

@@ -8,7 +8,7 @@ use crate::ffi::{FOREVER, chars, path_bytes, seconds, signed};
 use crate::sys::{sw_coordinator_options, sw_per_worker_dataset_options, sw_placement_options};
 use crate::value::RawValue;
 use crate::{
-    Cluster, DType, Dataset, DatasetIterator, FromValue, Function, Optimizer, Result, Table,
+    Cluster, DType, Dataset, DatasetIterator, FromValue, Function, Optimizer, Result, SaveOptions, Saving, Table,
     TableOptions, Tensor, Value, Variable,
 };
 
@@ -273,19 +273,27 @@ impl Coordinator {
         }
     }
 
-    /// Saves a nest of variables, per-worker iterators and arrays as one consistent cut.
+    /// Saves a nest of variables, tables, per-worker iterators and arrays as one cut of the order
+    /// of commits, while functions go on.
     pub fn save(&self, path: impl AsRef<Path>, state: impl Into<Value>) -> Result<()> {
+        self.save_with(path, state, &SaveOptions::default())
+    }
+
+    /// The same, with options.
+    pub fn save_with(&self, path: impl AsRef<Path>, state: impl Into<Value>, options: &SaveOptions) -> Result<()> {
         let (path, state) = (path_bytes(&path), RawValue::new(state)?);
-        unsafe {
-            call!(sw_coordinator_save(
-                self.as_ptr(),
-                null(),
-                chars(path),
-                path.len(),
-                state.as_ptr(),
-                null()
-            ))
-        }
+        options.run(|options| unsafe {
+            call!(sw_coordinator_save(self.as_ptr(), null(), chars(path), path.len(), state.as_ptr(), options))
+        })
+    }
+
+    /// The same, but it returns at the cut. If nobody waits, a failure goes to the next save or to
+    /// [`close`](Self::close).
+    pub fn start_save(&self, path: impl AsRef<Path>, state: impl Into<Value>, options: &SaveOptions) -> Result<Saving> {
+        let (path, state) = (path_bytes(&path), RawValue::new(state)?);
+        options.run(|options| unsafe {
+            make!(sw_coordinator_start_save(self.as_ptr(), null(), chars(path), path.len(), state.as_ptr(), options))
+        })
     }
 
     /// Cancels all work, rewinds such a nest, and gives it back with its other leaves as saved.

@@ -22,6 +22,7 @@
 mod macros;
 
 mod checkpoint;
+mod saving;
 mod cluster;
 mod columns;
 mod coordinator;
@@ -47,9 +48,10 @@ mod value;
 mod variable;
 
 pub use checkpoint::{
-    Checkpoint, CheckpointOptions, Conversion, ReshardOptions, RestoreOptions, Rules, load_state,
+    Checkpoint, CheckpointOptions, Conversion, ReshardOptions, RestoreOptions, Rules, checkpoint_exists, load_state,
     restore, restore_with, save,
 };
+pub use saving::{SaveOptions, Saving, save_with, start_save, wait_for_saves};
 pub use cluster::{Cluster, Credentials, LocalClusterOptions, Member, Role};
 pub use columns::{Items, Ragged, RaggedSpec, Strings};
 pub use coordinator::{

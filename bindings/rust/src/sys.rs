@@ -34,6 +34,7 @@ opaque!(sw_remote_value);
 opaque!(sw_replica);
 opaque!(sw_replicas);
 opaque!(sw_rules);
+opaque!(sw_saving);
 opaque!(sw_scope);
 opaque!(sw_server);
 opaque!(sw_table);
@@ -472,6 +473,7 @@ functions! {
     sw_rules_with_file(rules: *const sw_rules, path: *const c_char, path_size: usize, out: *mut *mut sw_rules) -> *mut sw_error;
     sw_rules_shipped(out: *mut *mut sw_value) -> *mut sw_error;
     sw_rules_release(rules: *mut sw_rules);
+    sw_checkpoint_exists(path: *const c_char, path_size: usize, out_exists: *mut u8) -> *mut sw_error;
     sw_checkpoint_open(path: *const c_char, path_size: usize, options: *const sw_checkpoint_options, out: *mut *mut sw_checkpoint) -> *mut sw_error;
     sw_checkpoint_open_memory(data: *const c_void, data_size: usize, name: *const c_char, name_size: usize, options: *const sw_checkpoint_options, out: *mut *mut sw_checkpoint) -> *mut sw_error;
     sw_checkpoint_release(checkpoint: *mut sw_checkpoint);
@@ -482,6 +484,11 @@ functions! {
     sw_checkpoint_reshard(checkpoint: *const sw_checkpoint, path: *const c_char, path_size: usize, options: *const sw_reshard_options, out: *mut *mut sw_value) -> *mut sw_error;
     sw_checkpoint_verify(checkpoint: *const sw_checkpoint, against: *const sw_checkpoint, progress: *const sw_function, out: *mut *mut sw_value) -> *mut sw_error;
     sw_save(scope: *const sw_scope, path: *const c_char, path_size: usize, state: *const sw_value, options: *const sw_save_options) -> *mut sw_error;
+    sw_start_save(scope: *const sw_scope, path: *const c_char, path_size: usize, state: *const sw_value, options: *const sw_save_options, out: *mut *mut sw_saving) -> *mut sw_error;
+    sw_saving_wait(saving: *mut sw_saving, timeout: f64, out_done: *mut u8) -> *mut sw_error;
+    sw_saving_is_done(saving: *const sw_saving) -> u8;
+    sw_saving_release(saving: *mut sw_saving);
+    sw_wait_for_saves() -> *mut sw_error;
     sw_restore(scope: *const sw_scope, path: *const c_char, path_size: usize, state: *const sw_value, progress: *const sw_function, out: *mut *mut sw_value) -> *mut sw_error;
     sw_restore_with_options(scope: *const sw_scope, path: *const c_char, path_size: usize, state: *const sw_value, options: *const sw_restore_options, out: *mut *mut sw_value, out_warnings: *mut *mut sw_value) -> *mut sw_error;
     sw_credentials_generate(path: *const c_char, path_size: usize) -> *mut sw_error;
@@ -521,6 +528,7 @@ functions! {
     sw_coordinator_create_variable(coordinator: *mut sw_coordinator, scope: *const sw_scope, dtype: sw_dtype, shape: *const i64, rank: usize, initializer: *const sw_value, options: *const sw_placement_options, out: *mut *mut sw_variable) -> *mut sw_error;
     sw_coordinator_create_table(coordinator: *mut sw_coordinator, dim: i64, shards: i64, options: *const sw_table_options, out: *mut *mut sw_table) -> *mut sw_error;
     sw_coordinator_save(coordinator: *mut sw_coordinator, scope: *const sw_scope, path: *const c_char, path_size: usize, state: *const sw_value, options: *const sw_save_options) -> *mut sw_error;
+    sw_coordinator_start_save(coordinator: *mut sw_coordinator, scope: *const sw_scope, path: *const c_char, path_size: usize, state: *const sw_value, options: *const sw_save_options, out: *mut *mut sw_saving) -> *mut sw_error;
     sw_coordinator_restore(coordinator: *mut sw_coordinator, scope: *const sw_scope, path: *const c_char, path_size: usize, state: *const sw_value, progress: *const sw_function, out: *mut *mut sw_value) -> *mut sw_error;
     sw_coordinator_restore_with_options(coordinator: *mut sw_coordinator, scope: *const sw_scope, path: *const c_char, path_size: usize, state: *const sw_value, options: *const sw_restore_options, out: *mut *mut sw_value, out_warnings: *mut *mut sw_value) -> *mut sw_error;
     sw_remote_value_state(value: *const sw_remote_value) -> sw_remote_state;

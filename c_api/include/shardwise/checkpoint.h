@@ -5,6 +5,8 @@
  * pickle is read as data, and never run. Whatever is written appears whole or not at all. A missing
  * file is NOT_FOUND and a damaged one DATA_LOSS; the message names it.
  *
+ * A path may be s3://bucket/key (since 1.1), with credentials from AWS's usual variables and files.
+ *
  * The calls that move data block. Each takes a `progress` function, which is called on the calling
  * thread, some twenty times a second, with the bytes done and the bytes in all. If it returns an
  * error, the call stops, leaves nothing behind, and returns that error. */
@@ -48,6 +50,11 @@ SW_API sw_error* sw_rules_shipped(sw_value** out);
 
 /* Frees rules. */
 SW_API void sw_rules_release(sw_rules* rules);
+
+/* Whether anything is at `path`, whole or damaged, that a new checkpoint would replace. An empty
+ * folder is nothing, and nor are the remains of a first save that was killed. A store that cannot
+ * be asked is an error. Since 1.1. */
+SW_API sw_error* sw_checkpoint_exists(const char* path, size_t path_size, uint8_t* out_exists);
 
 /* An open checkpoint: named tensors, whose elements are read on demand. Immutable. */
 typedef struct sw_checkpoint sw_checkpoint;
@@ -171,9 +178,34 @@ typedef struct sw_save_options {
 /* Saves a nest of tensors, distributed tensors, variables, iterators, numbers and strings, each
  * under its keys and indices joined by dots. `path` becomes a sharded folder, or one file if it
  * ends in .safetensors, .npz or .npy; an earlier save there is replaced. Collective if a leaf is on
- * a mesh over a group, whose ranks must share the file system. */
+ * a mesh over a group, whose ranks must share the file system. It first acts as sw_wait_for_saves,
+ * and returns that error in place of saving. */
 SW_API sw_error* sw_save(const sw_scope* scope, const char* path, size_t path_size,
                          const sw_value* state, const sw_save_options* options);
+
+/* A save that goes on in the background. Thread-safe. Since 1.1. */
+typedef struct sw_saving sw_saving;
+
+/* As sw_save, but it returns once the state may change, and the library's own thread writes it and
+ * calls `progress`. Tensors and variables are copied first; a table keeps only the rows that
+ * change. A collective save has ended when this returns. Free `*out` with sw_saving_release.
+ * Since 1.1. */
+SW_API sw_error* sw_start_save(const sw_scope* scope, const char* path, size_t path_size,
+                               const sw_value* state, const sw_save_options* options,
+                               sw_saving** out);
+
+/* Waits until it has ended, and returns its error if it has failed. Since 1.1. */
+SW_API sw_error* sw_saving_wait(sw_saving* saving, double timeout, uint8_t* out_done);
+
+/* Whether it has ended, well or not. Since 1.1. */
+SW_API uint8_t sw_saving_is_done(const sw_saving* saving);
+
+/* Frees the handle. The save goes on. Since 1.1. */
+SW_API void sw_saving_release(sw_saving* saving);
+
+/* Waits for all that sw_start_save has started, and returns a failure of one that nobody has had
+ * yet. Call it before the process exits, which would abandon them. Since 1.1. */
+SW_API sw_error* sw_wait_for_saves(void);
 
 /* Restores such a nest from a checkpoint of any format and layout, and gives it back. Variables and
  * iterators change in place; any other leaf is the model for a new one, as a spec may be too.

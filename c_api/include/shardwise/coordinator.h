@@ -68,8 +68,9 @@ typedef struct sw_coordinator_options {
 SW_API sw_error* sw_coordinator_create(const sw_cluster* cluster,
                                        const sw_coordinator_options* options, sw_coordinator** out);
 
-/* Cancels all work, frees what the coordinator made in the cluster, and ends the trace; an error is
- * the trace's. Later calls give FAILED_PRECONDITION. Waits up to a second. Idempotent. */
+/* Waits for a save in the background. Then cancels all work, frees what the coordinator made in the
+ * cluster, which takes up to a second, and ends the trace. An error is the save's, if nobody has
+ * had it, or the trace's. Later calls give FAILED_PRECONDITION. Idempotent. */
 SW_API sw_error* sw_coordinator_close(sw_coordinator* coordinator);
 
 /* Frees a handle. */
@@ -153,11 +154,21 @@ SW_API sw_error* sw_coordinator_create_table(sw_coordinator* coordinator, int64_
                                              int64_t shards, const sw_table_options* options,
                                              sw_table** out);
 
-/* Saves `state`, a nest of variables, tables, per-worker iterators and arrays, as one cut:
- * functions keep running, but none commits meanwhile. Otherwise as sw_save. */
+/* Saves `state`, a nest of variables, tables, per-worker iterators and arrays, as one cut of the
+ * order of commits, while functions go on. Servers that see `path` write their own shards. It first
+ * waits for the coordinator's last save, and returns a failure of that which nobody has had in
+ * place of saving. Otherwise as sw_save. */
 SW_API sw_error* sw_coordinator_save(sw_coordinator* coordinator, const sw_scope* scope,
                                      const char* path, size_t path_size, const sw_value* state,
                                      const sw_save_options* options);
+
+/* The same, but it returns at the cut, as sw_start_save does. Each server keeps the old contents of
+ * what changes until it has been written. If a server of 1.0 has a part of the state, this returns
+ * only at the end. Free `*out` with sw_saving_release. Since 1.1. */
+SW_API sw_error* sw_coordinator_start_save(sw_coordinator* coordinator, const sw_scope* scope,
+                                           const char* path, size_t path_size,
+                                           const sw_value* state, const sw_save_options* options,
+                                           sw_saving** out);
 
 /* Checks the checkpoint, cancels all work, and rewinds the variables and iterators in `state`, also
  * on a server that has restarted. Gives `state` with its other leaves as they were saved. Otherwise

@@ -64,6 +64,25 @@ void CommitLog::Delete(Peer& server, uint64_t shard, const absl::Status& damage)
   Send(server, std::move(request), {}, nullptr);
 }
 
+void CommitLog::Snapshot(uint64_t checkpoint, const ShardsByServer& shards,
+                         const OnReply& on_reply) {
+  const uint64_t entry = ++last_entry_;
+  for (const auto& [server, ids] : shards) {
+    wire::Request request = NewRequest(wire::Request::SNAPSHOT);
+    request.add_entries(entry);
+    request.set_checkpoint(checkpoint);
+    for (const uint64_t id : ids) request.add_shards(id);
+    Send(*server, std::move(request), {}, on_reply);
+  }
+}
+
+void CommitLog::Ask(Peer& server, wire::Request::Kind kind, uint64_t checkpoint,
+                    remote::Packed body, OnReply on_reply) {
+  wire::Request request = NewRequest(kind);
+  request.set_checkpoint(checkpoint);
+  Send(server, std::move(request), std::move(body), std::move(on_reply));
+}
+
 void CommitLog::Rewind(uint64_t generation) {
   generation_ = generation;
   const uint64_t entry = ++last_entry_;

@@ -1,8 +1,8 @@
 // The one order in which things happen to variables and iterators.
 //
-// Each change is a numbered entry: a commit with its draws, the creation or deletion of a shard, or
-// a rewind. An entry goes to the servers that it concerns, in order, and is kept until they have
-// all answered. An attempt commits at the instant that it becomes an entry.
+// Each change is a numbered entry: a commit with its draws, the creation or deletion of a shard, a
+// snapshot, or a rewind. An entry goes to the servers that it concerns, in order, and is kept until
+// they have all answered. An attempt commits at the instant that it becomes an entry.
 //
 //   const uint64_t attempt = log.Begin();
 //   ...  // Its writes are staged on servers, and acknowledged.
@@ -60,6 +60,10 @@ class CommitLog {
   void Create(Peer& server, uint64_t shard, remote::Packed recipe, OnReply on_reply);
   // With `damage`, the server gives that error to whoever uses the shard.
   void Delete(Peer& server, uint64_t shard, const absl::Status& damage = absl::OkStatus());
+  // Has each server keep these shards as they are now, for the save `checkpoint`. `on_reply` is
+  // called for each server.
+  using ShardsByServer = std::vector<std::pair<Peer*, std::vector<uint64_t>>>;
+  void Snapshot(uint64_t checkpoint, const ShardsByServer& shards, const OnReply& on_reply);
   // Has every server drop its open attempts, and refuse workers of another generation.
   void Rewind(uint64_t generation);
 
@@ -67,6 +71,9 @@ class CommitLog {
 
   // Reads a shard as Ids::kReader or, for an `attempt` that has begun, stages a write.
   void Run(Peer& server, uint64_t shard, uint64_t attempt, remote::Packed operation,
+           OnReply on_reply);
+  // Any other request for a save or a restore. `on_reply` may be null.
+  void Ask(Peer& server, wire::Request::Kind kind, uint64_t checkpoint, remote::Packed body,
            OnReply on_reply);
   // Does nothing but get an answer.
   void Ping(Peer& server, OnReply on_reply);

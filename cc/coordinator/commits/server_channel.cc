@@ -8,7 +8,9 @@ namespace {
 
 // Whether it must reach the server even after its sender has stopped waiting.
 bool IsDecision(const wire::Request& request) {
-  return request.kind() != wire::Request::RUN && request.kind() != wire::Request::CREATE;
+  const wire::Request::Kind kind = request.kind();
+  return kind == wire::Request::SETTLE || kind == wire::Request::DELETE ||
+         kind == wire::Request::REWIND || kind == wire::Request::RELEASE;
 }
 
 }  // namespace

@@ -32,8 +32,8 @@ class ServerChannel {
   void OnReplies(remote::FromServer& message);
   // The same process has a new stream.
   void Resend();
-  // Fails all that wait for an answer. What has been decided (commits, deletions and rewinds) is
-  // still delivered if the server comes back.
+  // Fails all that wait for an answer. What has been decided (commits, deletions, rewinds and
+  // releases) is still delivered if the server comes back.
   void GiveUp(const absl::Status& reason);
   // The same, but keeps nothing: the server has lost its state.
   void Reset(const absl::Status& reason);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "cc/base/nonce.h"
 #include "cc/base/status.h"
-#include "cc/remote/nonce.h"
 
 namespace shardwise::coordinator {
 namespace {
@@ -36,12 +36,12 @@ Membership::Membership(const CoordinatorOptions& options, std::shared_ptr<rpc::T
       trace_(trace),
       listener_(listener),
       enter_(std::move(enter)),
-      session_(remote::NewNonce()),
+      session_(NewNonce()),
       started_(clock.Now()),
       tick_interval_(
           std::min({kLongestTick, options.heartbeat_timeout / 5, options.absence_timeout / 5})),
       epoch_(std::max<int64_t>(absl::ToUnixNanos(clock.WallTime()), 1)),
-      generation_(remote::NewNonce()) {}
+      generation_(NewNonce()) {}
 
 Peer* Membership::Find(rpc::Role role, const std::string& name) const {
   const auto& peers = role == rpc::Role::kWorker ? workers_by_name_ : servers_by_name_;
@@ -143,7 +143,7 @@ void Membership::Flush() {
 }
 
 uint64_t Membership::StartGeneration(const absl::Status& reason) {
-  generation_ = remote::NewNonce();
+  generation_ = NewNonce();
   for (const auto& worker : workers_) Reconnect(*worker, reason);
   return generation_;
 }

@@ -23,7 +23,7 @@ class Checkpointer {
  public:
   enum class Phase : uint8_t {
     kIdle,
-    kSaving,     // No function commits, so the save sees one cut of the order.
+    kSaving,     // Work goes on, unless the save holds commits back.
     kChecking,   // A restore reads its checkpoint. Nothing has changed, and work goes on.
     kRestoring,  // It has cancelled all work and begun to write. No function is sent out.
   };
@@ -38,6 +38,10 @@ class Checkpointer {
   void BeginSave();
   void BeginRestore(std::vector<uint64_t> shards);
 
+  // For a save that cannot use snapshots: no function commits until its end.
+  void HoldCommits() { holds_commits_ = true; }
+  bool holds_commits() const { return holds_commits_; }
+
   // Call it before any variable or iterator is set back. It rewinds, once in a restore.
   void BeginWriting();
   // Gives a restore's verdict. If it failed after it began to write, its shards are damaged.
@@ -51,6 +55,7 @@ class Checkpointer {
   rpc::Clock& clock_;
   const std::function<void()> rewind_;
   Phase phase_ = Phase::kIdle;
+  bool holds_commits_ = false;
   absl::Duration start_;
   std::vector<uint64_t> shards_;  // Of a restore, until it is concluded.
 };

@@ -11,6 +11,7 @@
 #include "cc/formats/outline.h"
 #include "cc/formats/safetensors.h"
 #include "cc/fs/file.h"
+#include "cc/fs/output.h"
 #include "cc/fs/path.h"
 #include "cc/fs/staging.h"
 #include "cc/layout/text/notation.h"
@@ -39,8 +40,9 @@ absl::StatusOr<Checkpoint> OpenAlone(const std::shared_ptr<File>& file,
 
 absl::StatusOr<Checkpoint> OpenPath(const std::string& path, const OpenOptions& options) {
   SW_ASSIGN_OR_RETURN(const std::string resolved, ResolvePath(path));
-  if (KindOfPath(path) == PathKind::kFolder) return ReadFolder(path, options);
-  if (const std::optional<std::string> displaced = Staging::FindDisplaced(resolved)) {
+  SW_ASSIGN_OR_RETURN(const PathKind kind, FindKind(path));
+  if (kind == PathKind::kFolder) return ReadFolder(path, options);
+  if (const auto displaced = IsUrl(path) ? std::nullopt : Staging::FindDisplaced(resolved)) {
     SW_ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenPath(*displaced, options));
     checkpoint.warnings.push_back(
         absl::StrCat("the last write to ", path, " was interrupted; this is the one before it"));
@@ -138,7 +140,8 @@ Value Checkpoint::Describe() const {
          Value::Int(whole ? arrays[index].shard(0)->num_parts() : layout.num_positions())},
         {"mesh", whole ? Value() : Value::String(FormatMeshDims(layout.mesh().dims()))},
         {"layout", whole ? Value() : Value::String(FormatSpec(layout))}};
-    if (arrays[index].files) fields.emplace_back("files", CountsToValue(*arrays[index].files));
+    if (arrays[index].files)
+      fields.emplace_back("files", CountsToValue(arrays[index].files->by_position()));
     return fields;
   });
   return Value::Dict({{"path", Value::String(path)},
@@ -154,6 +157,12 @@ Value Checkpoint::Describe() const {
 
 absl::StatusOr<Checkpoint> OpenCheckpoint(const std::string& path, const OpenOptions& options) {
   return TakeOwnMetadata(OpenPath(path, options));
+}
+
+absl::StatusOr<bool> CheckpointExists(const std::string& path) {
+  SW_ASSIGN_OR_RETURN(const std::string resolved, ResolvePath(path));
+  if (!IsUrl(path) && Staging::FindDisplaced(resolved)) return true;
+  return IsOccupied(resolved);
 }
 
 absl::StatusOr<Checkpoint> OpenCheckpointInMemory(std::string name, std::string bytes,

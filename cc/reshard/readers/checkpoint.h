@@ -74,7 +74,10 @@ struct OpenOptions {
 // is missing, and DATA_LOSS if it is damaged.
 absl::StatusOr<Checkpoint> OpenCheckpoint(const std::string& path, const OpenOptions& options = {});
 
-// The same for the contents of one file.
+// See sw_checkpoint_exists.
+absl::StatusOr<bool> CheckpointExists(const std::string& path);
+
+// As OpenCheckpoint, for the contents of one file.
 absl::StatusOr<Checkpoint> OpenCheckpointInMemory(std::string name, std::string bytes,
                                                   const OpenOptions& options = {});
 

@@ -14,6 +14,7 @@
 #include "cc/formats/json.h"
 #include "cc/formats/manifest.h"
 #include "cc/formats/outline.h"
+#include "cc/fs/bucket_output.h"
 #include "cc/fs/path.h"
 #include "cc/reshard/readers/dcp_reader.h"
 #include "cc/reshard/readers/parts.h"
@@ -215,6 +216,12 @@ absl::StatusOr<Checkpoint> ReadFolder(const std::string& path, const OpenOptions
   if (Contains(names, kManifestName)) {
     if (!options.ranks) return ReadShardedFolder(path);
     return InvalidArgument(path, " has a manifest that gives its layout; leave out --from-mesh");
+  }
+  SW_ASSIGN_OR_RETURN(const bool unfinished, IsUnfinished(path, names));
+  if (unfinished) {
+    return Error(
+        absl::StatusCode::kNotFound, path,
+        ": no checkpoint is there yet: the first is being written, or its writer was killed");
   }
   Checkpoint folder;
   folder.path = path;

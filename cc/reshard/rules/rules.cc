@@ -169,7 +169,8 @@ absl::Status Rules::AddText(absl::string_view text, absl::string_view origin) {
 
 absl::Status Rules::AddFile(const std::string& path) {
   // These two names have always come before a file's. Newer ones must not hide a user's file.
-  const PathKind kind = path == "gpt2" || path == "llama" ? PathKind::kMissing : KindOfPath(path);
+  SW_ASSIGN_OR_RETURN(const PathKind kind,
+                      path == "gpt2" || path == "llama" ? PathKind::kMissing : FindKind(path));
   if (kind == PathKind::kFile || kind == PathKind::kOther) {
     SW_ASSIGN_OR_RETURN(const std::string text, ReadWholeFile(path, kMaxRulesBytes));
     return AddText(text, path);

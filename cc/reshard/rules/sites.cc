@@ -212,7 +212,7 @@ absl::StatusOr<Site> MakeSite(const Mesh& mesh, const Dealing& dealing, const Co
   SW_ASSIGN_OR_RETURN(Mesh rule_mesh, Mesh::Create(dims));
   const bool is_everywhere = own.num_positions() == mesh.num_positions();
   return Site{std::move(own),
-              is_everywhere ? nullptr : std::make_shared<std::vector<int64_t>>(std::move(files)),
+              is_everywhere ? nullptr : std::make_shared<FileNumbers>(std::move(files)),
               is_stacked ? dealing.experts : "", std::move(rule_mesh)};
 }
 

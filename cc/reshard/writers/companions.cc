@@ -9,7 +9,7 @@
 #include "absl/strings/match.h"
 #include "cc/base/status.h"
 #include "cc/formats/manifest.h"
-#include "cc/formats/region.h"
+#include "cc/fs/bucket_output.h"
 #include "cc/fs/file.h"
 #include "cc/fs/path.h"
 
@@ -36,31 +36,23 @@ absl::Status Walk(const std::string& root, const std::string& relative,
   for (const std::string& name : names) {
     const std::string child = JoinPath(relative, name);
     const std::string path = JoinPath(root, child);
-    const PathKind kind = KindOfPath(path);
+    if (IsMarker(name)) continue;
+    SW_ASSIGN_OR_RETURN(const PathKind kind, FindKind(path));
+    PathKind manifest = PathKind::kMissing;
+    if (kind == PathKind::kFolder) {
+      SW_ASSIGN_OR_RETURN(manifest, FindKind(JoinPath(path, kManifestName)));
+    }
     if (kind == PathKind::kFile) {
       (HoldsWeights(name, relative.empty()) ? left : kept).push_back(child);
     } else if (kind == PathKind::kFolder && absl::StartsWith(name, ".")) {
       continue;
-    } else if (kind == PathKind::kFolder && !IsLink(path) &&
-               KindOfPath(JoinPath(path, kManifestName)) == PathKind::kMissing) {
+    } else if (kind == PathKind::kFolder && !IsLink(path) && manifest == PathKind::kMissing) {
       SW_RETURN_IF_ERROR(Walk(root, child, kept, left));
     } else {
       left.push_back(child);
     }
   }
   return absl::OkStatus();
-}
-
-absl::Status CopyFile(const std::string& from, const std::string& to, Progress& progress) {
-  constexpr int64_t kChunkBytes = int64_t{1} << 20;
-  SW_ASSIGN_OR_RETURN(const auto source, File::Open(from));
-  SW_RETURN_IF_ERROR(MakeFolders(ParentOf(to)));
-  SW_ASSIGN_OR_RETURN(const auto target, File::Create(to, source->size()));
-  return ForEachChunk(Region::All({source->size()}), kChunkBytes, [&](const Region& chunk) {
-    SW_ASSIGN_OR_RETURN(const std::string bytes, source->Read(chunk.offset[0], chunk.size()));
-    SW_RETURN_IF_ERROR(target->Write(chunk.offset[0], bytes));
-    return progress.Advance(0);
-  });
 }
 
 }  // namespace
@@ -84,9 +76,10 @@ absl::StatusOr<std::vector<std::string>> ListCompanions(const std::string& folde
 }
 
 absl::Status CopyCompanions(const std::vector<std::string>& names, const std::string& from,
-                            const std::string& to, Progress& progress) {
+                            Output& to, Progress& progress) {
   for (const std::string& name : names) {
-    SW_RETURN_IF_ERROR(CopyFile(JoinPath(from, name), JoinPath(to, name), progress));
+    SW_ASSIGN_OR_RETURN(const auto source, File::Open(JoinPath(from, name)));
+    SW_RETURN_IF_ERROR(CopyFile(*source, to, name, [&] { return progress.Advance(0); }));
   }
   return absl::OkStatus();
 }

@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "cc/formats/progress.h"
 #include "cc/fs/messages.h"
+#include "cc/fs/output.h"
 
 namespace shardwise {
 
@@ -22,7 +23,7 @@ absl::StatusOr<std::vector<std::string>> ListCompanions(const std::string& folde
 
 // Copies the contents of each from one folder to another.
 absl::Status CopyCompanions(const std::vector<std::string>& names, const std::string& from,
-                            const std::string& to, Progress& progress);
+                            Output& to, Progress& progress);
 
 }  // namespace shardwise
 

@@ -10,7 +10,8 @@
 namespace shardwise {
 
 absl::StatusOr<std::unique_ptr<FormatWriter>> MakeShardedWriter(
-    ArrayList arrays, absl::Span<const FilePlacement> placements, const WriteOptions& options);
+    const ArrayList& arrays, absl::Span<const FilePlacement> placements,
+    const WriteOptions& options);
 
 }  // namespace shardwise
 

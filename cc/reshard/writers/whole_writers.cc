@@ -1,6 +1,8 @@
 #include "cc/reshard/writers/whole_writers.h"
 
 #include <algorithm>
+#include <numeric>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -35,10 +37,9 @@ class WholeWriter : public FormatWriter {
         });
   }
 
-  absl::Status StreamToFile(const NamedArray& array, const std::string& path, int64_t offset) {
-    SW_ASSIGN_OR_RETURN(const auto file, File::OpenForWriting(path));
+  absl::Status StreamToFile(const NamedArray& array, OutputFile& file, int64_t offset) {
     return Stream(array, [&](absl::string_view bytes) {
-      return file->Write(std::exchange(offset, offset + bytes.size()), bytes);
+      return file.Write(std::exchange(offset, offset + bytes.size()), bytes);
     });
   }
 
@@ -50,6 +51,7 @@ class WholeWriter : public FormatWriter {
   const ArrayList& arrays() const { return arrays_; }
   const WriteOptions& options() const { return options_; }
   int threads() const { return budget_.threads; }
+  Progress& progress() { return progress_; }
 
  private:
   const ArrayList arrays_;
@@ -68,12 +70,16 @@ class NpyWriter final : public WholeWriter {
                            "; write a .npz or .safetensors file");
   }
 
-  absl::Status Write(const std::string& path) override {
-    const std::string header = FormatNpyHeader(arrays().at(0).spec);
-    SW_RETURN_IF_ERROR(WriteWholeFile(path, header));
-    return ForEachArray(1, [&](int64_t i) {
-      return StreamToFile(arrays().at(i), path, static_cast<int64_t>(header.size()));
-    });
+  absl::Status Write(Output& output) override {
+    const NamedArray array = arrays().at(0);
+    const std::string header = FormatNpyHeader(array.spec);
+    const auto start = static_cast<int64_t>(header.size());
+    SW_ASSIGN_OR_RETURN(const auto file,
+                        output.Create("", start + array.num_bytes(), File::Handle::kKeep));
+    SW_RETURN_IF_ERROR(file->Write(0, header));
+    SW_RETURN_IF_ERROR(
+        ForEachArray(1, [&](int64_t /*only*/) { return StreamToFile(array, *file, start); }));
+    return file->Finish();
   }
 };
 
@@ -96,8 +102,20 @@ class NpzWriter final : public WholeWriter {
     return absl::OkStatus();
   }
 
-  absl::Status Write(const std::string& path) override {
-    SW_ASSIGN_OR_RETURN(auto file, File::Create(path));
+  absl::Status Write(Output& output) override {
+    if (!output.site().streamed) {
+      SW_ASSIGN_OR_RETURN(const auto file, File::Create(output.site().path));
+      return WriteZip(file);
+    }
+    // MiniZip goes back to fill in each member's header.
+    SW_ASSIGN_OR_RETURN(const auto scratch, File::Scratch());
+    SW_RETURN_IF_ERROR(WriteZip(scratch));
+    SW_RETURN_IF_ERROR(scratch->Measure());
+    return CopyFile(*scratch, output, "", [&] { return progress().Advance(0); });
+  }
+
+ private:
+  absl::Status WriteZip(std::shared_ptr<File> file) {
     SW_ASSIGN_OR_RETURN(const auto zip, ZipWriter::Create(std::move(file)));
     SW_RETURN_IF_ERROR(ForEachArray(1, [&](int64_t i) {
       const NamedArray array = arrays().at(i);
@@ -137,18 +155,29 @@ class SafetensorsWriter final : public WholeWriter {
     return names;
   }
 
-  absl::Status Write(const std::string& path) override {
-    const auto path_of = [&](size_t file) { return folder_ ? JoinPath(path, NameOf(file)) : path; };
-    if (folder_) SW_RETURN_IF_ERROR(MakeFolders(path));
+  absl::Status Write(Output& output) override {
+    site_ = output.site();
+    std::vector<std::unique_ptr<OutputFile>> files;
     for (size_t file = 0; file < num_files(); ++file) {
-      SW_RETURN_IF_ERROR(CreateSafetensors(path_of(file), ContentsOf(file), plans_[file]).status());
+      SW_ASSIGN_OR_RETURN(files.emplace_back(),
+                          output.Create(folder_ ? NameOf(file) : "", plans_[file].file_size,
+                                        File::HandleFor(static_cast<int64_t>(num_files()))));
+      SW_RETURN_IF_ERROR(
+          StartSafetensors(files.back().get(), ContentsOf(file), plans_[file]).status());
     }
-    SW_RETURN_IF_ERROR(ForEachArray(threads(), [&](int64_t i) {
+    std::vector<size_t> order(arrays().size);
+    std::iota(order.begin(), order.end(), 0);
+    std::sort(order.begin(), order.end(), [&](size_t a, size_t b) {
+      return std::tuple(FileOf(a), offsets_[a], a) < std::tuple(FileOf(b), offsets_[b], b);
+    });
+    SW_RETURN_IF_ERROR(ForEachArray(site_.streamed ? 1 : threads(), [&](int64_t turn) {
+      const size_t i = order[turn];
       const size_t file = FileOf(i);
-      return StreamToFile(arrays().at(i), path_of(file), plans_[file].header_size + offsets_[i]);
+      return StreamToFile(arrays().at(i), *files[file], plans_[file].header_size + offsets_[i]);
     }));
+    for (const auto& file : files) SW_RETURN_IF_ERROR(file->Finish());
     if (num_files() == 1) return absl::OkStatus();
-    return WriteInPieces(JoinPath(path, options().weights_name.Index()),
+    return WriteInPieces(output, options().weights_name.Index(),
                          [&](const TextSink& sink) { return FormatIndex(sink); });
   }
 
@@ -204,8 +233,8 @@ class SafetensorsWriter final : public WholeWriter {
 
   std::string NameOf(size_t file) const {
     if (num_files() == 1) return options().weights_name.File();
-    return options().weights_name.File(static_cast<int64_t>(file) + 1,
-                                       static_cast<int64_t>(num_files()));
+    return site_.Tagged(options().weights_name.File(static_cast<int64_t>(file) + 1,
+                                                    static_cast<int64_t>(num_files())));
   }
 
   absl::Status FormatIndex(const TextSink& sink) const {
@@ -220,6 +249,7 @@ class SafetensorsWriter final : public WholeWriter {
   }
 
   const bool folder_;
+  OutputSite site_;
   std::vector<size_t> firsts_;          // Each file's first array, and then the end.
   std::vector<SafetensorsPlan> plans_;  // By file.
   std::vector<int64_t> offsets_;        // By array, from the end of its file's header.

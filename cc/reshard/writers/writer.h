@@ -8,12 +8,14 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "cc/fs/output.h"
 #include "cc/reshard/readers/checkpoint.h"
 
 namespace shardwise {
@@ -36,6 +38,34 @@ struct Team {
       all_gather;
 };
 
+// Other processes, which hold shards of the arrays and write those into a sharded folder
+// themselves. They are numbered from 1.
+class ShardHolders {
+ public:
+  struct Piece {
+    SourcePtr source;
+    int64_t offset;  // In its file.
+  };
+
+  struct FileJob {
+    std::string name;
+    int64_t size = 0;
+    std::string header;         // Empty if the file has been made already.
+    std::vector<Piece> pieces;  // In order of offset.
+  };
+
+  // By holder, the checksums of each piece's blocks, in the order of its jobs.
+  using Checksums = std::map<int, std::vector<std::string>>;
+
+  virtual ~ShardHolders() = default;
+
+  // Who writes this shard. With 0, this process must read it and do so.
+  virtual int HolderOf(const ArraySource& shard) const = 0;
+  // Once for each holder. It does not wait.
+  virtual absl::Status Start(int holder, const std::vector<FileJob>& jobs, int64_t block_bytes) = 0;
+  virtual absl::StatusOr<Checksums> Finish(Progress& progress) = 0;
+};
+
 struct WriteOptions {
   // That of the safetensors file `number`. The first also holds the outline.
   Metadata MetadataOfFile(int64_t number) const;
@@ -50,6 +80,7 @@ struct WriteOptions {
   bool replace = false;
   ProgressCallback progress;
   Team team;
+  ShardHolders* holders = nullptr;
 };
 
 // One format's way to write. Making one checks all that can be checked, and writes nothing.
@@ -57,11 +88,12 @@ class FormatWriter {
  public:
   virtual ~FormatWriter() = default;
 
-  // The names of the files in the folder. Empty if the output is one file.
+  // The names of the files in the folder, the one that commits it last. Empty if the output is one
+  // file. Write may change them.
   virtual std::vector<std::string> files() const { return {}; }
 
-  // Makes the file or folder `path`. If there is a team, all of it calls this.
-  virtual absl::Status Write(const std::string& path) = 0;
+  // If there is a team, all of it calls this.
+  virtual absl::Status Write(Output& output) = 0;
 };
 
 // The arguments must outlive the writer. `placements` has one for each array, and is only for
@@ -71,18 +103,24 @@ absl::StatusOr<std::unique_ptr<FormatWriter>> MakeWriter(Format format, const Ar
                                                          absl::Span<const FilePlacement> placements,
                                                          const WriteOptions& options);
 
-using Completion = std::function<absl::Status(const std::string& staged)>;
+// Collective; only the first member's `path` counts. `commit_file` is as in OutputOptions, and
+// `check` may refuse the resolved path, or change the options for it.
+using OutputCheck = std::function<absl::Status(const std::string& target, OutputOptions& options)>;
+absl::StatusOr<std::unique_ptr<Output>> BeginOutput(const std::string& path,
+                                                    const std::string& commit_file,
+                                                    const WriteOptions& options,
+                                                    const OutputCheck& check = nullptr);
+// Collective. Commits, unless `written` is an error for any member.
+absl::Status CommitOutput(Output& output, const Team& team, absl::Status written);
 
-// Stages what `writer` makes, lets `complete` add to it, and moves it to `path`. Collective; only
-// the first member's `path` counts, and only it calls `complete`.
+using Completion = std::function<absl::Status(Output& output)>;
+
+// Begins an output, has `writer` and then `complete` write it, and commits it. For one process.
 absl::Status WriteAtomically(const std::string& path, FormatWriter& writer,
                              const WriteOptions& options, const Completion& complete = nullptr);
 
 // Where output for `path` would land: a link to a folder is followed, and any other is replaced.
 absl::StatusOr<std::string> ResolveOutput(const std::string& path);
-
-// Whether there is anything at `path` but an empty folder.
-bool IsOccupied(const std::string& path);
 
 }  // namespace shardwise
 

@@ -19,6 +19,20 @@ absl::Status CheckInitialized(const Shard& shard) {
                                  : absl::UnavailableError("could not create this variable");
 }
 
+class FunctionJob final : public ShardJob {
+ public:
+  FunctionJob(ShardPtr shard, int64_t cost, std::function<Result()> work)
+      : ShardJob(std::move(shard)), cost_(cost), work_(std::move(work)) {}
+
+  int64_t cost() const override { return cost_; }
+
+ private:
+  Result Work(Shard& /*shard*/) override { return work_(); }
+
+  const int64_t cost_;
+  const std::function<Result()> work_;
+};
+
 class CreateJob final : public ShardJob {
  public:
   CreateJob(ShardPtr shard, remote::ShardRecipe recipe)
@@ -160,8 +174,14 @@ void ShardJob::ReportTo(Listener& listener, Requester requester) noexcept {
   requester_ = std::move(requester);
 }
 
-void ShardJob::Run() noexcept {
-  listener_->OnJobDone(*this, CatchAll([&] { return Work(*shard_); }));
+void ShardJob::Run() noexcept { listener_->OnJobDone(*this, Perform()); }
+
+absl::StatusOr<remote::Packed> ShardJob::Perform() noexcept {
+  return CatchAll([&] { return Work(*shard_); });
+}
+
+JobPtr NewJob(ShardPtr shard, int64_t cost, std::function<Result()> work) {
+  return std::make_unique<FunctionJob>(std::move(shard), cost, std::move(work));
 }
 
 void Submit(Executor& executor, JobPtr job) noexcept {

@@ -5,6 +5,7 @@
 #define SHARDWISE_CC_SERVER_PS_JOBS_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <utility>
 
@@ -47,6 +48,8 @@ class ShardJob : public Executor::Job {
   void ReportTo(Listener& listener, Requester requester) noexcept;
 
   void Run() noexcept final;
+  // Does the work and reports to nobody, for a caller that is itself a job of the shard.
+  absl::StatusOr<remote::Packed> Perform() noexcept;
 
  private:
   virtual absl::StatusOr<remote::Packed> Work(Shard& shard) = 0;
@@ -60,6 +63,9 @@ using JobPtr = std::unique_ptr<ShardJob>;
 
 // Puts the job behind the earlier ones of its shard.
 void Submit(Executor& executor, JobPtr job) noexcept;
+
+// A job that calls `work`, which touches about `cost` bytes.
+JobPtr NewJob(ShardPtr shard, int64_t cost, std::function<absl::StatusOr<remote::Packed>()> work);
 
 // A read's result, which holds its memory until it has been sent.
 absl::StatusOr<remote::Packed> PackReply(const Tensor& result, Memory::Reservation memory);

@@ -16,6 +16,7 @@
 #include "cc/base/status.h"
 #include "cc/remote/shard.h"
 #include "cc/server/ps/attempt_store.h"
+#include "cc/server/ps/checkpoints.h"
 #include "cc/server/ps/executor.h"
 #include "cc/server/ps/jobs.h"
 #include "cc/server/ps/request_log.h"
@@ -30,7 +31,8 @@ class ParameterServer final : public Service, private ShardJob::Listener {
  public:
   ParameterServer(std::shared_ptr<rpc::Clock> clock, int64_t memory_limit, int max_threads)
       : Service(rpc::Role::kParameterServer, std::move(clock), memory_limit),
-        executor_(max_threads, [this] { SendReplies(); }) {}
+        executor_(max_threads, [this] { SendReplies(); }),
+        transfers_{*clock_, executor_, memory_, [this] { SendReplies(); }} {}
 
   rpc::Receiver Accept(std::shared_ptr<rpc::Stream> stream) override {
     rpc::Receiver receiver = Service::Accept(std::move(stream));
@@ -116,8 +118,10 @@ class ParameterServer final : public Service, private ShardJob::Listener {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     // Removing a shard is harmless to repeat, and its record of damage may fail to be allocated.
     if (request.kind() == wire::Request::DELETE) Delete(request);
+    if (request.kind() == wire::Request::RELEASE) Free(checkpoints_.Release(request.checkpoint()));
     requests_.Begin(request.id());
     for (const uint64_t entry : request.entries()) last_entry_ = std::max(last_entry_, entry);
+    if (request.kind() == wire::Request::POLL_TRANSFER) return EndWork(request.id(), Poll(request));
     Work work = CatchAll([&] {
       mutex_.AssumeHeld();
       return Perform(request, body);
@@ -138,6 +142,19 @@ class ParameterServer final : public Service, private ShardJob::Listener {
       case wire::Request::CREATE:
         return Create(request.variable(), body);
       case wire::Request::DELETE:
+      case wire::Request::RELEASE:
+        return nullptr;
+      case wire::Request::SNAPSHOT: {
+        SW_ASSIGN_OR_RETURN(auto jobs,
+                            checkpoints_.Snapshot(request.checkpoint(), request.shards()));
+        for (JobPtr& job : jobs) SubmitFor(request, std::move(job));
+        return nullptr;
+      }
+      case wire::Request::READ_SNAPSHOT:
+        return checkpoints_.ReadSnapshot(request.checkpoint(), body);
+      case wire::Request::START_TRANSFER:
+        SW_RETURN_IF_ERROR(
+            checkpoints_.StartTransfer(request.checkpoint(), body, shared_from_this()));
         return nullptr;
       case wire::Request::SETTLE:
         if (!SettleAttempts(request)) return absl::DataLossError("it has lost a committed update");
@@ -158,13 +175,12 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     const std::optional<absl::Status> outcome = requests_.Outcome(request.id());
     if (!outcome) return;  // The reply follows its last job.
     if (!outcome->ok()) return Reply(coordinator(), request.id(), *outcome);
-    Work work = nullptr;
-    if (request.kind() == wire::Request::RUN && !attempts_.is_open(request.attempt())) {
-      work = CatchAll([&] {
-        mutex_.AssumeHeld();
-        return ReadAgain(request, body);
-      });
-    }
+    if (request.kind() == wire::Request::POLL_TRANSFER)
+      return Reply(coordinator(), request.id(), Poll(request));
+    Work work = CatchAll([&] {
+      mutex_.AssumeHeld();
+      return ReadAgain(request, body);
+    });
     if (!work.ok()) {
       return Reply(coordinator(), request.id(),
                    Error(absl::StatusCode::kUnavailable,
@@ -177,6 +193,10 @@ class ParameterServer final : public Service, private ShardJob::Listener {
 
   Work ReadAgain(const wire::Request& request, const remote::Packed& body)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (request.kind() == wire::Request::READ_SNAPSHOT)
+      return checkpoints_.ReadSnapshot(request.checkpoint(), body);
+    if (request.kind() != wire::Request::RUN || attempts_.is_open(request.attempt()))
+      return nullptr;
     SW_ASSIGN_OR_RETURN(const Operation operation, UnpackOperation(body));
     if (operation.writes() && !operation.read_back) return nullptr;
     SW_ASSIGN_OR_RETURN(const ShardPtr shard, shards_.Find(request.variable()));
@@ -206,13 +226,34 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     }
   }
 
+  absl::StatusOr<remote::Packed> Poll(const wire::Request& request) const noexcept
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return CatchAll([&] {
+      mutex_.AssumeHeld();
+      return checkpoints_.PollTransfer(request.checkpoint());
+    });
+  }
+
+  void Free(Checkpoints::Parts parts) noexcept ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    try {
+      if (!parts.empty()) Discard(parts);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): then they are freed under the lock.
+    }
+  }
+
+  // Submits one of several jobs, after the last of which the request is answered.
+  void SubmitFor(const wire::Request& request, JobPtr job) noexcept
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    requests_.AddWork(request.id());
+    job->ReportTo(*this, {nullptr, incarnation(), request.id()});
+    Submit(executor_, std::move(job));
+  }
+
   // False if an attempt that has committed is not here.
   bool SettleAttempts(const wire::Request& request) noexcept ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const auto submit = [&](JobPtr job) {
       mutex_.AssumeHeld();
-      requests_.AddWork(request.id());
-      job->ReportTo(*this, {nullptr, incarnation(), request.id()});
-      Submit(executor_, std::move(job));
+      SubmitFor(request, std::move(job));
     };
     int found = 0;
     for (const uint64_t attempt : request.commit())
@@ -368,13 +409,15 @@ class ParameterServer final : public Service, private ShardJob::Listener {
   void ForgetSession() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     workers_.Clear();
     attempts_.Reset();
+    Free(checkpoints_.ReleaseAll());
     shards_.Clear();
     requests_.Clear();
     generation_ = last_entry_ = 0;
   }
 
   void Settle() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    const bool busy = attempts_.count() > 0 || requests_.any_running() || !unsent_.empty();
+    const bool busy = attempts_.count() > 0 || requests_.any_running() || !unsent_.empty() ||
+                      !checkpoints_.empty();
     if (draining() && (!busy || coordinator() == nullptr)) FinishDraining();
   }
 
@@ -385,11 +428,15 @@ class ParameterServer final : public Service, private ShardJob::Listener {
             {"staged_bytes", Value::Int(attempts_.bytes())},
             {"operations", Value::Int(operations_)},
             {"commits", Value::Int(commits_)},
+            {"saved_bytes", Value::Int(transfers_.saved_bytes)},
+            {"restored_bytes", Value::Int(transfers_.restored_bytes)},
             {"last_entry", Value::Int(static_cast<int64_t>(last_entry_))}};
   }
 
   Executor executor_;
+  TransferContext transfers_;
   ShardStore shards_ ABSL_GUARDED_BY(mutex_){memory_};
+  Checkpoints checkpoints_ ABSL_GUARDED_BY(mutex_){shards_, transfers_};
   WorkerSessions workers_ ABSL_GUARDED_BY(mutex_){executor_};
   AttemptStore attempts_ ABSL_GUARDED_BY(mutex_){memory_, [this](uint64_t attempt) {
                                                    mutex_.AssumeHeld();

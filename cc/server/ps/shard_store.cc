@@ -6,6 +6,7 @@
 
 #include "cc/base/status.h"
 #include "cc/device/host.h"
+#include "cc/server/ps/shard_snapshot.h"
 
 namespace shardwise::server {
 namespace {
@@ -15,6 +16,9 @@ int64_t BytesOf(const Shard& shard) { return shard.memory.bytes() + shard.last_s
 }  // namespace
 
 void Shard::Apply(const PlannedWrite& write, int32_t slot) noexcept {
+  for (const std::weak_ptr<ShardSnapshot>& weak : snapshots) {
+    if (const auto snapshot = weak.lock()) snapshot->Keep(write, slot);
+  }
   if (IsGradient(write.prepared().info->code)) {
     ApplyGradient(array, *state, write.prepared());
   } else {

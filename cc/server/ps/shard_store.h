@@ -19,6 +19,8 @@
 
 namespace shardwise::server {
 
+class ShardSnapshot;
+
 // Of a variable or of a table. Jobs keep it alive, so it may outlast its place in the store.
 struct Shard : Executor::Strand {
   // A variable's array, or one of its optimizer's.
@@ -35,8 +37,9 @@ struct Shard : Executor::Strand {
   // Only the shard's jobs touch these, but for a table's options.
   Tensor array;  // Without a value until it is initialized, or if that failed.
   std::optional<OptimizerState> state;
-  uint64_t version = 0;               // Rises with each change of the arrays.
-  std::unique_ptr<TableShard> table;  // If set, it has no arrays.
+  uint64_t version = 0;                                 // Rises with each change of the arrays.
+  std::vector<std::weak_ptr<ShardSnapshot>> snapshots;  // Of the arrays.
+  std::unique_ptr<TableShard> table;                    // If set, it has no arrays.
 
   TableState last_seen;  // A table's, after its last job. Only the store touches it.
 };

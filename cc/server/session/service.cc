@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "cc/base/nonce.h"
 #include "cc/base/status.h"
-#include "cc/remote/nonce.h"
 
 namespace shardwise::server {
 namespace {
@@ -155,7 +155,7 @@ absl::Status Service::GreetCoordinator(const std::shared_ptr<Client>& client,
   epochs_.Accept(hello, clock_->Now());
   if (!same_session || !same_name) {
     EndSession();
-    incarnation_ = remote::NewNonce();
+    incarnation_ = NewNonce();
   }
   if (coordinator_ != nullptr) Drop(coordinator_);
   if (draining_ && role_ == rpc::Role::kWorker) return absl::UnavailableError("it is draining");

@@ -180,7 +180,30 @@ static void refuses_bad_arguments(const sw_checkpoint* checkpoint) {
   sw_rules_release(NULL);
 }
 
+static void saves_in_the_background(void) {
+  const path place = path_of("background");
+  sw_value* state = NULL;
+  sw_saving* saving = NULL;
+  uint8_t flag = 1;
+  CHECK_OK(sw_value_create_int(7, &state));
+  CHECK_OK(sw_checkpoint_exists(place.text, place.size, &flag));
+  CHECK(!flag);
+  CHECK_OK(sw_start_save(NULL, place.text, place.size, state, NULL, &saving));
+  CHECK_OK(sw_saving_wait(saving, -1, &flag));
+  CHECK(flag && sw_saving_is_done(saving));
+  sw_saving_release(saving);
+  CHECK_OK(sw_checkpoint_exists(place.text, place.size, &flag));
+  CHECK(flag);
+
+  CHECK_OK(sw_start_save(NULL, TEXT("ftp://host/file"), state, NULL, &saving));
+  sw_saving_release(saving);
+  CHECK_ERROR(sw_wait_for_saves(), SW_CODE_UNIMPLEMENTED, "the earlier save to ftp://host/file");
+  CHECK_OK(sw_wait_for_saves());
+  sw_value_release(state);
+}
+
 int main(void) {
+  saves_in_the_background();
   sw_checkpoint* whole = save_and_restore();
   sw_checkpoint* sharded = reshard(whole);
   sw_value* report = NULL;

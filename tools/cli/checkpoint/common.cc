@@ -94,7 +94,6 @@ OwnedCheckpoint InputFlags::Open(const std::string& path, bool as_ranks) const {
 Watcher::Watcher() {
   Check(sw_function_create(nullptr, 0, Report, this, nullptr, function_.out()));
   HandleStopSignals(NoteSignal);
-  (void)std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error, like a full disk.
 }
 
 Watcher::~Watcher() {

@@ -1,6 +1,7 @@
 // Parses the command line, runs the command, and turns its outcome into an exit status.
 
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <cstdio>
 #include <iostream>
 #include <map>
@@ -107,4 +108,7 @@ void Register(const char* name, const char* summary, std::unique_ptr<Command> co
 
 }  // namespace shardwise::cli
 
-int main(int argc, char** argv) { return shardwise::cli::Main(argc, argv); }
+int main(int argc, char** argv) {
+  (void)std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error, like a full disk.
+  return shardwise::cli::Main(argc, argv);
+}

@@ -178,6 +178,14 @@ def _opened(source: Checkpoint | Path) -> Checkpoint:
     return source if isinstance(source, Checkpoint) else Checkpoint(source)
 
 
+def checkpoint_exists(path: Path) -> bool:
+    """Whether there is something to restore at `path`, on this machine or in a bucket.
+
+    A damaged checkpoint exists. An empty folder does not, nor a first save that was killed.
+    """
+    return lib.sw_checkpoint_exists(path)
+
+
 def load(path: Path, *, dtype: Any = None, skip_unsupported: bool = False) -> dict[str, Array]:
     """Returns every tensor of a checkpoint of any format, whole, by name."""
     with Checkpoint(path, dtype=dtype, skip_unsupported=skip_unsupported) as checkpoint:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from shardwise._checkpoint.files import Checkpoint
 from shardwise._checkpoint.outline import (
@@ -17,6 +17,7 @@ from shardwise._checkpoint.outline import (
     with_leaves,
 )
 from shardwise._checkpoint.progress import Path, Progress, watching
+from shardwise._checkpoint.saving import Saving
 from shardwise._core.abi import lib
 from shardwise._core.arrays import Array, TensorSpec
 from shardwise._core.errors import InvalidArgumentError
@@ -75,12 +76,13 @@ def save_arguments(
     force: bool,
     sync: bool,
     progress: Progress | None,
+    wait: bool,
 ) -> tuple[Any, _calls.sw_save_options]:
     """Returns the state and the options for a function such as sw_save."""
     plain = plain_state(state, _leaf_to_save)
     return plain, {
         "metadata": None if metadata is None else dict(metadata),
-        "progress": watching(progress),
+        "progress": watching(progress) if wait or progress is not None else None,
         "force": force,
         "no_sync": not sync,
         "outline": outline_of(state),
@@ -110,6 +112,7 @@ def read_state(
     return fill_outline(outline, plain, array)
 
 
+@overload
 def save(
     path: Path,
     state: Any,
@@ -118,16 +121,56 @@ def save(
     force: bool = False,
     sync: bool = True,
     progress: Progress | None = None,
-) -> None:
+    wait: Literal[True] = True,
+) -> None: ...
+@overload
+def save(
+    path: Path,
+    state: Any,
+    *,
+    metadata: Mapping[str, str] | None = None,
+    force: bool = False,
+    sync: bool = True,
+    progress: Progress | None = None,
+    wait: Literal[False],
+) -> Saving: ...
+@overload
+def save(
+    path: Path,
+    state: Any,
+    *,
+    metadata: Mapping[str, str] | None = None,
+    force: bool = False,
+    sync: bool = True,
+    progress: Progress | None = None,
+    wait: bool,
+) -> Saving | None: ...
+def save(
+    path: Path,
+    state: Any,
+    *,
+    metadata: Mapping[str, str] | None = None,
+    force: bool = False,
+    sync: bool = True,
+    progress: Progress | None = None,
+    wait: bool = True,
+) -> Saving | None:
     """Saves a nest of arrays, distributed tensors, variables, tables, iterators and plain values.
 
     Keys are strings or integers, and a leaf's name is its keys and indices joined by dots. `path`
     becomes a sharded folder, or one file if it ends in .safetensors, .npz or .npy. An earlier save
     there is replaced in one step; replacing any other folder takes `force`. On a mesh over a group,
-    every rank calls this.
+    every rank calls this. `path` may be s3://bucket/key.
+
+    With `wait=False` it returns a `Saving` once the state may change, and another thread writes it
+    and calls `progress`. Arrays and variables are copied first; a table keeps only what changes.
     """
     with _on_all_ranks(state):
-        lib.sw_save(None, path, *save_arguments(state, metadata, force, sync, progress))
+        arguments = save_arguments(state, metadata, force, sync, progress, wait)
+        if not wait:
+            return lib.sw_start_save(None, path, *arguments)
+        lib.sw_save(None, path, *arguments)
+        return None
 
 
 def restore(

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 from shardwise._checkpoint.progress import Path, Progress
+from shardwise._checkpoint.saving import Saving
 from shardwise._checkpoint.state import restore_arguments, restored_state, save_arguments
 from shardwise._cluster.cluster import Cluster
 from shardwise._coordinator.items import check_items, over_range
@@ -84,6 +85,10 @@ def _fetch(nest: Any, left: Callable[[], float | None]) -> Any:
         return nest
     items = [_fetch(item, left) for item in nest]
     return getattr(nest, "_make", list if isinstance(nest, list) else tuple)(items)
+
+
+# Those that have saved in the background stay alive, so that the program's exit closes them.
+_saving: dict[int, ClusterCoordinator] = {}
 
 
 class ClusterCoordinator(Handle, ctype="sw_coordinator"):
@@ -390,6 +395,7 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         made = create(self, None, dataset_function(dataset), (), options)
         return PerWorkerDatasetFromDatasetFunction._of(made)
 
+    @overload
     def save(
         self,
         path: Path,
@@ -399,10 +405,55 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         force: bool = False,
         sync: bool = True,
         progress: Progress | None = None,
-    ) -> None:
-        """Saves as `shardwise.save` does, but as one cut: no function commits meanwhile."""
-        arguments = save_arguments(state, metadata, force, sync, progress)
-        lib.sw_coordinator_save(self, None, path, *arguments)
+        wait: Literal[True] = True,
+    ) -> None: ...
+    @overload
+    def save(
+        self,
+        path: Path,
+        state: Any,
+        *,
+        metadata: Mapping[str, str] | None = None,
+        force: bool = False,
+        sync: bool = True,
+        progress: Progress | None = None,
+        wait: Literal[False],
+    ) -> Saving: ...
+    @overload
+    def save(
+        self,
+        path: Path,
+        state: Any,
+        *,
+        metadata: Mapping[str, str] | None = None,
+        force: bool = False,
+        sync: bool = True,
+        progress: Progress | None = None,
+        wait: bool,
+    ) -> Saving | None: ...
+    def save(
+        self,
+        path: Path,
+        state: Any,
+        *,
+        metadata: Mapping[str, str] | None = None,
+        force: bool = False,
+        sync: bool = True,
+        progress: Progress | None = None,
+        wait: bool = True,
+    ) -> Saving | None:
+        """Saves as `shardwise.save` does, as one cut of the order of commits. Functions go on.
+
+        Servers that see `path` write their own shards. With `wait=False` it returns a `Saving` at
+        the cut. It first waits for the last save, and raises an error of that which nobody has had.
+        """
+        arguments = save_arguments(state, metadata, force, sync, progress, wait)
+        if wait:
+            lib.sw_coordinator_save(self, None, path, *arguments)
+            return None
+        saving = lib.sw_coordinator_start_save(self, None, path, *arguments)
+        _saving[id(self)] = self
+        return saving
 
     def restore(
         self, path: Path, state: Any, *, strict: bool = False, progress: Progress | None = None
@@ -425,7 +476,11 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         return status
 
     def close(self) -> None:
-        """Cancels all work, frees what this made in the cluster, and ends the trace."""
+        """Waits for a save; then cancels all work, frees what this made, and ends the trace.
+
+        Raises the save's error, if nobody has had it.
+        """
+        _saving.pop(id(self), None)
         if self._address:
             self._pickles.clear()
             lib.sw_coordinator_close(self)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import os
 import weakref
 from collections.abc import Callable
@@ -86,11 +87,10 @@ def _forget_parents_handles() -> None:
 
 
 def _end_handles() -> None:
-    try:
-        for handle in reversed(list(_process_bound.values())):
-            handle._at_exit()
-    finally:
-        _native.begin_exit()
+    with contextlib.ExitStack() as endings:  # The last first, and all even if one raises.
+        endings.callback(_native.begin_exit)
+        for handle in list(_process_bound.values()):
+            endings.callback(handle._at_exit)
 
 
 os.register_at_fork(after_in_child=_forget_parents_handles)

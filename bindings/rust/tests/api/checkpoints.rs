@@ -115,3 +115,23 @@ fn a_model_is_cast_renamed_and_dealt_out() -> Result<()> {
     assert!(Rules::shipped()?.field::<Value>("gpt2")?.field::<String>("text")?.contains("c_attn"));
     Ok(())
 }
+
+#[test]
+fn a_save_in_the_background_has_the_state_of_its_start() -> Result<()> {
+    let folder = Folder::new("background")?;
+    let (path, variable) = (folder.0.join("state"), Variable::new(&numbered(&[3])?)?);
+    let mut options = shardwise::SaveOptions::default();
+    options.metadata.insert("note".into(), "first".into());
+    assert!(!shardwise::checkpoint_exists(&path)?);
+    let saving = shardwise::start_save(&path, Value::dict([("w", (&variable).into())]), &options)?;
+    variable.assign_add(&numbered(&[3])?)?;
+    saving.wait()?;
+    assert!(saving.is_done() && shardwise::checkpoint_exists(&path)?);
+    let saved = Checkpoint::open(&path)?;
+    assert_eq!(saved.read("w")?.to_vec::<i32>()?, [0, 1, 2]);
+    assert_eq!(saved.describe()?.field::<Value>("metadata")?.field::<String>("note")?, "first");
+
+    drop(shardwise::start_save("ftp://host/file", 1, &options)?);
+    assert_fails(shardwise::wait_for_saves(), Code::Unimplemented, "the earlier save");
+    shardwise::save_with(&path, 2, &options)
+}

@@ -19,6 +19,7 @@ from shardwise._core.errors import (
     UnavailableError,
     UnimplementedError,
 )
+from shardwise._data.parquet import buckets
 
 _TAIL_BYTES = 64 << 10
 _MAGIC = b"PAR1"
@@ -39,7 +40,8 @@ def import_pyarrow() -> Any:
 def reading(what: str) -> Iterator[None]:
     """Gives pyarrow's errors a code, and the name of what was being read."""
     try:
-        yield
+        with buckets.asking(what):
+            yield
     except (Error, MemoryError):
         raise
     except FileNotFoundError:
@@ -60,9 +62,19 @@ def reading(what: str) -> Iterator[None]:
 
 def open_file(path: str) -> Any:
     """Opens a file for pyarrow. Opening a pipe would wait for ever."""
+    if path.startswith(buckets.SCHEME):
+        return buckets.open_object(path)
     if os.path.exists(path) and not os.path.isfile(path):
         raise InvalidArgumentError(f"{path} is not a regular file")
     return import_pyarrow().OSFile(os.fsencode(path))
+
+
+def version_of(path: str) -> tuple[int, ...]:
+    """Returns numbers that change with the file, or raises FileNotFoundError."""
+    if path.startswith(buckets.SCHEME):
+        return buckets.version_of(path)
+    status = os.stat(path)
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def read_footer(file: Any, path: str) -> tuple[Any, bytes]:
@@ -90,7 +102,7 @@ def open_reader(file: Any, metadata: Any) -> Any:
     return import_pyarrow().parquet.ParquetFile(
         file,
         metadata=metadata,
-        pre_buffer=False,
+        pre_buffer=not isinstance(file, import_pyarrow().OSFile),  # It joins a bucket's requests.
         coerce_int96_timestamp_unit="us",  # Spark's own. As nanoseconds, the year 9999 would wrap.
         page_checksum_verification=True,
     )

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NoReturn
 from urllib.parse import unquote
 
 from shardwise._core.errors import (
@@ -16,7 +16,9 @@ from shardwise._core.errors import (
     NotFoundError,
     PermissionDeniedError,
 )
+from shardwise._data.parquet import buckets
 
+_TABLE_LOGS = ("_delta_log", ".hoodie")
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # "007" is no number, as it would not come back.
 
@@ -27,14 +29,33 @@ def _is_data(name: str) -> bool:
     return not is_note and not name.endswith((".crc", "_$folder$"))
 
 
+def _refuse_table(folder: str) -> NoReturn:
+    raise InvalidArgumentError(
+        f"{folder} is a Delta or Hudi table, whose folder also keeps deleted rows; give the list "
+        "of its current files"
+    )
+
+
 def _refuse_tables(files: list[str]) -> None:
     folders = {os.path.dirname(path) for path in files}
     for folder in sorted({*folders, *(str(up) for own in folders for up in PurePath(own).parents)}):
-        if any(os.path.isdir(os.path.join(folder, log)) for log in ("_delta_log", ".hoodie")):
-            raise InvalidArgumentError(
-                f"{folder} is a Delta or Hudi table, whose folder also keeps deleted rows; give "
-                "the list of its current files"
-            )
+        if any(os.path.isdir(os.path.join(folder, log)) for log in _TABLE_LOGS):
+            _refuse_table(folder)
+
+
+def _expand_in_bucket(url: str) -> tuple[str, list[str]]:
+    root, meant, seen = buckets.expand(url)
+    files = ["/".join([root, *names]) for names in meant if not seen or all(map(_is_data, names))]
+    tables = {
+        "/".join([root, *names[:depth]])
+        for names in seen
+        for depth, name in enumerate(names[:-1])
+        if name in _TABLE_LOGS
+    }
+    for table in sorted(tables):
+        if any(file.startswith(f"{table}/") for file in files):
+            _refuse_table(table)
+    return root, files
 
 
 def _walk(folder: str, above: frozenset[str] = frozenset()) -> Iterator[str]:
@@ -51,8 +72,12 @@ def _walk(folder: str, above: frozenset[str] = frozenset()) -> Iterator[str]:
 
 def _expand(given: str) -> tuple[str, list[str]]:
     """Returns the folder below which `key=value` makes a column, and the files."""
+    if given.startswith(buckets.SCHEME):
+        return _expand_in_bucket(given)
     if re.match(r"[a-z0-9]+://", given):
-        raise InvalidArgumentError(f"{given} is a URL; from_parquet reads paths on this machine")
+        raise InvalidArgumentError(
+            f"{given} is a URL; from_parquet reads paths on this machine, and s3://bucket/key"
+        )
     path = os.path.expanduser(given)
     if os.path.isdir(path):
         return os.path.abspath(path), list(_walk(os.path.abspath(path)))
@@ -83,7 +108,8 @@ def list_files(paths: Any) -> tuple[list[str], dict[str, list[str]]]:
         root, found = _expand(os.fsdecode(given))
         if not found:
             raise NotFoundError(f"there are no data files in {os.fsdecode(given)}")
-        if not os.path.isfile(os.path.expanduser(os.fsdecode(given))):
+        is_one_file = os.path.isfile(os.path.expanduser(os.fsdecode(given)))
+        if not is_one_file and not root.startswith(buckets.SCHEME):
             _refuse_tables(found)
         files += found
         keys.update({path: list(partition_of(path[len(root) :])) for path in found})

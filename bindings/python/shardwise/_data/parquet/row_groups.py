@@ -5,7 +5,6 @@ from __future__ import annotations
 import bisect
 import functools
 import itertools
-import os
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from shardwise._data.parquet.footers import (
     open_reader,
     read_footer,
     reading,
+    version_of,
 )
 from shardwise._data.parquet.schemas import CommonSchema, lacks_a_type
 
@@ -95,10 +95,9 @@ def _decode(file: File, group: int, columns: list[str]) -> Any:
     """Returns those columns of a row group."""
     with reading(file.path):
         try:
-            status = os.stat(file.path)
+            version = version_of(file.path)
         except FileNotFoundError:
             raise _changed(file.path, "is missing here") from None
-        version = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         metadata = _metadata(file.path, file.stamp, version)
         with open_file(file.path) as source:
             reader = open_reader(source, metadata)

@@ -1,0 +1,199 @@
+#include "cc/coordinator/cluster_snapshot.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "cc/base/arena_message.h"
+#include "cc/base/status.h"
+#include "cc/coordinator/per_worker_iterator.h"
+#include "cc/formats/stored_array.h"
+#include "cc/remote/storage.h"
+#include "cc/table/table.h"
+#include "cc/values/variable.h"
+
+namespace shardwise::coordinator {
+namespace {
+
+absl::StatusOr<Tensor> TensorOf(const absl::StatusOr<remote::Packed>& reply) {
+  SW_ASSIGN_OR_RETURN(std::optional<Tensor> tensor, remote::ToOpResult(reply));
+  if (!tensor) return absl::DataLossError("a server's reply has the wrong shape");
+  return *std::move(tensor);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<ClusterSnapshot>> ClusterSnapshot::Take(Core& core,
+                                                                       const Value& state,
+                                                                       bool hold) {
+  std::unique_ptr<ClusterSnapshot> snapshot(new ClusterSnapshot(core));
+  snapshot->given_ = state;
+  std::vector<Value> leaves = Flatten(state);
+  for (const Value& leaf : leaves) snapshot->FindShards(leaf);
+  SW_RETURN_IF_ERROR(snapshot->Cut(leaves, hold));
+  SW_ASSIGN_OR_RETURN(snapshot->state_, PackAs(state, leaves));
+  return snapshot;
+}
+
+void ClusterSnapshot::FindShards(const Value& leaf) {
+  const auto add = [&](const std::shared_ptr<Storage>& storage, bool is_table) {
+    const auto* shard = storage != nullptr
+                            ? dynamic_cast<const remote::RemoteStorage*>(storage->owner().first)
+                            : nullptr;
+    if (shard == nullptr || shard->home() == nullptr || shard->id().session != core_.session())
+      return;
+    shards_[shard] = {shard->id().number, is_table};
+  };
+  if (const auto table = leaf.object<Table>()) {
+    for (const auto& shard : table->remote_shards()) add(shard, /*is_table=*/true);
+  } else if (const auto plain = leaf.object<Variable>()) {
+    add(plain->storage(), /*is_table=*/false);
+  } else if (const auto variable = leaf.object<AbstractVariable>()) {
+    for (const auto& component : variable->components())
+      add(component->storage(), /*is_table=*/false);
+  }
+}
+
+absl::Status ClusterSnapshot::Cut(std::vector<Value>& leaves, bool hold) {
+  ServerRequests::Answer taken;
+  std::vector<std::pair<Shard*, ServerRequests::Answer>> tables;
+  {
+    const Core::Section section(core_);
+    SW_RETURN_IF_ERROR(core_.ended());
+    std::map<int, std::vector<uint64_t>> ids;
+    for (auto next = shards_.begin(); next != shards_.end();) {
+      Shard& shard = next->second;
+      SW_RETURN_IF_ERROR(core_.catalog().Check(shard.id, Catalog::User::kAnyone));
+      shard.server = &core_.catalog().server(shard.id);
+      if (!shard.server->knows_1_1()) {
+        hold = true;
+        next = shards_.erase(next);
+        continue;
+      }
+      servers_[shard.server->index()] = shard.server;
+      ids[shard.server->index()].push_back(shard.id);
+      ++next;
+    }
+    holds_commits_ = hold;
+    if (hold) core_.checkpointer().HoldCommits();
+    for (Value& leaf : leaves) {
+      const auto iterator = leaf.object<PerWorkerIterator>();
+      if (iterator == nullptr) continue;
+      leaf = Value::Bytes(core_.lender().ledger(iterator->lease()->id()).Save());
+    }
+    CommitLog::ShardsByServer by_server;
+    for (auto& [index, own] : ids) {
+      std::sort(own.begin(), own.end());  // So that a simulation repeats.
+      by_server.emplace_back(servers_[index], std::move(own));
+    }
+    taken = requests_.Snapshot(by_server);
+    for (auto& [storage, shard] : shards_) {
+      if (shard.is_table) tables.emplace_back(&shard, nullptr);
+    }
+    std::sort(tables.begin(), tables.end(),
+              [](auto& a, auto& b) { return a.first->id < b.first->id; });
+    for (auto& [shard, state] : tables) {
+      wire::SnapshotRead read;
+      Describe(*shard, remote::kTableStateSlot, 0, 0, read);
+      SW_ASSIGN_OR_RETURN(remote::Packed body, remote::PackMessage(read));
+      state = requests_.Ask(*shard->server, wire::Request::READ_SNAPSHOT, std::move(body));
+    }
+  }
+  SW_RETURN_IF_ERROR(requests_.Await(taken).status());
+  for (const auto& [shard, state] : tables) {
+    SW_ASSIGN_OR_RETURN(const Tensor words, TensorOf(requests_.Await(state)));
+    SW_ASSIGN_OR_RETURN(shard->table, TableState::FromTensor(words));
+  }
+  // A server may have answered meanwhile that it has lost a commit from before the cut.
+  const Core::Section section(core_);
+  for (const auto& [storage, shard] : shards_)
+    SW_RETURN_IF_ERROR(core_.catalog().Check(shard.id, Catalog::User::kAnyone));
+  return absl::OkStatus();
+}
+
+void ClusterSnapshot::Describe(const Shard& shard, int32_t slot, int64_t offset, int64_t size,
+                               wire::SnapshotRead& read) {
+  const auto readers = shard.readers.find(slot);
+  read.set_shard(shard.id);
+  read.set_slot(slot);
+  read.set_offset(offset);
+  read.set_size(size);
+  read.set_release(readers != shard.readers.end() && readers->second == 1);
+}
+
+absl::Status ClusterSnapshot::Read(const Shard& shard, int32_t slot, int64_t offset, int64_t size,
+                                   char* out) {
+  for (int64_t at = 0, count = 0; (count = std::min(remote::kMaxSnapshotRead, size - at)) > 0;
+       at += count) {
+    wire::SnapshotRead read;
+    Describe(shard, slot, offset + at, count, read);
+    SW_ASSIGN_OR_RETURN(remote::Packed body, remote::PackMessage(read));
+    ServerRequests::Answer answer;
+    {
+      const Core::Section section(core_);
+      answer = requests_.Ask(*shard.server, wire::Request::READ_SNAPSHOT, std::move(body));
+    }
+    SW_ASSIGN_OR_RETURN(const Tensor bytes, TensorOf(requests_.Await(answer)));
+    if (bytes.num_bytes() != count)
+      return absl::DataLossError("a server's reply has the wrong shape");
+    std::memcpy(out + at, bytes.data(), count);
+  }
+  return absl::OkStatus();
+}
+
+SourcePtr ClusterSnapshot::SourceOf(const Storage& storage, int32_t slot, const TensorSpec& spec) {
+  Shard& shard = shards_.at(&storage);
+  ++shard.readers[slot];
+  SourcePtr source = SourceOfReads(spec, "a server",
+                                   [this, &shard, slot](int64_t offset, int64_t size, char* out) {
+                                     return Read(shard, slot, offset, size, out);
+                                   });
+  sources_[source.get()] = {&shard, slot};
+  return source;
+}
+
+absl::Status ClusterSnapshot::FindHolders(const OutputSite& site) {
+  site_ = site.Serialize();
+  const ArenaMessage<wire::Transfer> probe;
+  probe->set_kind(wire::Transfer::PROBE);
+  probe->set_site(site_);
+  SW_ASSIGN_OR_RETURN(holders_, requests_.TryOnEach(servers_, *probe));
+  return absl::OkStatus();
+}
+
+int ClusterSnapshot::HolderOf(const ArraySource& shard) const {
+  const auto found = sources_.find(&shard);
+  if (found == sources_.end()) return 0;
+  const int index = found->second.first->server->index();
+  return holders_.count(index) > 0 ? index + 1 : 0;
+}
+
+absl::Status ClusterSnapshot::Start(int holder, const std::vector<FileJob>& jobs,
+                                    int64_t block_bytes) {
+  const ArenaMessage<wire::Transfer> transfer;
+  transfer->set_kind(wire::Transfer::WRITE);
+  transfer->set_site(site_);
+  transfer->set_block_bytes(block_bytes);
+  for (const FileJob& job : jobs) {
+    wire::Transfer::File& file = *transfer->add_files();
+    file.set_name(job.name);
+    file.set_size(job.size);
+    file.set_header(job.header);
+    for (const auto& [source, offset] : job.pieces) {
+      const auto [shard, slot] = sources_.at(source.get());
+      wire::Transfer::Piece& piece = *file.add_pieces();
+      Describe(*shard, slot, 0, source->num_bytes(), *piece.mutable_bytes());
+      piece.set_file_offset(offset);
+    }
+  }
+  return requests_.StartTransfer(*servers_.at(holder - 1), *transfer);
+}
+
+absl::StatusOr<ShardHolders::Checksums> ClusterSnapshot::Finish(Progress& progress) {
+  SW_ASSIGN_OR_RETURN(auto outcomes,
+                      requests_.FinishTransfers(progress, /*all_must_succeed=*/true));
+  Checksums checksums;
+  for (auto& [index, outcome] : outcomes) checksums[index + 1] = std::move(outcome.checksums);
+  return checksums;
+}
+
+}  // namespace shardwise::coordinator
