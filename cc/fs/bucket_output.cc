@@ -72,8 +72,8 @@ class BucketOutput final : public Output {
 
   absl::Status Begin() {
     const std::string& path = site_.path;
-    SW_ASSIGN_OR_RETURN(const Store::Info target, store_.Stat(path));
     SW_ASSIGN_OR_RETURN(const bool occupied, IsOccupied(path));
+    SW_ASSIGN_OR_RETURN(const Store::Info target, store_.Stat(path));
     if (occupied && !options_.replace)
       return Error(absl::StatusCode::kAlreadyExists, path, " exists");
     if (occupied && (target.kind == PathKind::kFolder) != is_folder()) {

@@ -62,8 +62,7 @@ class TestBucket final : public Store {
                                                  const UploadOptions& options) override {
     SW_RETURN_IF_ERROR(Ask("create", path));
     const std::lock_guard lock(mutex_);
-    uploads_[++last_id_] = path;
-    return std::make_unique<Writer>(*this, path, options, last_id_);
+    return std::make_unique<Writer>(*this, path, options, ++last_id_);
   }
 
   absl::StatusOr<std::vector<Entry>> List(const std::string& folder) override {
@@ -126,13 +125,18 @@ class TestBucket final : public Store {
     Writer(TestBucket& bucket, std::string path, UploadOptions options, int id)
         : bucket_(bucket), path_(std::move(path)), options_(std::move(options)), id_(id) {}
     ~Writer() override {
-      if (finished_ || !bucket_.Ask("abort", path_).ok()) return;
+      if (finished_ || parts_ < 2 || !bucket_.Ask("abort", path_).ok()) return;
       const std::lock_guard lock(bucket_.mutex_);
       bucket_.uploads_.erase(id_);
     }
 
+    // Each piece is a part. A file of one part is a single request, which leaves nothing behind.
     absl::Status Append(absl::string_view bytes) override {
       absl::StrAppend(&bytes_, bytes);
+      if (++parts_ == 2) {
+        const std::lock_guard lock(bucket_.mutex_);
+        bucket_.uploads_[id_] = path_;
+      }
       return bucket_.Ask("append", path_);
     }
 
@@ -141,7 +145,8 @@ class TestBucket final : public Store {
       std::unique_lock lock(bucket_.mutex_);
       const std::string version =
           bucket_.files_.count(path_) > 0 ? bucket_.files_[path_].version : "";
-      if (bucket_.uploads_.erase(id_) == 0 || options_.if_version.value_or(version) != version) {
+      const bool was_dropped = parts_ > 1 && bucket_.uploads_.erase(id_) == 0;
+      if (was_dropped || options_.if_version.value_or(version) != version) {
         return ChangedMeanwhile(path_);
       }
       bucket_.files_[path_] = {std::move(bytes_), absl::StrCat(id_)};
@@ -156,6 +161,7 @@ class TestBucket final : public Store {
     const UploadOptions options_;
     const int id_;
     std::string bytes_;
+    int parts_ = 0;
     bool finished_ = false;
   };
 

@@ -36,14 +36,15 @@ bool Simulation::Await(std::unique_lock<std::mutex>& lock, std::condition_variab
 void Simulation::Spawn(std::function<void()> body) {
   auto waiter = std::make_unique<Waiter>();
   waiter->ready = [] { return true; };
-  waiters_.push_back(waiter.get());
-  ++running_threads_;
+  std::list<Waiter*> added = {waiter.get()};  // If memory runs out, nothing has changed.
   threads_.emplace_back([this, waiter = std::move(waiter), body = std::move(body)]() mutable {
     AwaitTurn(*waiter);
     std::exchange(body, nullptr)();
     --running_threads_;
     PassTurn();
   });
+  waiters_.splice(waiters_.end(), added);
+  ++running_threads_;
 }
 
 void Simulation::JoinAll() {

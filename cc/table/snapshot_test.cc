@@ -24,7 +24,7 @@ void ChangeAtRandom(Table& table, std::mt19937_64& random) {
     write.slot = static_cast<int32_t>(roll % 3);
   } else if (roll < 40) {
     write = {OpCode::kTableRemove, write.indices};
-  } else if (roll < 45) {
+  } else if (roll < 45 && table.options().min_count > 1) {
     write = {OpCode::kTableSetCounts, write.indices,
              MakeTensor({count}, std::vector<int32_t>(count, 1))};
   } else if (roll == 45) {

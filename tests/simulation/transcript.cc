@@ -34,6 +34,17 @@ std::string Action(const wire::Request& request) {
       return absl::StrCat("entry ", entries, " deletes shard ", request.variable());
     case wire::Request::REWIND:
       return absl::StrCat("entry ", entries, " rewinds");
+    case wire::Request::SNAPSHOT:
+      return absl::StrCat("entry ", entries, " snapshots shard ",
+                          absl::StrJoin(request.shards(), ","));
+    case wire::Request::READ_SNAPSHOT:
+      return "read the snapshot";
+    case wire::Request::START_TRANSFER:
+      return "start a transfer";
+    case wire::Request::POLL_TRANSFER:
+      return "poll it";
+    case wire::Request::RELEASE:
+      return "release";
     case wire::Request::SETTLE:
       if (!request.commit().empty()) {
         return absl::StrCat("entry ", entries, " commits attempt ",

@@ -3,6 +3,7 @@
 
 #include "cc/base/interrupt.h"
 #include "tests/simulation/world.h"
+#include "tests/simulation/transcript.h"
 
 namespace shardwise {
 namespace {
@@ -156,9 +157,10 @@ TEST(RemoteVariables, AHalfRestoredVariableStaysUnavailableUntilItIsRestored) {
   SW_ASSERT_OK(world->Save(Scope(), path + "-other", Value(other)));
   SW_ASSERT_OK(Add(Scope(), Value(table), Scalar(1)));
 
-  // ps:1 answers the restore's first question, and then falls silent.
-  world.network().SetJudge([&](int64_t, const std::string& from, const std::string& to) {
-    if (from.find("ps:1") == 0 && to == "coordinator") world.Freeze("ps:1", true);
+  // ps:1 checks its shard, and falls silent when the restore begins to write.
+  Transcript transcript(world);
+  world.network().SetJudge([&](auto&&...) {
+    if (absl::StrContains(transcript.Take(), "rewinds")) world.Freeze("ps:1", true);
     return rpc::Network::Fate::kDeliver;
   });
   SW_EXPECT_ERROR(world->Restore(Scope(), path + "-table", Value(table)), kUnavailable, "ps:1");

@@ -11,10 +11,6 @@ namespace {
 
 using Result = absl::StatusOr<remote::Packed>;
 
-absl::Status Unknown() {
-  return absl::UnavailableError("has restarted, and knows nothing of this save or restore");
-}
-
 // A snapshot may take half of what is free when it begins, so that steps never fail for its sake.
 MemorySource ShareOf(Memory& memory) {
   const int64_t limit = (memory.limit() - memory.used()) / 2;
@@ -53,7 +49,7 @@ absl::StatusOr<JobPtr> Checkpoints::ReadSnapshot(uint64_t checkpoint,
   wire::SnapshotRead read;
   SW_RETURN_IF_ERROR(remote::UnpackMessage(body, read));
   const auto part = parts_.find(checkpoint);
-  if (part == parts_.end() || part->second.snapshots.count(read.shard()) == 0) return Unknown();
+  if (part == parts_.end() || part->second.snapshots.count(read.shard()) == 0) return UnknownCheckpoint();
   if (read.size() < 0 || read.size() > remote::kMaxSnapshotRead)
     return InvalidArgument("a read of a snapshot is too large");
   const std::shared_ptr<ShardSnapshot> snapshot = part->second.snapshots.at(read.shard());
@@ -85,7 +81,7 @@ absl::Status Checkpoints::StartTransfer(uint64_t checkpoint, const remote::Packe
 
 absl::StatusOr<remote::Packed> Checkpoints::PollTransfer(uint64_t checkpoint) const {
   const auto part = parts_.find(checkpoint);
-  if (part == parts_.end() || part->second.transfer == nullptr) return Unknown();
+  if (part == parts_.end() || part->second.transfer == nullptr) return UnknownCheckpoint();
   return part->second.transfer->State();
 }
 

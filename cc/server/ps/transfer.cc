@@ -56,7 +56,7 @@ class RunningTransfer final : public Transfer {
     }
     if (request_->kind() == wire::Transfer::WRITE) snapshots_ = snapshots;
     for (const wire::Transfer::Load& load : request_->loads()) {
-      if (checkpoint_ == nullptr) return FailedPrecondition("it has no checkpoint open");
+      if (checkpoint_ == nullptr) return UnknownCheckpoint();
       if (request_->kind() != wire::Transfer::LOAD) continue;
       SW_ASSIGN_OR_RETURN(targets_.emplace_back(), shards.Find(load.shard()));
     }
@@ -124,7 +124,7 @@ class RunningTransfer final : public Transfer {
     for (const wire::Transfer::Piece& piece : file.pieces()) {
       const wire::SnapshotRead& range = piece.bytes();
       const auto found = snapshots_.find(range.shard());
-      if (found == snapshots_.end()) return FailedPrecondition("it has no snapshot of a shard");
+      if (found == snapshots_.end()) return UnknownCheckpoint();
       ShardSnapshot& snapshot = *found->second;
       BlockHasher hasher(request_->block_bytes());
       for (int64_t at = 0, size = 0;
@@ -201,6 +201,10 @@ class RunningTransfer final : public Transfer {
 };
 
 }  // namespace
+
+absl::Status UnknownCheckpoint() {
+  return absl::UnavailableError("has restarted, and knows nothing of this save or restore");
+}
 
 absl::StatusOr<std::shared_ptr<Transfer>> Transfer::Start(
     const remote::Packed& body, const Snapshots& snapshots, const ShardStore& shards,

@@ -48,6 +48,9 @@ class Transfer {
   virtual void Stop() noexcept = 0;
 };
 
+// The error for a request that goes on from one that this process has not had.
+absl::Status UnknownCheckpoint();
+
 }  // namespace shardwise::server
 
 #endif  // SHARDWISE_CC_SERVER_PS_TRANSFER_H_
