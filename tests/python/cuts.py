@@ -16,11 +16,18 @@ def step(state):
     """Gives one batch of keys rows in one table, takes them from another, and counts them."""
     keys = next(state["at"])
     ones = np.ones((len(keys), DIM), np.float32)
-    state["added"].apply_gradients(keys, ones)
+    state["added"].apply_gradients(ones, indices=keys)
     state["left"].remove(keys)
     state["seen"].scatter_add(keys, ones)
     state["steps"].assign_add(1)
     time.sleep(0.002)
+
+
+def server_counters(coordinator, name):
+    """A worker asks each server, since it has the cluster's token."""
+    servers = [member.address for member in coordinator.cluster.members if member.name[:2] == "ps"]
+    asked = coordinator.schedule(lambda: [sw.query_status(one)[name] for one in servers])
+    return np.array(asked.fetch())
 
 
 class Run:

@@ -2,8 +2,8 @@
 #include <thread>
 
 #include "cc/base/interrupt.h"
-#include "tests/simulation/world.h"
 #include "tests/simulation/transcript.h"
+#include "tests/simulation/world.h"
 
 namespace shardwise {
 namespace {

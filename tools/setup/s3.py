@@ -50,6 +50,7 @@ def serve(folder: Path) -> Iterator[None]:
     options = {
         "dir": folder,
         "ip": "127.0.0.1",
+        "master.peers": "none",
         "master.telemetry": "false",
         "master.volumeSizeLimitMB": 4096,
         "volume.max": 1000,

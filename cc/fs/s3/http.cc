@@ -29,9 +29,10 @@ constexpr size_t kMaxIdleHandles = 32;
 
 #define SW_CURL_FUNCTIONS(X)                                                                      \
   X(version_info)                                                                                 \
-  X(global_init) X(easy_init) X(easy_reset) X(easy_cleanup) X(easy_setopt) X(easy_perform)        \
-      X(easy_getinfo) X(easy_strerror) X(easy_nextheader) X(easy_escape) X(easy_unescape) X(free) \
-          X(slist_append) X(slist_free_all)
+  X(global_init)                                                                                  \
+  X(easy_init) X(easy_reset) X(easy_cleanup) X(easy_setopt) X(easy_perform) X(easy_getinfo)       \
+      X(easy_strerror) X(easy_nextheader) X(easy_escape) X(easy_unescape) X(free) X(slist_append) \
+          X(slist_free_all)
 
 struct Curl {
 #define SW_DECLARE(name) \

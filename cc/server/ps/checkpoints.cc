@@ -49,7 +49,8 @@ absl::StatusOr<JobPtr> Checkpoints::ReadSnapshot(uint64_t checkpoint,
   wire::SnapshotRead read;
   SW_RETURN_IF_ERROR(remote::UnpackMessage(body, read));
   const auto part = parts_.find(checkpoint);
-  if (part == parts_.end() || part->second.snapshots.count(read.shard()) == 0) return UnknownCheckpoint();
+  if (part == parts_.end() || part->second.snapshots.count(read.shard()) == 0)
+    return UnknownCheckpoint();
   if (read.size() < 0 || read.size() > remote::kMaxSnapshotRead)
     return InvalidArgument("a read of a snapshot is too large");
   const std::shared_ptr<ShardSnapshot> snapshot = part->second.snapshots.at(read.shard());

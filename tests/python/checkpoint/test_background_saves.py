@@ -25,7 +25,7 @@ def test_it_saves_the_state_as_it_was_at_the_call(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     keys = np.arange(5000)
     table = sw.Table(8, optimizer=sw.Adam(0.1), max_rows=6000)
-    table.apply_gradients(keys, np.ones((5000, 8), np.float32))
+    table.apply_gradients(np.ones((5000, 8), np.float32), indices=keys)
     array, variable = np.arange(4.0), sw.Variable(np.ones(3, np.float32), optimizer=sw.Adagrad(1))
     at = iter(sw.Dataset.range(10))
     state = {"array": array, "at": at, "table": table, "variable": variable}
@@ -37,7 +37,7 @@ def test_it_saves_the_state_as_it_was_at_the_call(tmp_path, monkeypatch):
     array += 1
     next(at)
     variable.apply_gradients(np.ones(3, np.float32))
-    table.apply_gradients(keys + 2500, np.ones((5000, 8), np.float32))
+    table.apply_gradients(np.ones((5000, 8), np.float32), indices=keys + 2500)
     table.remove(keys[::3])
     assert not saving.done() and not saving.wait(0.01)
     assert not sw.checkpoint_exists(tmp_path / "run")

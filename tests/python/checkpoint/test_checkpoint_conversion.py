@@ -351,6 +351,21 @@ def test_version_2_still_opens(checkout):
             assert_same(checkpoint[f"layers.{layer}.qkv.weight"], expected)
 
 
+def test_a_folder_that_servers_wrote_to_a_bucket_stays_readable(checkout):
+    """Each writer has its own file, so the two shards of `b` are in the files 1 and 0."""
+    saved = sw.load(checkout / "tests/fixtures/checkpoint-v2-bucket")
+    lists = {name: array.tolist() for name, array in saved.items()}
+    assert lists == {"a": [0, 1, 2, 3, 4, 5], "b": [10, 11, 12, 13], "c": 7}
+
+
+def test_a_marker_of_version_1_shows_a_first_save_that_was_killed(tmp_path):
+    (tmp_path / ".shardwise-partial-22364331ddaee93f").write_text("1 first shardwise.json")
+    (tmp_path / "shard-00001-of-00003.22364331ddaee93f.safetensors").write_bytes(b"half")
+    assert not sw.checkpoint_exists(tmp_path)
+    sw.save(tmp_path, {"a": 1})
+    assert len(list(tmp_path.iterdir())) == 2
+
+
 def test_a_tower_that_is_cut_only_in_part_is_named(tmp_path):
     tower = {f"audio_tower.layers.0.self_attn.{m}.weight": noise((8, 8)) for m in ("q_proj", "mix")}
     model = write_model(tmp_path / "model", mixture() | tower, CONFIG)

@@ -7,27 +7,23 @@ import threading
 import numpy as np
 import pytest
 from coordinator_support import eventually, raises
-from cuts import Run, save_under_kills
+from cuts import Run, save_under_kills, server_counters
 
 import shardwise as sw
 
 
-def counters(cluster, name):
-    servers = [member for member in cluster.members if member.name.startswith("ps")]
-    return np.array([sw.query_status(member.address)[name] for member in servers])
-
-
 def test_steps_commit_during_a_save_and_servers_move_their_own_bytes(coordinator, tmp_path):
-    cluster, path = coordinator.cluster, tmp_path / "run"
+    path = tmp_path / "run"
     run = Run(coordinator, steps=400)
-    written, read = counters(cluster, "saved_bytes"), counters(cluster, "restored_bytes")
+    written = server_counters(coordinator, "saved_bytes")
+    read = server_counters(coordinator, "restored_bytes")
     run.schedule_the_rest()
     eventually(lambda: run.committed() > 10)
     go, heard = threading.Event(), []
 
     def progress(done, total):
         heard.append((done, total))
-        assert go.wait(120)
+        assert go.wait(60)
 
     before = run.committed()
     saving = coordinator.save(path, run.state, wait=False, progress=progress)
@@ -37,11 +33,11 @@ def test_steps_commit_during_a_save_and_servers_move_their_own_bytes(coordinator
     go.set()
     assert saving.wait()
     assert before <= run.steps_in(path) <= after
-    assert heard[-1][0] == heard[-1][1] == sw.Checkpoint(path).describe()["bytes"] + 16
-    assert sum(counters(cluster, "saved_bytes") - written) > 0.99 * heard[-1][1]
+    assert heard[-1][0] == heard[-1][1] == sw.Checkpoint(path).describe()["bytes"]
+    assert sum(server_counters(coordinator, "saved_bytes") - written) > 0.99 * heard[-1][1]
     assert json.loads((path / "shardwise.json").read_text())["version"] == 1
     run.finish_from(path)
-    assert sum(counters(cluster, "restored_bytes") - read) > 0.99 * heard[-1][1]
+    assert sum(server_counters(coordinator, "restored_bytes") - read) > 0.99 * heard[-1][1]
 
 
 def test_every_kind_of_write_after_the_cut_is_left_out(coordinator, tmp_path):
@@ -52,14 +48,14 @@ def test_every_kind_of_write_after_the_cut_is_left_out(coordinator, tmp_path):
     state = {"plain": plain, "trained": trained, "by_rows": by_rows, "own": start.copy()}
     coordinator.save(tmp_path / "expected", state)
     go = threading.Event()
-    saving = coordinator.save(tmp_path / "run", state, wait=False, progress=lambda *_: go.wait(120))
+    saving = coordinator.save(tmp_path / "run", state, wait=False, progress=lambda *_: go.wait(60))
     plain[0].assign(-start)
     plain[1].scatter_add([99, 0, 99], 1.0)
     plain[2].scatter_nd_update([[7, 19], [60, 0]], np.zeros((2, 3), np.float32))
-    plain[3][90:3:-7, 2:5].assign(0.0)
-    plain[4][..., 1].assign(0.0)
+    plain[3][90:3:-7, 2:5] = 0.0
+    plain[4][..., 1] = 0.0
     trained.apply_gradients(start)
-    trained.learning_rate = 5.0
+    trained.set_learning_rate(5.0)
     sw.pull(by_rows.rows([3, 98])).push(np.ones((2, 3), np.float32))
     state["own"] += 1
     go.set()
@@ -75,12 +71,12 @@ def test_a_full_disk_on_one_server_fails_the_save_and_nothing_else(tmp_path):
         run.schedule_the_rest()
         limits = resource.prlimit(cluster.ps_pids[1], resource.RLIMIT_FSIZE)
         resource.prlimit(cluster.ps_pids[1], resource.RLIMIT_FSIZE, (100_000, limits[1]))
-        with raises(sw.Code.RESOURCE_EXHAUSTED, "parameter server ps:1: .*File too large"):
+        with raises("OUT_OF_RANGE", "parameter server ps:1: .*File too large"):
             coordinator.save(path, run.state)
         coordinator.join()
         assert run.committed() == 100 and run.steps_in(path) == 0
         coordinator.save(path, run.state, wait=False)
-        with raises(sw.Code.RESOURCE_EXHAUSTED, "the earlier save to .* has failed"):
+        with raises("OUT_OF_RANGE", "the earlier save to .* has failed"):
             coordinator.close()
     assert [entry.name for entry in tmp_path.iterdir()] == ["run"]
 

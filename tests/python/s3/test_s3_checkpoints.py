@@ -89,9 +89,9 @@ def test_the_command_line_converts_within_a_bucket(place, shardwise_tool, tmp_pa
     place.put("in/config.json", b"{}")
     place.put("in/tokenizer/vocab 1.txt", b"words")
     place.put("my.rules", b"b=-,x\n")
-    rules = ["--mesh", "x=9", "--rules", place.url("my.rules")]  # More files than parts in memory.
+    rules = ["--mesh", "x=10", "--rules", place.url("my.rules")]  # More files than parts in memory.
     run("reshard", place.url("in"), place.url("cut"), *rules)
-    assert "x=9" in run("show", place.url("cut"))
+    assert "x=10" in run("show", place.url("cut"))
     run("reshard", place.url("cut"), place.url("back"), "--max-file-size", "1M")
     run("verify", place.url("back"), "--against", place.url("in"))
     assert [key for key in place.names() if key.startswith("back/")] == [
@@ -112,25 +112,20 @@ def test_the_command_line_converts_within_a_bucket(place, shardwise_tool, tmp_pa
 
 def test_train_keeps_its_run_in_a_bucket(place, shardwise_tool, tmp_path):
     x = np.random.default_rng(0).normal(size=(256, 4)).astype(np.float32)
-    np.savez(tmp_path / "data.npz", x=x, y=(x[:, 0] > 0).astype(np.int64))
+    y = (x[:, 0] > 0).astype(np.int64)
+    np.savez(tmp_path / "data.npz", x_train=x, y_train=y, x_test=x, y_test=y)
     place.put("data.npz", (tmp_path / "data.npz").read_bytes())
 
     def train(*words):
-        command = [
-            shardwise_tool,
-            "train",
-            place.url("data.npz"),
-            "--out",
-            place.url("run"),
-            *words,
-        ]
+        command = [shardwise_tool, "train", place.url("data.npz"), "--out", place.url("run")]
+        command += words
         return subprocess.run(command, capture_output=True, text=True, check=False, cwd=tmp_path)
 
     first = train("--epochs", "1")
     assert first.returncode == 0, first.stderr
     assert "--resume" in train("--epochs", "2").stderr
     assert train("--epochs", "2", "--resume").returncode == 0
-    assert safetensors.numpy.load(place.get("run/model.safetensors"))["weight"].shape == (4, 2)
+    assert safetensors.numpy.load(place.get("run/model.safetensors"))["weight"].shape == (2, 4)
     assert os.listdir(tmp_path) == ["data.npz"]
 
 

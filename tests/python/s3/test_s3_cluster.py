@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import safetensors.numpy
-from cuts import Run, save_under_kills
+from cuts import Run, save_under_kills, server_counters
 
 import shardwise as sw
 from tools.setup import s3
@@ -24,18 +24,15 @@ def test_servers_do_what_their_keys_allow(place, tmp_path, keys, servers_write, 
     trace = tmp_path / "trace.json"
     with (
         sw.LocalCluster(workers=2, ps=2, env=keys) as cluster,
-        sw.ClusterCoordinator(cluster, trace_path=trace) as coordinator,
+        sw.ClusterCoordinator(cluster, trace=trace) as coordinator,
     ):
         run = Run(coordinator, steps=600)
         run.schedule_the_rest()
         coordinator.save(place.url("run"), run.state, wait=False).wait()
         run.steps_in(place.url("run"))
         run.finish_from(place.url("run"))
-        for member in cluster.members:
-            if member.name.startswith("ps"):
-                status = sw.query_status(member.address)
-                assert (status["saved_bytes"] > 0) == servers_write
-                assert (status["restored_bytes"] > 0) == servers_read
+        assert list(server_counters(coordinator, "saved_bytes") > 0) == [servers_write] * 2
+        assert list(server_counters(coordinator, "restored_bytes") > 0) == [servers_read] * 2
 
     manifest = json.loads(place.get("run/shardwise.json"))
     assert manifest["version"] == (2 if servers_write else 1)
