@@ -16,6 +16,16 @@ class ForkWatch {
   int forks_;
 };
 
+// A fork waits until none of these exists. A thread of the library's own makes one before it takes
+// a lock that the program, and so its child, may need.
+class ForkDelay {
+ public:
+  ForkDelay() noexcept;
+  ForkDelay(const ForkDelay&) = delete;
+  ForkDelay& operator=(const ForkDelay&) = delete;
+  ~ForkDelay();
+};
+
 }  // namespace shardwise
 
 #endif  // SHARDWISE_CC_BASE_FORK_H_

@@ -72,6 +72,7 @@ absl::StatusOr<std::unique_ptr<PreparedSave>> PreparedSave::Create(
   save->force_ = options.force;
   save->servers_ = servers;
   save->collector_ = std::make_unique<Collector>(scope, group, servers);
+  if (ready.ok()) ready = ResolvePath(path).status();
   if (ready.ok()) ready = save->collector_->AddAll(leaves);
   const absl::StatusOr<Value> outline = OutlineOfState(state, options.outline);
   ready.Update(outline.status());
@@ -105,10 +106,12 @@ absl::Status PreparedSave::CheckTarget(const std::string& target, OutputOptions&
   const bool is_folder = format_ == Format::kShardwise;
   SW_ASSIGN_OR_RETURN(const PathKind earlier,
                       FindKind(is_folder ? JoinPath(target, kManifestName) : target));
-  options.keep_others = is_folder && earlier == PathKind::kFile;
-  if (force_ || earlier == PathKind::kFile) return absl::OkStatus();
+  options.keep_others = is_folder;
+  if (earlier == PathKind::kFile) return absl::OkStatus();
   SW_ASSIGN_OR_RETURN(const bool occupied, IsOccupied(target));
   if (!occupied) return absl::OkStatus();
+  options.keep_others = false;
+  if (force_) return absl::OkStatus();
   return Error(absl::StatusCode::kAlreadyExists, path_,
                " exists and is not an earlier save; choose another path, or force it");
 }
@@ -128,6 +131,7 @@ absl::StatusOr<std::vector<FilePlacement>> PreparedSave::Place(const OutputSite&
 
 absl::Status PreparedSave::WriteTo(Output& output) {
   if (servers_ != nullptr && format_ == Format::kShardwise) {
+    output.ExpectLateFiles();
     SW_RETURN_IF_ERROR(servers_->FindHolders(output.site()));
     write_.holders = servers_;
   }

@@ -3,6 +3,7 @@
 #include "cc/base/status.h"
 #include "cc/checkpoint/checkpoint.h"
 #include "cc/checkpoint/prepared_save.h"
+#include "cc/context/frame.h"
 
 namespace shardwise {
 namespace {
@@ -26,7 +27,9 @@ absl::Status Save(const Scope& scope, const std::string& path, const Value& stat
 
 absl::StatusOr<std::shared_ptr<Saving>> StartSave(const Scope& scope, const std::string& path,
                                                   const Value& state, const SaveOptions& options) {
-  if (IsOnGroup(state)) {  // A second thread's collectives would mix with the program's own.
+  // A second thread's collectives would mix with the program's own. And nobody would wait for the
+  // save of a scheduled function that has returned.
+  if (IsOnGroup(state) || CurrentFrame(scope) != nullptr) {
     SW_RETURN_IF_ERROR(Save(scope, path, state, options));
     return Saving::Succeeded();
   }

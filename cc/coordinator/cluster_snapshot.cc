@@ -64,8 +64,8 @@ absl::Status ClusterSnapshot::Cut(std::vector<Value>& leaves, bool hold) {
       Shard& shard = next->second;
       SW_RETURN_IF_ERROR(core_.catalog().Check(shard.id, Catalog::User::kAnyone));
       shard.server = &core_.catalog().server(shard.id);
-      if (!shard.server->knows_1_1()) {
-        hold = true;
+      if (hold || !shard.server->knows_1_1()) {
+        holds_commits_ = true;
         next = shards_.erase(next);
         continue;
       }
@@ -73,8 +73,7 @@ absl::Status ClusterSnapshot::Cut(std::vector<Value>& leaves, bool hold) {
       ids[shard.server->index()].push_back(shard.id);
       ++next;
     }
-    holds_commits_ = hold;
-    if (hold) core_.checkpointer().HoldCommits();
+    if (holds_commits_) core_.checkpointer().HoldCommits();
     for (Value& leaf : leaves) {
       const auto iterator = leaf.object<PerWorkerIterator>();
       if (iterator == nullptr) continue;

@@ -20,8 +20,9 @@ namespace shardwise::coordinator {
 
 class ClusterSnapshot final : public ServerSnapshot {
  public:
-  // The caller has the checkpointer's turn. It holds commits back until the end of that if `hold`
-  // is set, or if a server of 1.0, which takes no snapshots, has a part of the state.
+  // The caller has the checkpointer's turn. With `hold`, no server takes a snapshot, just as one of
+  // 1.0 never does. Such shards are read as they are, and commits are held back until the turn
+  // ends.
   static absl::StatusOr<std::unique_ptr<ClusterSnapshot>> Take(Core& core, const Value& state,
                                                                bool hold);
 

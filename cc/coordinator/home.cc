@@ -46,9 +46,11 @@ std::vector<Storage::Pending> Home::StartAs(Catalog::User user,
     started.emplace_back([reply = std::move(reply)] { return remote::ToOpResult(reply()); });
   }
   Core& core = owner_->core();
-  const Core::Section section(core);
-  if (const absl::Status ended = section.ended(); !ended.ok())
-    return remote::Resolved(parts, ended);
+  Core::Section section(core);
+  const Checkpointer& checkpointer = core.checkpointer();
+  absl::Status usable = section.Await([&] { return !writes || !checkpointer.holds_this_thread(); });
+  usable.Update(section.ended());
+  if (!usable.ok()) return remote::Resolved(parts, usable);
   OwnOperations& own = core.own_operations();
   if (writes) {
     own.Write(std::move(packed), std::move(read_back), user, std::move(on_replies[0]));

@@ -210,7 +210,7 @@ absl::Status ClusterCoordinator::Save(const Scope& scope, const std::string& pat
     return save->prepared->Write();
   };
   absl::Status saved = attempt(/*hold=*/false);
-  // While nothing commits, a server has nothing to keep.
+  // Without snapshots, a server has nothing to keep.
   return absl::StrContains(saved.message(), remote::kNoRoomForSnapshot) ? attempt(/*hold=*/true)
                                                                         : saved;
 }

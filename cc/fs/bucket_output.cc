@@ -1,6 +1,7 @@
 #include "cc/fs/bucket_output.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <functional>
 #include <set>
 #include <utility>
@@ -124,6 +125,8 @@ class BucketOutput final : public Output {
     });
   }
 
+  void ExpectLateFiles() override { late_files_ = true; }
+
   absl::Status Commit() override {
     if (commit_ == nullptr) return absl::InternalError("an output lacks its last file");
     std::vector<std::string> stale;
@@ -144,8 +147,12 @@ class BucketOutput final : public Output {
     for (const std::string& name : stale) {
       const absl::Status deleted = store_.Delete(site_.PathOf(name));
       if (deleted.ok()) continue;
-      if (!removes_all_) break;  // They do no harm, and the next writer tries again.
-      return Annotate(deleted, "the output is written, but what it replaces is not all deleted");
+      const absl::Status untidy =
+          Annotate(deleted, "the output is written, but what it replaces is not all deleted");
+      if (removes_all_) return untidy;
+      // They do no harm but to take space, and the next writer tries again.
+      (void)std::fprintf(stderr, "shardwise: %s\n", std::string(untidy.message()).c_str());
+      break;
     }
     return absl::OkStatus();
   }
@@ -183,6 +190,8 @@ class BucketOutput final : public Output {
     names.erase(options_.commit_file);
     names.erase(BaseName(site_.witness));
     for (const std::string& name : names) SW_RETURN_IF_ERROR(store_.Delete(site_.PathOf(name)));
+    // Without the marker, a late file would make the folder look like somebody's.
+    if (late_files_ && was_empty_ && !overtaken_) return absl::OkStatus();
     SW_RETURN_IF_ERROR(store_.Delete(site_.witness));
     return was_empty_ && lock_ != nullptr ? store_.Delete(site_.path) : absl::OkStatus();
   }
@@ -199,6 +208,7 @@ class BucketOutput final : public Output {
   bool removes_all_ = false;
   bool may_have_committed_ = false;
   bool overtaken_ = false;
+  bool late_files_ = false;
 };
 
 }  // namespace

@@ -60,14 +60,11 @@ class StagedOutput final : public Output {
   }
 
   absl::Status Commit() override {
-    if (options_.keep_others && KindOfPath(target_) == PathKind::kFolder) {
-      SW_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(target_));
-      for (const std::string& name : names) {
-        if (name == options_.commit_file || options_.is_part(name) || IsMarker(name)) continue;
-        SW_RETURN_IF_ERROR(LinkTree(JoinPath(target_, name), site_.PathOf(name)));
-      }
-    }
-    return staging_->Commit(options_.replace, options_.sync);
+    if (!options_.keep_others) return staging_->Commit(options_.replace, options_.sync);
+    const auto is_other = [&](absl::string_view name) {
+      return name != options_.commit_file && !options_.is_part(name) && !IsMarker(name);
+    };
+    return staging_->CommitKeeping(is_other, options_.sync);
   }
 
  private:

@@ -84,6 +84,9 @@ class Output {
   // `name` is as for OutputSite::PathOf. `size` may be UploadOptions::kUnknownSize.
   virtual absl::StatusOr<std::unique_ptr<OutputFile>> Create(const std::string& name, int64_t size,
                                                              File::Handle handle) = 0;
+  // Says that other processes have been told to write files, which may thus appear even after this
+  // has been given up.
+  virtual void ExpectLateFiles() {}
   // ABORTED if another writer has come first.
   virtual absl::Status Commit() = 0;
 };

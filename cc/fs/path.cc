@@ -80,8 +80,19 @@ absl::StatusOr<std::string> ResolvePath(const std::string& path) {
   if (path.empty() || path.find('\0') != std::string::npos) {
     return InvalidArgument(QuoteName(path), " is not a path");
   }
-  if (IsUrl(path))
-    return path.substr(0, std::max(path.find_last_not_of('/'), path.find("://") + 2) + 1);
+  if (IsUrl(path)) {
+    const size_t bucket = path.find("://") + 3;
+    // A secret may have slashes in it, and a key an @. The path is not repeated.
+    const size_t at = path.find('@');
+    if (at != std::string::npos && std::min(path.find(':', bucket), at) < path.find('/', bucket)) {
+      return InvalidArgument("a bucket's path takes no credentials; they go in AWS_ variables");
+    }
+    return path.substr(0, std::max(path.find_last_not_of('/'), bucket - 1) + 1);
+  }
+  if (absl::StartsWith(path, "s3:/")) {
+    return InvalidArgument("a path begins with s3:/ and lacks the second slash, which pathlib ",
+                           "removes; give s3://bucket/key as a string");
+  }
   std::error_code error;
   fs::path resolved = fs::absolute(path, error);
   if (!error) resolved = fs::weakly_canonical(resolved, error);
@@ -143,7 +154,7 @@ absl::Status LinkTree(const std::string& from, const std::string& to) {
   }
   const auto options = fs::copy_options::copy_symlinks;
   fs::copy(from, to, options | fs::copy_options::create_hard_links, error);
-  if (!error) return absl::OkStatus();
+  if (!error || error == std::errc::no_such_file_or_directory) return absl::OkStatus();
   SW_RETURN_IF_ERROR(RemoveTree(to));
   fs::copy(from, to, options, error);
   return ToStatus(error, from);

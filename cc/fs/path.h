@@ -49,6 +49,7 @@ bool MeansNoRename(int error);
 absl::Status SyncFolder(const std::string& path);
 
 // Makes `to` a copy of the file or folder `from`, by hard links where the file system has them.
+// A file that is deleted meanwhile is left out.
 absl::Status LinkTree(const std::string& from, const std::string& to);
 
 absl::Status MakeFolders(const std::string& path);

@@ -11,6 +11,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <tuple>
 
 #include "cc/base/nonce.h"
 #include "cc/base/status.h"
@@ -46,6 +47,25 @@ absl::Status SyncTree(const std::string& path) {
   SW_ASSIGN_OR_RETURN(const auto names, ListFolder(path));
   for (const std::string& name : names) SW_RETURN_IF_ERROR(SyncTree(JoinPath(path, name)));
   return SyncFolder(path);
+}
+
+// Moves to `to` whatever was made or replaced at `from` after LinkTree had passed it.
+absl::Status MoveNewer(const std::string& from, const std::string& to) {
+  struct stat old = {};
+  struct stat now = {};
+  if (lstat(from.c_str(), &old) != 0) return absl::OkStatus();
+  if (lstat(to.c_str(), &now) != 0) return Rename(from, to);
+  if (S_ISDIR(old.st_mode) && S_ISDIR(now.st_mode)) {
+    SW_ASSIGN_OR_RETURN(const auto names, ListFolder(from));
+    for (const std::string& name : names) {
+      SW_RETURN_IF_ERROR(MoveNewer(JoinPath(from, name), JoinPath(to, name)));
+    }
+    return absl::OkStatus();
+  }
+  const bool is_newer = !S_ISDIR(old.st_mode) && !S_ISDIR(now.st_mode) &&
+                        std::tie(old.st_mtim.tv_sec, old.st_mtim.tv_nsec) >=
+                            std::tie(now.st_mtim.tv_sec, now.st_mtim.tv_nsec);
+  return is_newer && old.st_ino != now.st_ino ? Rename(from, to) : absl::OkStatus();
 }
 
 }  // namespace
@@ -131,6 +151,25 @@ absl::Status Staging::Commit(bool replace, bool sync) {
     SW_RETURN_IF_ERROR(Rename(fresh_, target_));
   }
   return sync ? SyncFolder(ParentOf(target_)) : absl::OkStatus();
+}
+
+absl::Status Staging::CommitKeeping(absl::FunctionRef<bool(absl::string_view name)> stays,
+                                    bool sync) {
+  using Carry = absl::Status (*)(const std::string& from, const std::string& to);
+  const auto carry_over = [&](Carry carry, const std::string& from, const std::string& to) {
+    if (KindOfPath(from) != PathKind::kFolder) return absl::OkStatus();
+    SW_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(from));
+    for (const std::string& name : names) {
+      if (stays(name)) SW_RETURN_IF_ERROR(carry(JoinPath(from, name), JoinPath(to, name)));
+    }
+    return absl::OkStatus();
+  };
+  if (sync) SW_RETURN_IF_ERROR(SyncTree(fresh_));  // This is the slow part, so it comes first.
+  SW_RETURN_IF_ERROR(carry_over(LinkTree, target_, fresh_));
+  SW_RETURN_IF_ERROR(Commit(/*replace=*/true, sync));
+  // Swap has left the old folder at one of these.
+  SW_RETURN_IF_ERROR(carry_over(MoveNewer, fresh_, target_));
+  return carry_over(MoveNewer, JoinPath(folder_, "old"), target_);
 }
 
 Staging::~Staging() {

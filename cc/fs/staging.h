@@ -11,8 +11,10 @@
 #include <optional>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 
 namespace shardwise {
 
@@ -41,6 +43,9 @@ class Staging {
   // Moves it to the target in one step: with `sync`, only once all of it is on the disk. Without
   // `replace`, a target other than an empty folder is ALREADY_EXISTS.
   absl::Status Commit(bool replace, bool sync);
+  // The same for a folder, which takes over each entry of the target whose name `stays`. That goes
+  // also for what another thread puts there while this runs.
+  absl::Status CommitKeeping(absl::FunctionRef<bool(absl::string_view name)> stays, bool sync);
 
  private:
   explicit Staging(const std::string& target);

@@ -9,6 +9,7 @@
 namespace shardwise {
 
 absl::StatusOr<Format> ChooseFormat(const std::string& path, bool sharded) {
+  SW_RETURN_IF_ERROR(ResolvePath(path).status());
   const std::optional<Format> named = FormatOfName(path);
   for (const char* ending :
        {".pt", ".pth", ".bin", ".ckpt", ".pkl", ".gguf", ".h5", ".onnx", ".msgpack"}) {

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <shared_mutex>
 
+#include "cc/base/fork.h"
 #include "cc/base/status.h"
 #include "cc/kernels/copy/copy.h"
 #include "cc/kernels/update/gather.h"
@@ -71,6 +72,7 @@ std::shared_ptr<TableSnapshot> Table::Snapshot() {
 
 absl::Status Table::ReadSnapshot(TableSnapshot& snapshot, int32_t column, int64_t offset,
                                  int64_t size, char* out, bool release) {
+  const ForkDelay delay;
   const std::shared_lock lock(mutex_);
   SW_RETURN_IF_ERROR(snapshot.Read(*local_, column, offset, size, out));
   if (release) snapshot.Release(column, offset + size);

@@ -60,7 +60,7 @@ def serve(folder: Path) -> Iterator[None]:
         "s3.port.iceberg": 0,
         "filer.localSocket": folder / "filer.sock",
     }
-    command = [prefix() / "bin/weed", "server", "-s3", *(f"-{k}={v}" for k, v in options.items())]
+    command = [f"{prefix()}/bin/weed", "server", "-s3", *(f"-{k}={v}" for k, v in options.items())]
     with (folder / "log").open("w") as log:
         server = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
     try:

@@ -8,8 +8,8 @@ use crate::ffi::{FOREVER, chars, path_bytes, seconds, signed};
 use crate::sys::{sw_coordinator_options, sw_per_worker_dataset_options, sw_placement_options};
 use crate::value::RawValue;
 use crate::{
-    Cluster, DType, Dataset, DatasetIterator, FromValue, Function, Optimizer, Result, SaveOptions, Saving, Table,
-    TableOptions, Tensor, Value, Variable,
+    Cluster, DType, Dataset, DatasetIterator, FromValue, Function, Optimizer, Result, SaveOptions,
+    Saving, Table, TableOptions, Tensor, Value, Variable,
 };
 
 constants! {
@@ -280,19 +280,43 @@ impl Coordinator {
     }
 
     /// The same, with options.
-    pub fn save_with(&self, path: impl AsRef<Path>, state: impl Into<Value>, options: &SaveOptions) -> Result<()> {
+    pub fn save_with(
+        &self,
+        path: impl AsRef<Path>,
+        state: impl Into<Value>,
+        options: &SaveOptions,
+    ) -> Result<()> {
         let (path, state) = (path_bytes(&path), RawValue::new(state)?);
         options.run(|options| unsafe {
-            call!(sw_coordinator_save(self.as_ptr(), null(), chars(path), path.len(), state.as_ptr(), options))
+            call!(sw_coordinator_save(
+                self.as_ptr(),
+                null(),
+                chars(path),
+                path.len(),
+                state.as_ptr(),
+                options
+            ))
         })
     }
 
     /// The same, but it returns at the cut. If nobody waits, a failure goes to the next save or to
     /// [`close`](Self::close).
-    pub fn start_save(&self, path: impl AsRef<Path>, state: impl Into<Value>, options: &SaveOptions) -> Result<Saving> {
+    pub fn start_save(
+        &self,
+        path: impl AsRef<Path>,
+        state: impl Into<Value>,
+        options: &SaveOptions,
+    ) -> Result<Saving> {
         let (path, state) = (path_bytes(&path), RawValue::new(state)?);
         options.run(|options| unsafe {
-            make!(sw_coordinator_start_save(self.as_ptr(), null(), chars(path), path.len(), state.as_ptr(), options))
+            make!(sw_coordinator_start_save(
+                self.as_ptr(),
+                null(),
+                chars(path),
+                path.len(),
+                state.as_ptr(),
+                options
+            ))
         })
     }
 

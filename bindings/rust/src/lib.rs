@@ -22,7 +22,6 @@
 mod macros;
 
 mod checkpoint;
-mod saving;
 mod cluster;
 mod columns;
 mod coordinator;
@@ -38,6 +37,7 @@ mod mesh;
 mod optimizer;
 mod plan;
 mod replicate;
+mod saving;
 mod scope;
 mod server;
 #[rustfmt::skip]
@@ -48,10 +48,9 @@ mod value;
 mod variable;
 
 pub use checkpoint::{
-    Checkpoint, CheckpointOptions, Conversion, ReshardOptions, RestoreOptions, Rules, checkpoint_exists, load_state,
-    restore, restore_with, save,
+    Checkpoint, CheckpointOptions, Conversion, ReshardOptions, RestoreOptions, Rules,
+    checkpoint_exists, load_state, restore, restore_with, save,
 };
-pub use saving::{SaveOptions, Saving, save_with, start_save, wait_for_saves};
 pub use cluster::{Cluster, Credentials, LocalClusterOptions, Member, Role};
 pub use columns::{Items, Ragged, RaggedSpec, Strings};
 pub use coordinator::{
@@ -71,6 +70,7 @@ pub use mesh::{Group, Mesh};
 pub use optimizer::Optimizer;
 pub use plan::{PlanCost, ReshardPlan, Transfer};
 pub use replicate::{Replica, replicate};
+pub use saving::{SaveOptions, Saving, save_with, start_save, wait_for_saves};
 pub use scope::Scope;
 pub use server::{Server, Task};
 pub use table::{Table, TableOptions, TableStatus, hash_strings, random_initializer};

@@ -40,7 +40,11 @@ impl SaveOptions {
 }
 
 /// As [`save`](crate::save), with options.
-pub fn save_with(path: impl AsRef<Path>, state: impl Into<Value>, options: &SaveOptions) -> Result<()> {
+pub fn save_with(
+    path: impl AsRef<Path>,
+    state: impl Into<Value>,
+    options: &SaveOptions,
+) -> Result<()> {
     let (path, state) = (path_bytes(&path), RawValue::new(state)?);
     options.run(|options| unsafe {
         call!(sw_save(null(), chars(path), path.len(), state.as_ptr(), options))
@@ -50,7 +54,11 @@ pub fn save_with(path: impl AsRef<Path>, state: impl Into<Value>, options: &Save
 /// As [`save_with`], but it returns once the state may change, and another thread writes it.
 ///
 /// Tensors and variables are copied first; a table keeps only the rows that change.
-pub fn start_save(path: impl AsRef<Path>, state: impl Into<Value>, options: &SaveOptions) -> Result<Saving> {
+pub fn start_save(
+    path: impl AsRef<Path>,
+    state: impl Into<Value>,
+    options: &SaveOptions,
+) -> Result<Saving> {
     let (path, state) = (path_bytes(&path), RawValue::new(state)?);
     options.run(|options| unsafe {
         make!(sw_start_save(null(), chars(path), path.len(), state.as_ptr(), options))

@@ -36,7 +36,7 @@ void Checkpointer::End() {
   trace_.Span(Trace::kCoordinatorTrack, phase_ == Phase::kSaving ? "save" : "restore", start_,
               clock_.Now() - start_, "ended");
   phase_ = Phase::kIdle;
-  holds_commits_ = false;
+  holder_ = {};
 }
 
 }  // namespace shardwise::coordinator

@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -38,10 +39,13 @@ class Checkpointer {
   void BeginSave();
   void BeginRestore(std::vector<uint64_t> shards);
 
-  // For a save that cannot use snapshots: no function commits until its end.
-  void HoldCommits() { holds_commits_ = true; }
-  bool holds_commits() const { return holds_commits_; }
-
+  // For a save that cannot use snapshots: until its end no function commits, and only this thread
+  // may write.
+  void HoldCommits() { holder_ = std::this_thread::get_id(); }
+  bool holds_commits() const { return holder_ != std::thread::id(); }
+  bool holds_this_thread() const {
+    return holds_commits() && holder_ != std::this_thread::get_id();
+  }
   // Call it before any variable or iterator is set back. It rewinds, once in a restore.
   void BeginWriting();
   // Gives a restore's verdict. If it failed after it began to write, its shards are damaged.
@@ -55,7 +59,7 @@ class Checkpointer {
   rpc::Clock& clock_;
   const std::function<void()> rewind_;
   Phase phase_ = Phase::kIdle;
-  bool holds_commits_ = false;
+  std::thread::id holder_;
   absl::Duration start_;
   std::vector<uint64_t> shards_;  // Of a restore, until it is concluded.
 };

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstdlib>
 #include <memory>
 #include <utility>
@@ -24,15 +25,17 @@ constexpr char kCurlAdvice[] =
     "; install libcurl 7.88 or later (Debian's libcurl4, or conda-forge's libcurl), and if it is "
     "not the system's, set SHARDWISE_CURL_LIBRARY to the path of libcurl.so.4";
 constexpr long kConnectSeconds = 10;  // NOLINT(google-runtime-int): libcurl's type.
-constexpr long kSilentSeconds = 30;   // NOLINT(google-runtime-int)
+// To put a large file together takes S3 minutes, in which it sends a space now and then.
+constexpr long kLongestPostSeconds = 3600;  // NOLINT(google-runtime-int)
+constexpr std::chrono::seconds kLongestSilence(30);
 constexpr size_t kMaxIdleHandles = 32;
 
-#define SW_CURL_FUNCTIONS(X)                                                                      \
-  X(version_info)                                                                                 \
-  X(global_init)                                                                                  \
-  X(easy_init) X(easy_reset) X(easy_cleanup) X(easy_setopt) X(easy_perform) X(easy_getinfo)       \
-      X(easy_strerror) X(easy_nextheader) X(easy_escape) X(easy_unescape) X(free) X(slist_append) \
-          X(slist_free_all)
+// clang-format off
+#define SW_CURL_FUNCTIONS(X) \
+  X(version_info) X(global_init) X(easy_init) X(easy_reset) X(easy_cleanup) X(easy_setopt) \
+  X(easy_perform) X(easy_getinfo) X(easy_strerror) X(easy_nextheader) X(easy_escape) \
+  X(easy_unescape) X(free) X(slist_append) X(slist_free_all)
+// clang-format on
 
 struct Curl {
 #define SW_DECLARE(name) \
@@ -128,14 +131,22 @@ struct Exchange {
     return exchange.error.ok() ? size * count : 0;
   }
 
-  static int Poll(void* /*self*/, curl_off_t, curl_off_t, curl_off_t, curl_off_t) noexcept {
-    return Interrupted() ? 1 : 0;
+  static int Poll(void* self, curl_off_t /*to_receive*/, curl_off_t received,
+                  curl_off_t /*to_send*/, curl_off_t sent) noexcept {
+    auto& exchange = *static_cast<Exchange*>(self);
+    const auto now = std::chrono::steady_clock::now();
+    if (std::exchange(exchange.moved, received + sent) != received + sent) exchange.moved_at = now;
+    exchange.silent = now - exchange.moved_at > kLongestSilence;
+    return exchange.silent || Interrupted() ? 1 : 0;
   }
 
   const HttpRequest& request;
   HttpResponse response = {};
   int64_t sent = 0;
   absl::Status error = {};
+  curl_off_t moved = 0;
+  std::chrono::steady_clock::time_point moved_at = std::chrono::steady_clock::now();
+  bool silent = false;
 };
 
 absl::StatusCode CodeOf(CURLcode result) {
@@ -197,12 +208,12 @@ absl::StatusOr<HttpResponse> SendHttp(const HttpRequest& request) {
   if (!request.ca_bundle.empty()) set(CURLOPT_CAINFO, request.ca_bundle.c_str());
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
-  set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-  set(CURLOPT_LOW_SPEED_TIME, kSilentSeconds);
+  if (request.method == "POST") set(CURLOPT_TIMEOUT, kLongestPostSeconds);
   set(CURLOPT_BUFFERSIZE, 256L << 10);
   set(CURLOPT_WRITEFUNCTION, &Exchange::Write);
   set(CURLOPT_WRITEDATA, &exchange);
   set(CURLOPT_XFERINFOFUNCTION, &Exchange::Poll);
+  set(CURLOPT_XFERINFODATA, &exchange);
   set(CURLOPT_NOPROGRESS, 0L);
   if (request.method == "PUT" || request.method == "POST") {
     set(CURLOPT_UPLOAD, 1L);
@@ -215,6 +226,9 @@ absl::StatusOr<HttpResponse> SendHttp(const HttpRequest& request) {
   }
   if (result == CURLE_OK) result = curl->easy_perform(handle);
   SW_RETURN_IF_ERROR(exchange.error);
+  if (exchange.silent) {
+    return Error(absl::StatusCode::kUnavailable, "silent for ", kLongestSilence.count(), " s");
+  }
   if (result != CURLE_OK) {
     return Error(CodeOf(result), reason[0] != '\0' ? reason.data() : curl->easy_strerror(result));
   }

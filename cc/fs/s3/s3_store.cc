@@ -1,5 +1,6 @@
 #include "cc/fs/s3/s3_store.h"
 
+#include <algorithm>
 #include <initializer_list>
 #include <set>
 #include <utility>
@@ -80,6 +81,20 @@ absl::Status ForEachName(const Client& folder, const Request& request,
       });
 }
 
+// Whether a listing shows the object itself.
+bool IsListed(const Client& object) {
+  Request request = ObjectListingOf(object);
+  request.query["prefix"] = object.key();
+  request.query["max-keys"] = "1";
+  const absl::StatusOr<Response> page = object.Send(request);
+  if (!page.ok()) return !absl::IsPermissionDenied(page.status());
+  const auto is_it = [&](const XmlElement& item) {
+    return item.name == "Contents" &&
+           Decoded(page->xml, item.TextOf("Key")).value_or("") == object.key();
+  };
+  return std::any_of(page->xml.children.begin(), page->xml.children.end(), is_it);
+}
+
 class S3Store final : public Store {
  public:
   absl::StatusOr<Info> Stat(const std::string& path) override {
@@ -97,8 +112,9 @@ class S3Store final : public Store {
     const absl::StatusOr<Response> file = ReadStart(*client, 1);
     if (file.ok()) return Info{PathKind::kFile, file->header("etag")};
     SW_RETURN_IF_ERROR(listed);
-    // S3 denies that a key is missing to one who may list only some of the bucket.
-    if (absl::IsNotFound(file.status()) || absl::IsPermissionDenied(file.status())) return Info();
+    if (absl::IsNotFound(file.status())) return Info();
+    // To one who may list only a part of the bucket, S3 gives a 403 for a missing key too.
+    if (absl::IsPermissionDenied(file.status()) && !IsListed(*client)) return Info();
     return file.status();
   }
 

@@ -219,9 +219,9 @@ absl::StatusOr<Checkpoint> ReadFolder(const std::string& path, const OpenOptions
   }
   SW_ASSIGN_OR_RETURN(const bool unfinished, IsUnfinished(path, names));
   if (unfinished) {
-    return Error(
-        absl::StatusCode::kNotFound, path,
-        ": no checkpoint is there yet: the first is being written, or its writer was killed");
+    return Error(absl::StatusCode::kNotFound, path,
+                 ": no checkpoint is there yet: the first is being written, or its writer has "
+                 "failed or was killed; if neither, delete .shardwise-partial-* there");
   }
   Checkpoint folder;
   folder.path = path;

@@ -11,6 +11,7 @@
 #include "cc/formats/shard_table.h"
 #include "cc/formats/stored_array.h"
 #include "cc/fs/path.h"
+#include "cc/fs/store.h"
 
 namespace shardwise {
 namespace {
@@ -90,10 +91,7 @@ absl::StatusOr<Metadata> ScanFile(const Manifest::ShardFile& expected, int64_t n
   return std::move(header.metadata);
 }
 
-}  // namespace
-
-absl::StatusOr<Checkpoint> ReadShardedFolder(const std::string& path) {
-  Checkpoint folder;
+absl::Status ReadInto(const std::string& path, Checkpoint& folder) {
   folder.path = path;
   folder.format = Format::kShardwise;
   folder.is_folder = folder.has_checksums = true;
@@ -123,7 +121,23 @@ absl::StatusOr<Checkpoint> ReadShardedFolder(const std::string& path) {
     folder.files.push_back(expected.name);
   }
   folder.files.emplace_back(kManifestName);
-  return folder;
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+// A save may commit between the reading of the manifest and that of the files which it names.
+absl::StatusOr<Checkpoint> ReadShardedFolder(const std::string& path) {
+  constexpr int kTries = 5;
+  std::string earlier;
+  for (int tries = 0; tries < kTries; ++tries) {
+    Checkpoint folder;
+    absl::Status read = ReadInto(path, folder);
+    if (read.ok()) return folder;
+    const bool may_be_replaced = absl::IsNotFound(read) || absl::IsDataLoss(read);
+    if (!may_be_replaced || std::exchange(earlier, folder.identity) == folder.identity) return read;
+  }
+  return ChangedMeanwhile(path);
 }
 
 }  // namespace shardwise

@@ -11,7 +11,7 @@ namespace {
 
 using Result = absl::StatusOr<remote::Packed>;
 
-// A snapshot may take half of what is free when it begins, so that steps never fail for its sake.
+// A snapshot may take half of what is free when it begins, and leaves the rest to steps.
 MemorySource ShareOf(Memory& memory) {
   const int64_t limit = (memory.limit() - memory.used()) / 2;
   const int64_t ceiling = memory.limit() - limit;
@@ -20,8 +20,8 @@ MemorySource ShareOf(Memory& memory) {
       if (auto room = memory.Reserve(bytes, "a snapshot"); room.ok()) return room;
     }
     return Error(absl::StatusCode::kResourceExhausted, remote::kNoRoomForSnapshot,
-                 ", which may take ", limit,
-                 " bytes; raise --memory, or wait for the save, which then holds steps back");
+                 ", which leaves ", limit, " bytes to steps; raise --memory, or save with ",
+                 "wait=True, which holds steps back if it must");
   };
 }
 

@@ -9,7 +9,7 @@
   X(tensor) X(value) X(mesh) X(layout) X(box_list) X(plan) X(transfer_list) X(dtensor) X(random) \
   X(function) X(group) X(lazy_tracker) X(scope) X(frame) X(variable) X(replicas) X(replica) \
   X(dataset) X(iterator) X(rules) X(checkpoint) X(program) X(cluster) X(server) X(coordinator) \
-  X(remote_value) X(task) X(per_worker_values) X(table) X(pulled)
+  X(remote_value) X(task) X(per_worker_values) X(table) X(pulled) X(saving)
 /* clang-format on */
 
 #define FIELD(type) sw_##type* type;
@@ -89,7 +89,8 @@ static void make_local_handles(Handles* h) {
   const char* rule = "*=x";
   sw_value* state = NULL;
   CHECK_OK(sw_value_create_dict(&key, NULL, (const sw_value**)&h->value, 1, &state));
-  CHECK_OK(sw_save(NULL, path, size, state, &quickly));
+  CHECK_OK(sw_start_save(NULL, path, size, state, &quickly, &h->saving));
+  CHECK_OK(sw_wait_for_saves());
   sw_value_release(state);
   CHECK_OK(sw_checkpoint_open(path, size, NULL, &h->checkpoint));
   CHECK_OK(sw_rules_create(h->mesh, &rule, NULL, 1, SW_SPLIT_EVEN, &h->rules));
@@ -153,6 +154,7 @@ static void use_the_rest(const Handles* h) {
   int64_t waiting = 0;
   uint8_t done = 0;
   if (h->function) check_value(sw_function_call(h->function, NULL, NULL, &v), &v);
+  if (h->saving) CHECK_OK(sw_saving_wait(h->saving, 0, &done));
   if (h->group) CHECK(sw_group_size(h->group) == 1);
   if (h->lazy_tracker) CHECK_OK(sw_lazy_tracker_num_waiting(h->lazy_tracker, &waiting));
   if (h->scope) check_value(sw_scope_device(h->scope, &v), &v);

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 import threading
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -87,3 +89,61 @@ def test_a_program_that_ends_waits_for_its_save_and_says_if_that_failed(tmp_path
     assert run(tmp_path / "run") == ""
     assert sw.load_state(tmp_path / "run") == {"a": 7}
     assert "the earlier save to gs://b/k has failed" in run("gs://b/k")
+
+
+def test_files_that_the_program_puts_in_the_folder_meanwhile_stay(tmp_path):
+    (run := tmp_path / "run").mkdir()
+    written = 0
+    for _ in range(3):
+        gate = Gate()
+        saving = sw.save(run, {"a": np.ones(1 << 22)}, wait=False, progress=gate)
+        while not gate.calls:
+            time.sleep(0.001)
+        (run / "logs").mkdir(exist_ok=True)
+        gate.opened.set()
+        while not saving.done():
+            (run / "logs" / str(written)).touch()
+            written += 1
+            time.sleep(0.001)
+        saving.wait()
+    assert len(list((run / "logs").iterdir())) == written > 0
+
+
+def test_a_child_of_multiprocessing_waits_for_its_save(tmp_path):
+    program = """
+import multiprocessing, sys, time, shardwise as sw
+def save():
+    sw.save(sys.argv[1], {"a": 7}, wait=False, progress=lambda *_: time.sleep(0.1))
+child = multiprocessing.get_context("fork").Process(target=save)
+child.start()
+child.join()
+"""
+    subprocess.run([sys.executable, "-c", program, tmp_path / "run"], check=True)
+    assert sw.load_state(tmp_path / "run") == {"a": 7}
+
+
+def test_a_child_that_is_forked_during_a_save_can_write_to_the_table(tmp_path):
+    program = """
+import os, signal, sys, numpy as np, shardwise as sw
+table = sw.Table(64)
+table.assign(np.arange(200_000), np.ones((200_000, 64), np.float32))
+for _ in range(3):
+    saving = sw.save(sys.argv[1], table, wait=False, sync=False)
+    while not saving.done():
+        if os.fork() == 0:
+            signal.alarm(30)
+            table.remove([1])
+            os._exit(0)
+        assert os.wait()[1] == 0
+"""
+    subprocess.run([sys.executable, "-W", "ignore", "-c", program, tmp_path / "run"], check=True)
+
+
+@pytest.mark.parametrize("path", ["s3://id:the/secret@b/k.pt", "s3://secret@b/k", Path("s3://b/k")])
+def test_a_url_with_a_secret_or_one_slash_is_refused_at_once(tmp_path, monkeypatch, path):
+    monkeypatch.chdir(tmp_path)
+    sw.save("in", {"a": 1})
+    for use in (lambda: sw.save(path, {"a": 1}, wait=False), lambda: sw.reshard("in", path)):
+        with pytest.raises(sw.InvalidArgumentError, match="AWS_ variables|second slash") as caught:
+            use()
+        assert "secret" not in str(caught.value)

@@ -3,6 +3,7 @@
 import json
 import resource
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -97,3 +98,22 @@ def test_a_damaged_shard_that_a_server_reads_changes_nothing(coordinator, tmp_pa
 def test_every_save_under_random_kills_is_one_cut(tmp_path):
     with sw.LocalCluster(workers=2, ps=2) as cluster:
         save_under_kills(cluster, tmp_path / "run", rounds=8)
+
+
+def test_a_save_inside_a_function_has_ended_when_it_returns(coordinator, tmp_path):
+    def save():
+        return sw.save(tmp_path / "run", 1, wait=False, progress=lambda *_: time.sleep(0.1)).done()
+
+    assert coordinator.schedule(save).fetch()
+
+
+def test_a_save_that_waits_needs_no_room_for_a_snapshot(tmp_path):
+    cluster = sw.LocalCluster(workers=1, ps=1, ps_memory=100 << 20)
+    with cluster, sw.ClusterCoordinator(cluster) as coordinator:
+        large = coordinator.create_variable(shape=(70, 1 << 18))
+
+        def change_all_of_it(done, total):
+            coordinator.schedule(lambda: large.assign_add(1), updates="immediate").wait(1)
+
+        coordinator.save(tmp_path / "run", {"large": large}, progress=change_all_of_it)
+        assert sw.Checkpoint(tmp_path / "run")["large"].shape == large.shape

@@ -51,8 +51,10 @@ def make_handles():
     layout, dataset = sw.Layout(["x"], mesh), sw.Dataset.range(0, 100)
     plan = lib.sw_plan_create([2], layout, layout)
     replicas = lib.sw_replicas_create(None, mesh, (), None)
-    sw.save("saved.safetensors", {"x": array})
+    saving = sw.save("saved.safetensors", {"x": array}, wait=False)
+    saving.wait()
     handles = [
+        saving,
         raw.sw_tensor_share(array),
         raw.sw_value_share((1,)),
         sw.Scope(),

@@ -168,3 +168,51 @@ def test_reading_in_order_takes_few_requests_and_no_byte_twice(place, relay):
     sizes, relay.judge = [], count
     sw.load(place.url("w.safetensors"))
     assert len(sizes) < 30 and sum(sizes) < 1.02 * 200 * 200_000
+
+
+def test_a_file_that_may_not_be_read_is_not_taken_for_missing(place, relay):
+    def judge(request):
+        return request.forward() if "?" in request.path else error(403, "AccessDenied")
+
+    place.put("w.safetensors", b"x")
+    relay.judge = judge
+    assert not sw.checkpoint_exists(place.url("w"))
+    with pytest.raises(sw.PermissionDeniedError):
+        sw.checkpoint_exists(place.url("w.safetensors"))
+
+
+def test_a_load_that_a_save_overtakes_gives_the_new_checkpoint(place, relay):
+    def judge(request):
+        if "shard-" in request.path:
+            relay.judge = lambda request: request.forward()
+            subprocess.run([sys.executable, "-c", WRITER, place.url("run")], check=True)
+        return request.forward()
+
+    sw.save(place.url("run"), state(1))
+    relay.judge = judge
+    assert seed_at(place.url("run")) == 2
+
+
+def test_a_shard_that_lands_after_a_first_save_has_failed_is_in_nobodys_way(place, relay):
+    def judge(request):
+        if request.command != "PUT" or "shard-" not in request.path:
+            return request.forward()
+        if "shard-00001" in request.path:
+            assert begun.wait(60)
+            return error(403, "AccessDenied")
+        begun.set()
+        assert failed.wait(60)
+        request.forward()
+        return landed.set()
+
+    begun, failed, landed = (threading.Event() for _ in range(3))
+    relay.judge, path = judge, place.url("run")
+    with sw.LocalCluster(workers=1, ps=2) as cluster, sw.ClusterCoordinator(cluster) as coordinator:
+        weights = {"w": coordinator.create_variable(np.arange(4), shards=2)}
+        with pytest.raises(sw.PermissionDeniedError):
+            coordinator.save(path, weights)
+        failed.set()
+        assert landed.wait(60) and not sw.checkpoint_exists(path)
+        relay.judge = lambda request: request.forward()
+        coordinator.save(path, weights)
+    assert len(place.names()) == 3

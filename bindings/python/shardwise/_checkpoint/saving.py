@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import atexit
 import functools
+import os
+import sys
 
 from shardwise._core.abi import lib
 from shardwise._core.handle import Handle
@@ -34,4 +36,14 @@ def wait_for_saves() -> None:
     lib.sw_wait_for_saves()
 
 
-atexit.register(wait_for_saves)
+def wait_at_exit() -> None:
+    """Has this process wait for its saves before it ends."""
+    _register_exit_hooks(os.getpid())
+
+
+@functools.cache
+def _register_exit_hooks(_process: int) -> None:
+    atexit.register(wait_for_saves)
+    # A forked child of multiprocessing runs only that package's own hooks.
+    if util := sys.modules.get("multiprocessing.util"):
+        util.Finalize(None, wait_for_saves, exitpriority=0)

@@ -17,7 +17,7 @@ from shardwise._checkpoint.outline import (
     with_leaves,
 )
 from shardwise._checkpoint.progress import Path, Progress, watching
-from shardwise._checkpoint.saving import Saving
+from shardwise._checkpoint.saving import Saving, wait_at_exit
 from shardwise._core.abi import lib
 from shardwise._core.arrays import Array, TensorSpec
 from shardwise._core.errors import InvalidArgumentError
@@ -168,6 +168,7 @@ def save(
     with _on_all_ranks(state):
         arguments = save_arguments(state, metadata, force, sync, progress, wait)
         if not wait:
+            wait_at_exit()
             return lib.sw_start_save(None, path, *arguments)
         lib.sw_save(None, path, *arguments)
         return None
