@@ -112,8 +112,14 @@ def test_a_save_that_waits_needs_no_room_for_a_snapshot(tmp_path):
     with cluster, sw.ClusterCoordinator(cluster) as coordinator:
         large = coordinator.create_variable(shape=(70, 1 << 18))
 
+        def fill(value):
+            large[:] = float(value)
+
         def change_all_of_it(done, total):
-            coordinator.schedule(lambda: large.assign_add(1), updates="immediate").wait(1)
+            if done < total / 2:
+                coordinator.schedule(fill, (done,), updates="immediate").wait(0.1)
 
         coordinator.save(tmp_path / "run", {"large": large}, progress=change_all_of_it)
         assert sw.Checkpoint(tmp_path / "run")["large"].shape == large.shape
+        with raises("RESOURCE_EXHAUSTED", "save with wait=True"):
+            coordinator.save(tmp_path / "run", large, progress=change_all_of_it, wait=False).wait()
