@@ -7,14 +7,21 @@ SHARDWISE_1.1 {
   global:
     sw_checkpoint_exists;
     sw_checkpoint_read_state;
+    sw_cluster_add_parameter_server;
+    sw_coordinator_check_copies;
+    sw_coordinator_checkpoint;
     sw_coordinator_create_table;
+    sw_coordinator_once;
     sw_coordinator_restore_with_options;
+    sw_coordinator_resumed;
     sw_coordinator_start_save;
+    sw_coordinator_take_warnings;
     sw_dataset_distribute_with_options;
     sw_dataset_from_arrow;
     sw_dataset_from_parts;
     sw_dataset_ignore_errors;
     sw_dataset_map_with_options;
+    sw_follow_job;
     sw_hash_column;
     sw_hash_strings;
     sw_iterator_ignored_errors;
@@ -24,6 +31,7 @@ SHARDWISE_1.1 {
     sw_optimizer_ftrl;
     sw_optimizer_sgd;
     sw_parse_byte_size;
+    sw_per_worker_values_iterate_named;
     sw_per_worker_values_lost_workers;
     sw_pull;
     sw_pulled_push;
@@ -31,6 +39,7 @@ SHARDWISE_1.1 {
     sw_pulled_value;
     sw_pulled_values;
     sw_push;
+    sw_remove_job;
     sw_restore_with_options;
     sw_rules_shipped;
     sw_saving_is_done;

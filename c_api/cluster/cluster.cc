@@ -120,7 +120,15 @@ sw_error* sw_cluster_set_member(sw_cluster* cluster, sw_role role, const char* n
 sw_error* sw_cluster_add_worker(sw_cluster* cluster, sw_value** out) {
   return Guard([&]() -> absl::Status {
     SW_REQUIRE(cluster, out);
-    SW_ASSIGN_OR_RETURN(std::string name, Unwrap(cluster)->AddWorker());
+    SW_ASSIGN_OR_RETURN(std::string name, Unwrap(cluster)->AddMember(rpc::Role::kWorker));
+    return Give(Value::String(std::move(name)), out);
+  });
+}
+
+sw_error* sw_cluster_add_parameter_server(sw_cluster* cluster, sw_value** out) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(cluster, out);
+    SW_ASSIGN_OR_RETURN(std::string name, Unwrap(cluster)->AddMember(rpc::Role::kParameterServer));
     return Give(Value::String(std::move(name)), out);
   });
 }

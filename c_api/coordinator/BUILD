@@ -14,6 +14,8 @@ cc_library(
         "//c_api/values",
         "//cc/cluster",
         "//cc/coordinator",
+        "//cc/formats:job_folder",
+        "//cc/formats:json",
         "//cc/server",
     ],
     alwayslink = True,

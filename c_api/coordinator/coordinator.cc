@@ -4,6 +4,7 @@
 #include "c_api/coordinator/handles.h"
 #include "c_api/table/handles.h"
 #include "c_api/values/handles.h"
+#include "cc/formats/json.h"
 
 namespace shardwise::c_api {
 namespace {
@@ -13,12 +14,6 @@ absl::StatusOr<Updates> UpdatesArg(sw_updates updates) {
     return InvalidArgument("updates is ", updates, ", which is no sw_updates");
   }
   return static_cast<Updates>(updates);
-}
-
-absl::StatusOr<std::string> TextArg(const char* text, size_t size, const char* name) {
-  SW_ASSIGN_OR_RETURN(const absl::string_view view, StringArg(text, size, name));
-  if (view.find('\0') != absl::string_view::npos) return InvalidArgument(name, " has a NUL in it");
-  return std::string(view);
 }
 
 absl::StatusOr<CoordinatorOptions> CoordinatorOptionsArg(const sw_coordinator_options* given) {
@@ -37,6 +32,16 @@ absl::StatusOr<CoordinatorOptions> CoordinatorOptionsArg(const sw_coordinator_op
   if (in.max_tries != 0) options.max_tries = in.max_tries;
   SW_ASSIGN_OR_RETURN(options.updates, UpdatesArg(in.updates));
   SW_ASSIGN_OR_RETURN(options.trace_path, TextArg(in.trace_path, in.trace_path_size, "trace_path"));
+  SW_ASSIGN_OR_RETURN(options.job, TextArg(in.job, in.job_size, "job"));
+  if (!(in.checkpoint_every >= 0)) return InvalidArgument("checkpoint_every must be positive");
+  if (options.job.empty() && (in.checkpoint_every != 0 || in.keep_checkpoints != 0)) {
+    return InvalidArgument("checkpoint_every and keep_checkpoints need a job");
+  }
+  if (in.checkpoint_every != 0) options.checkpoint_every = absl::Seconds(in.checkpoint_every);
+  if (in.keep_checkpoints != 0) options.keep_checkpoints = in.keep_checkpoints;
+  if (in.replicas != 0) options.replicas = in.replicas;
+  options.replace = in.replace != 0;
+  options.keep_warnings = in.keep_warnings != 0;
   return options;
 }
 
@@ -45,6 +50,7 @@ absl::StatusOr<ScheduleOptions> ScheduleOptionsArg(const sw_schedule_options* gi
   ScheduleOptions options;
   SW_ASSIGN_OR_RETURN(options.label, TextArg(in.label, in.label_size, "label"));
   SW_ASSIGN_OR_RETURN(options.updates, UpdatesArg(in.updates));
+  SW_ASSIGN_OR_RETURN(options.name, TextArg(in.name, in.name_size, "name"));
   options.discard_results = in.discard_results != 0;
   return options;
 }
@@ -133,6 +139,20 @@ sw_error* sw_coordinator_status(const sw_coordinator* coordinator, sw_value** ou
   });
 }
 
+sw_error* sw_coordinator_check_copies(sw_coordinator* coordinator, sw_value** out) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(coordinator, out);
+    return Give(Unwrap(coordinator)->CheckCopies(), out);
+  });
+}
+
+sw_error* sw_coordinator_take_warnings(sw_coordinator* coordinator, sw_value** out) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(coordinator, out);
+    return Give(TextsToValue(Unwrap(coordinator)->TakeWarnings()), out);
+  });
+}
+
 sw_error* sw_coordinator_create_variable(sw_coordinator* coordinator, const sw_scope* scope,
                                          sw_dtype dtype, const int64_t* shape, size_t rank,
                                          const sw_value* initializer,
@@ -159,6 +179,8 @@ sw_error* sw_coordinator_create_table(sw_coordinator* coordinator, int64_t dim, 
   return Guard([&]() -> absl::Status {
     SW_REQUIRE(coordinator, out);
     SW_ASSIGN_OR_RETURN(TableOptions read, TableOptionsArg(dim, options));
+    SW_ASSIGN_OR_RETURN(const sw_table_options in, ReadOptions(options));
+    if (in.name_size == 0) read.name.clear();  // A job does not take the default.
     return Give(Unwrap(coordinator)->CreateTable(std::move(read), shards), out);
   });
 }

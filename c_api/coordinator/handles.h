@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "c_api/cluster/handles.h"
@@ -18,6 +19,12 @@ namespace shardwise::c_api {
 SW_DEFINE_HANDLE(sw_coordinator, std::shared_ptr<ClusterCoordinator>);
 SW_DEFINE_HANDLE(sw_remote_value, std::shared_ptr<RemoteValue>);
 SW_DEFINE_HANDLE(sw_per_worker_values, std::shared_ptr<PerWorkerValues>);
+
+inline absl::StatusOr<std::string> TextArg(const char* text, size_t size, const char* name) {
+  SW_ASSIGN_OR_RETURN(const absl::string_view view, StringArg(text, size, name));
+  if (view.find('\0') != absl::string_view::npos) return InvalidArgument(name, " has a NUL in it");
+  return std::string(view);
+}
 
 // Null is no arguments.
 inline Value ArgumentsArg(const sw_value* args) {

@@ -113,6 +113,17 @@ sw_error* sw_per_worker_values_iterate(const sw_per_worker_values* dataset, cons
   });
 }
 
+sw_error* sw_per_worker_values_iterate_named(const sw_per_worker_values* dataset,
+                                             const sw_scope* scope, const char* name,
+                                             size_t name_size, sw_iterator** out) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(dataset, out);
+    SW_ASSIGN_OR_RETURN(const std::string called, TextArg(name, name_size, "name"));
+    if (called.empty()) return InvalidArgument("the iterator's name is empty");
+    return Give(Unwrap(dataset)->Iterate(ScopeArg(scope), called), out);
+  });
+}
+
 sw_error* sw_per_worker_values_to_value(const sw_per_worker_values* values, sw_value** out) {
   return ObjectToValue(values, out);
 }

@@ -22,6 +22,7 @@ cc_library(
         "//cc/collective:mesh_group",
         "//cc/context",
         "//cc/dtensor",
+        "//cc/formats:job_folder",
         "//cc/formats:npy",
         "//cc/formats:outline",
         "//cc/formats:saveable",

@@ -259,7 +259,8 @@ absl::Status Collector::AddTable(const std::string& name, const std::shared_ptr<
   std::vector<TableShardSource> shards;
   if (table->is_local()) {
     // Ranks read it twice: first to compare theirs.
-    shards = {SnapshotOfLocalTable(table, /*read_once=*/group_ == nullptr)};
+    const bool read_once = group_ == nullptr && (servers_ == nullptr || !servers_->MayRepeat());
+    shards = {SnapshotOfLocalTable(table, read_once)};
   } else if (servers_ != nullptr && servers_->Has(*table->remote_shards()[0])) {
     for (const std::shared_ptr<Storage>& shard : table->remote_shards()) {
       shards.push_back(

@@ -34,7 +34,10 @@ class PreparedSave {
   PreparedSave& operator=(const PreparedSave&) = delete;
   ~PreparedSave();
 
-  // Call it once.
+  // What it will write, in order of name.
+  std::vector<NamedArray>& arrays() { return arrays_; }
+
+  // Call it once, unless the servers' snapshot may repeat.
   absl::Status Write();
 
  private:

@@ -26,7 +26,10 @@ class ServerSnapshot : public ShardHolders {
 
   // Finds the servers that can write to `site`. Only those are holders.
   virtual absl::Status FindHolders(const OutputSite& site) = 0;
-  // Has the servers stop writing, and free what they keep for it. Destroying it does so too.
+  // Whether the save may be written a second time, from other copies.
+  virtual bool MayRepeat() const = 0;
+  // Has the servers stop writing and, unless it may repeat, free what they keep for it. Destroying it
+  // does both.
   virtual void Release() = 0;
 };
 

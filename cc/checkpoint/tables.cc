@@ -39,19 +39,6 @@ SourcePtr SourceOfColumn(const Scope& scope, const std::shared_ptr<Table>& table
   return std::make_shared<LiveSource>(spec, LiveSource::Fetching::kByRegion, fetch);
 }
 
-absl::StatusOr<NamedArray> JoinColumn(std::string name, const Column& column,
-                                      std::vector<SourcePtr> shards) {
-  if (shards.size() == 1) return NamedArray::Of(std::move(name), shards[0]);
-  std::vector<AxisLayout> axes(column.entry.shape.size() + 1);
-  axes[0].dims = {"shards"};
-  int64_t total = 0;
-  for (const SourcePtr& shard : shards) total += axes[0].sizes.emplace_back(shard->shape()[0]);
-  SW_ASSIGN_OR_RETURN(Mesh mesh, Mesh::Create({{"shards", static_cast<int64_t>(shards.size())}}));
-  SW_ASSIGN_OR_RETURN(Layout layout, Layout::Create(std::move(axes), std::move(mesh)));
-  return NamedArray{std::move(name), column.spec(total), std::move(layout),
-                    ListedShards(std::move(shards))};
-}
-
 // Fills `into` if the checkpoint has that tensor, of just that type and size.
 template <typename T>
 absl::StatusOr<bool> ReadIfThere(const Checkpoint& checkpoint, const std::string& name, T* into,
@@ -102,7 +89,7 @@ absl::Status AddTableArrays(const std::string& name, const TableOptions& options
           source_of(column, column.spec(column.is_of_counts() ? state.counted : state.rows)));
     }
     SW_ASSIGN_OR_RETURN(NamedArray array,
-                        JoinColumn(PartName(name, column.name), column, std::move(sources)));
+                        StackShards(PartName(name, column.name), std::move(sources)));
     arrays.push_back(std::move(array));
   }
   const auto add = [&](const char* part, absl::StatusOr<Tensor> tensor) {
@@ -123,13 +110,17 @@ absl::Status AddTableArrays(const std::string& name, const TableOptions& options
   return add(kLearningRateName, Tensor::FromValues<double>({}, {total.learning_rate}));
 }
 
+std::vector<const char*> AllPartNames() {
+  std::vector<const char*> names(std::begin(kParts), std::end(kParts));
+  names.insert(names.end(), std::begin(kAllSlotNames), std::end(kAllSlotNames));
+  return names;
+}
+
 std::vector<const NamedArray*> SavedPartsOfTable(const Checkpoint& checkpoint,
                                                  const std::string& name) {
   std::vector<const NamedArray*> parts;
-  for (const auto list : {absl::MakeConstSpan(kParts), absl::MakeConstSpan(kAllSlotNames)}) {
-    for (const char* part : list) {
-      if (const NamedArray* array = checkpoint.Find(PartName(name, part))) parts.push_back(array);
-    }
+  for (const char* part : AllPartNames()) {
+    if (const NamedArray* array = checkpoint.Find(PartName(name, part))) parts.push_back(array);
   }
   return parts;
 }

@@ -34,6 +34,9 @@ absl::Status AddTableArrays(const std::string& name, const TableOptions& options
                             absl::Span<const TableShardSource> shards,
                             std::vector<NamedArray>& arrays);
 
+// All that can follow the name of a table, or of a variable with an optimizer, and a dot.
+std::vector<const char*> AllPartNames();
+
 // The tensors that `checkpoint` has of the table `name`.
 std::vector<const NamedArray*> SavedPartsOfTable(const Checkpoint& checkpoint,
                                                  const std::string& name);

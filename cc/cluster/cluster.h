@@ -32,7 +32,8 @@ class Cluster : public rpc::Cluster {
 
   // The member's process, if it is a running child of this one.
   virtual std::optional<int> Pid(const std::string& name) const;
-  virtual absl::StatusOr<std::string> AddWorker();
+  // Starts one more process, and gives its name.
+  virtual absl::StatusOr<std::string> AddMember(rpc::Role role);
   virtual absl::Status RemoveMember(const std::string& name);
   // Ends whatever processes it manages. A derived destructor must call it.
   virtual void Close() {}

@@ -54,9 +54,9 @@ class LocalCluster final : public Cluster {
 
   absl::Status Start() {
     if (wake_ < 0) return ErrnoError(errno, "cannot start a local cluster");
-    for (int i = 0; i < options_.workers; ++i) SW_RETURN_IF_ERROR(AddWorker().status());
+    for (int i = 0; i < options_.workers; ++i) SW_RETURN_IF_ERROR(Add(rpc::Role::kWorker));
     for (int i = 0; i < options_.parameter_servers; ++i) {
-      SW_RETURN_IF_ERROR(Add(rpc::Role::kParameterServer, i));
+      SW_RETURN_IF_ERROR(Add(rpc::Role::kParameterServer));
     }
     supervisor_ = std::thread([this] { Supervise(); });
     return absl::OkStatus();
@@ -70,10 +70,10 @@ class LocalCluster final : public Cluster {
     return std::nullopt;
   }
 
-  absl::StatusOr<std::string> AddWorker() override {
+  absl::StatusOr<std::string> AddMember(rpc::Role role) override {
     const std::lock_guard lock(mutex_);
     if (closed_) return FailedPrecondition("the cluster is closed");
-    SW_RETURN_IF_ERROR(Add(rpc::Role::kWorker, next_worker_++));
+    SW_RETURN_IF_ERROR(Add(role));
     eventfd_write(wake_, 1);
     return processes_.back().member.name;
   }
@@ -118,7 +118,8 @@ class LocalCluster final : public Cluster {
     bool leaving = false;
   };
 
-  absl::Status Add(rpc::Role role, int index) {
+  absl::Status Add(rpc::Role role) {
+    const int index = (role == rpc::Role::kWorker ? next_worker_ : next_server_)++;
     Process process{{role, MemberName(role, index), ""}};
     SW_RETURN_IF_ERROR(Spawn(process));
     Set(process.member);
@@ -200,6 +201,7 @@ class LocalCluster final : public Cluster {
   mutable std::mutex mutex_;
   std::list<Process> processes_;
   int next_worker_ = 0;
+  int next_server_ = 0;
   bool closed_ = false;
 };
 

@@ -27,6 +27,7 @@ cc_library(
         "//cc/coordinator/commits",
         "//cc/coordinator/common",
         "//cc/coordinator/iterators",
+        "//cc/coordinator/job",
         "//cc/coordinator/membership",
         "//cc/coordinator/saving",
         "//cc/coordinator/scheduling",
@@ -35,6 +36,7 @@ cc_library(
         "//cc/layout",
         "//cc/remote",
         "//cc/remote:transfer",
+        "//cc/reshard:reader",
         "//cc/rpc:clock",
         "//cc/rpc:cluster",
         "//cc/rpc:waiters",
@@ -44,5 +46,6 @@ cc_library(
         "//cc/values:sharded_variable",
         "//cc/values:variable",
         "//proto/coordinator:wire",
+        "//proto/job",
     ],
 )

@@ -118,6 +118,7 @@ absl::Status CheckOwner(const Core& core, const Value& leaf) {
 absl::StatusOr<Call> FunctionCall(Core& core, const std::shared_ptr<Function>& function,
                                   const Value& args, const ScheduleOptions& options) {
   SW_RETURN_IF_ERROR(CheckArguments(args));
+  SW_RETURN_IF_ERROR(CheckUpdates(core.options(), options.updates));
   SW_ASSIGN_OR_RETURN(const FunctionRef* ref, function->Ref());
   Call call;
   call.label = options.label.empty() ? ref->name : options.label;

@@ -1,5 +1,6 @@
 #include "cc/coordinator/cluster_loaders.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "cc/base/arena_message.h"
@@ -14,9 +15,11 @@ ClusterLoaders::ClusterLoaders(Core& core,
     : requests_(core), begin_writing_(std::move(begin_writing)) {
   const Core::Section section(core);
   for (const auto& shard : shards) {
-    Peer& server = core.catalog().server(shard->id().number);
-    shards_[shard.get()] = {shard->id().number, server.index()};
-    if (server.knows_1_1()) servers_[server.index()] = &server;
+    Shard& own = shards_[shard.get()] = {shard->id().number, {}};
+    for (Peer* server : core.catalog().shard(own.id).current) {
+      own.servers.push_back(server->index());
+      if (server->knows_1_1()) servers_[server->index()] = server;
+    }
   }
 }
 
@@ -34,14 +37,21 @@ absl::Status ClusterLoaders::Open(const Checkpoint& checkpoint) {
 
 bool ClusterLoaders::CanLoad(const Storage& shard) const {
   const auto found = shards_.find(&shard);
-  return found != shards_.end() && able_.count(found->second.server) > 0;
+  return found != shards_.end() &&
+         std::all_of(found->second.servers.begin(), found->second.servers.end(),
+                     [&](int server) { return able_.count(server) > 0; });
 }
 
 absl::StatusOr<std::vector<int64_t>> ClusterLoaders::Run(wire::Transfer::Kind kind,
                                                          absl::Span<const Job> jobs,
                                                          Progress& progress) {
   std::map<int, std::vector<size_t>> by_server;
-  for (size_t i = 0; i < jobs.size(); ++i) by_server[shards_.at(jobs[i].shard).server].push_back(i);
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    for (const int server : shards_.at(jobs[i].shard).servers) {
+      by_server[server].push_back(i);
+      if (kind == wire::Transfer::CHECK) break;
+    }
+  }
   for (const auto& [server, own] : by_server) {
     const ArenaMessage<wire::Transfer> transfer;
     transfer->set_kind(kind);

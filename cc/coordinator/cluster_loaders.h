@@ -32,7 +32,7 @@ class ClusterLoaders final : public ServerLoaders {
  private:
   struct Shard {
     uint64_t id;
-    int server;  // Its index.
+    std::vector<int> servers;  // By index, those of its copies. Only the first checks.
   };
 
   absl::StatusOr<std::vector<int64_t>> Run(wire::Transfer::Kind kind, absl::Span<const Job> jobs,

@@ -24,12 +24,12 @@ absl::StatusOr<Tensor> TensorOf(const absl::StatusOr<remote::Packed>& reply) {
 
 absl::StatusOr<std::unique_ptr<ClusterSnapshot>> ClusterSnapshot::Take(Core& core,
                                                                        const Value& state,
-                                                                       bool hold) {
+const Options& options) {
   std::unique_ptr<ClusterSnapshot> snapshot(new ClusterSnapshot(core));
   snapshot->given_ = state;
   std::vector<Value> leaves = Flatten(state);
   for (const Value& leaf : leaves) snapshot->FindShards(leaf);
-  SW_RETURN_IF_ERROR(snapshot->Cut(leaves, hold));
+  SW_RETURN_IF_ERROR(snapshot->Cut(leaves, options));
   SW_ASSIGN_OR_RETURN(snapshot->state_, PackAs(state, leaves));
   return snapshot;
 }
@@ -53,54 +53,63 @@ void ClusterSnapshot::FindShards(const Value& leaf) {
   }
 }
 
-absl::Status ClusterSnapshot::Cut(std::vector<Value>& leaves, bool hold) {
+absl::Status ClusterSnapshot::Cut(std::vector<Value>& leaves, const Options& options) {
+  struct Asked {
+    Shard* shard;
+    ServerRequests::Answer table = nullptr;
+    ServerRequests::Answer changes = nullptr;
+  };
   ServerRequests::Answer taken;
-  std::vector<std::pair<Shard*, ServerRequests::Answer>> tables;
+  std::vector<Asked> asked;
   {
     const Core::Section section(core_);
     SW_RETURN_IF_ERROR(core_.ended());
-    std::map<int, std::vector<uint64_t>> ids;
     for (auto next = shards_.begin(); next != shards_.end();) {
       Shard& shard = next->second;
       SW_RETURN_IF_ERROR(core_.catalog().Check(shard.id, Catalog::User::kAnyone));
-      shard.server = &core_.catalog().server(shard.id);
-      if (hold || !shard.server->knows_1_1()) {
+      const std::vector<Peer*>& copies = core_.catalog().shard(shard.id).current;
+      shard.server = copies[0];
+      shard.others.assign(copies.begin() + 1, copies.end());
+      if (options.hold || !shard.server->knows_1_1()) {
         holds_commits_ = true;
         next = shards_.erase(next);
         continue;
       }
-      servers_[shard.server->index()] = shard.server;
-      ids[shard.server->index()].push_back(shard.id);
+      may_repeat_ |= options.may_fail_over && !shard.others.empty();
+      asked.push_back({&shard});
       ++next;
     }
+    if (options.at_cut) SW_RETURN_IF_ERROR(options.at_cut());
     if (holds_commits_) core_.checkpointer().HoldCommits();
     for (Value& leaf : leaves) {
       const auto iterator = leaf.object<PerWorkerIterator>();
       if (iterator == nullptr) continue;
       leaf = Value::Bytes(core_.lender().ledger(iterator->lease()->id()).Save());
     }
+    // In order, so that a simulation repeats.
+    std::sort(asked.begin(), asked.end(), [](auto& a, auto& b) { return a.shard->id < b.shard->id; });
     CommitLog::ShardsByServer by_server;
-    for (auto& [index, own] : ids) {
-      std::sort(own.begin(), own.end());  // So that a simulation repeats.
-      by_server.emplace_back(servers_[index], std::move(own));
+    for (const Asked& one : asked) {
+      servers_[one.shard->server->index()] = one.shard->server;
+      for (Peer* server : core_.catalog().shard(one.shard->id).current) {
+        by_server[server->index()].push_back(one.shard->id);
+      }
     }
-    taken = requests_.Snapshot(by_server);
-    for (auto& [storage, shard] : shards_) {
-      if (shard.is_table) tables.emplace_back(&shard, nullptr);
-    }
-    std::sort(tables.begin(), tables.end(),
-              [](auto& a, auto& b) { return a.first->id < b.first->id; });
-    for (auto& [shard, state] : tables) {
-      wire::SnapshotRead read;
-      Describe(*shard, remote::kTableStateSlot, 0, 0, read);
-      SW_ASSIGN_OR_RETURN(remote::Packed body, remote::PackMessage(read));
-      state = requests_.Ask(*shard->server, wire::Request::READ_SNAPSHOT, std::move(body));
+    taken = requests_.Snapshot(by_server, options.mark, options.since);
+    for (auto& [shard, table, changes] : asked) {
+      if (shard->is_table) table = AskAbout(*shard, remote::kTableStateSlot);
+      if (options.since != 0) changes = AskAbout(*shard, remote::kChangesSlot);
     }
   }
   SW_RETURN_IF_ERROR(requests_.Await(taken).status());
-  for (const auto& [shard, state] : tables) {
-    SW_ASSIGN_OR_RETURN(const Tensor words, TensorOf(requests_.Await(state)));
-    SW_ASSIGN_OR_RETURN(shard->table, TableState::FromTensor(words));
+  for (const auto& [shard, table, changes] : asked) {
+    if (table != nullptr) {
+      SW_ASSIGN_OR_RETURN(const Tensor words, TensorOf(requests_.Await(table)));
+      SW_ASSIGN_OR_RETURN(shard->table, TableState::FromTensor(words));
+    }
+    if (changes == nullptr) continue;
+    SW_ASSIGN_OR_RETURN(const Tensor words, TensorOf(requests_.Await(changes)));
+    words.bytes().copy(reinterpret_cast<char*>(&shard->changes), sizeof shard->changes);
   }
   // A server may have answered meanwhile that it has lost a commit from before the cut.
   const Core::Section section(core_);
@@ -109,14 +118,38 @@ absl::Status ClusterSnapshot::Cut(std::vector<Value>& leaves, bool hold) {
   return absl::OkStatus();
 }
 
+ServerRequests::Answer ClusterSnapshot::AskAbout(const Shard& shard, int32_t slot) {
+  wire::SnapshotRead read;
+  Describe(shard, slot, 0, 0, read);
+  return requests_.Ask(*shard.server, wire::Request::READ_SNAPSHOT,
+                       remote::PackMessage(read).value_or(remote::Packed()));
+}
+
+bool ClusterSnapshot::FailOver() {
+  if (!may_repeat_) return false;
+  const Core::Section section(core_);
+  bool moved = false;
+  servers_.clear();
+  for (auto& [storage, shard] : shards_) {
+    const std::vector<Peer*>& current = core_.catalog().shard(shard.id).current;
+    while (!shard.others.empty() && shard.server != current[0]) {
+      shard.server = shard.others.front();
+      shard.others.erase(shard.others.begin());
+      moved = true;
+    }
+    servers_[shard.server->index()] = shard.server;
+  }
+  return moved;
+}
+
 void ClusterSnapshot::Describe(const Shard& shard, int32_t slot, int64_t offset, int64_t size,
-                               wire::SnapshotRead& read) {
+                               wire::SnapshotRead& read) const {
   const auto readers = shard.readers.find(slot);
   read.set_shard(shard.id);
   read.set_slot(slot);
   read.set_offset(offset);
   read.set_size(size);
-  read.set_release(readers != shard.readers.end() && readers->second == 1);
+  read.set_release(!may_repeat_ && readers != shard.readers.end() && readers->second == 1);
 }
 
 absl::Status ClusterSnapshot::Read(const Shard& shard, int32_t slot, int64_t offset, int64_t size,

@@ -6,6 +6,7 @@
 #define SHARDWISE_CC_COORDINATOR_CLUSTER_SNAPSHOT_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -20,15 +21,30 @@ namespace shardwise::coordinator {
 
 class ClusterSnapshot final : public ServerSnapshot {
  public:
-  // The caller has the checkpointer's turn. With `hold`, no server takes a snapshot, just as one of
-  // 1.0 never does. Such shards are read as they are, and commits are held back until the turn
-  // ends.
+  struct Options {
+    // No server takes a snapshot, just as one of 1.0 never does. Such shards are read as they are,
+    // and commits are held back until the turn ends.
+    bool hold = false;
+    // If there are other copies, it keeps all that it has read, for FailOver.
+    bool may_fail_over = false;
+    // As in a wire::Request.
+    uint64_t mark = 0;
+    uint64_t since = 0;
+    // Is called at the cut, under the lock. An error is the result.
+    std::function<absl::Status()> at_cut = nullptr;
+  };
+
+  // The caller has the checkpointer's turn.
   static absl::StatusOr<std::unique_ptr<ClusterSnapshot>> Take(Core& core, const Value& state,
-                                                               bool hold);
+                                                               const Options& options);
 
   // The state, with each per-worker iterator's position in its place.
   const Value& state() const { return state_; }
   bool holds_commits() const { return holds_commits_; }
+  // Of a shard that it has, since the mark `since`.
+  const remote::ShardChanges& ChangesOf(const Storage& shard) const { return shards_.at(&shard).changes; }
+  // Turns to other copies for the shards whose copy has been taken out. False if there are no such.
+  bool FailOver();
 
   bool Has(const Storage& shard) const override { return shards_.count(&shard) > 0; }
   SourcePtr SourceOf(const Storage& shard, int32_t slot, const TensorSpec& spec) override;
@@ -36,7 +52,8 @@ class ClusterSnapshot final : public ServerSnapshot {
     return shards_.at(&table_shard).table;
   }
   absl::Status FindHolders(const OutputSite& site) override;
-  void Release() override { requests_.Release(); }
+  bool MayRepeat() const override { return may_repeat_; }
+  void Release() override { may_repeat_ ? requests_.StopTransfers() : requests_.Release(); }
 
   int HolderOf(const ArraySource& shard) const override;
   absl::Status Start(int holder, const std::vector<FileJob>& jobs, int64_t block_bytes) override;
@@ -46,17 +63,19 @@ class ClusterSnapshot final : public ServerSnapshot {
   struct Shard {
     uint64_t id = 0;
     bool is_table = false;
-    Peer* server = nullptr;
+    Peer* server = nullptr;          // Where it is read.
+    std::vector<Peer*> others = {};  // They have a snapshot of it too.
     TableState table = {};
+    remote::ShardChanges changes = {};
     std::map<int32_t, int> readers = {};  // By slot. A tied variable is read twice.
   };
 
   explicit ClusterSnapshot(Core& core) : core_(core), requests_(core) {}
 
   void FindShards(const Value& leaf);
-  absl::Status Cut(std::vector<Value>& leaves, bool hold);
-  static void Describe(const Shard& shard, int32_t slot, int64_t offset, int64_t size,
-                       wire::SnapshotRead& read);
+  absl::Status Cut(std::vector<Value>& leaves, const Options& options);
+  ServerRequests::Answer AskAbout(const Shard& shard, int32_t slot);
+  void Describe(const Shard& shard, int32_t slot, int64_t offset, int64_t size, wire::SnapshotRead& read) const;
   absl::Status Read(const Shard& shard, int32_t slot, int64_t offset, int64_t size, char* out);
 
   Core& core_;
@@ -64,6 +83,7 @@ class ClusterSnapshot final : public ServerSnapshot {
   Value given_;  // It keeps the shards alive.
   Value state_;
   bool holds_commits_ = false;
+  bool may_repeat_ = false;
   std::map<const Storage*, Shard> shards_;
   std::map<int, Peer*> servers_;                                            // By index.
   std::map<const ArraySource*, std::pair<const Shard*, int32_t>> sources_;  // With the slot.

@@ -6,7 +6,9 @@
 
 #include "cc/base/status.h"
 #include "cc/coordinator/calls.h"
+#include "cc/coordinator/copies.h"
 #include "cc/coordinator/core.h"
+#include "cc/coordinator/job.h"
 
 namespace shardwise {
 namespace {
@@ -24,7 +26,7 @@ constexpr int64_t kMaxKeptResults = int64_t{1} << 24;
 // failed, it cancels the rest and returns that error instead.
 absl::StatusOr<bool> AwaitUnlessFailed(Core& core, absl::Duration timeout,
                                        absl::FunctionRef<bool(const Scheduler&)> ready,
-                                       absl::FunctionRef<void(Scheduler&)> act) {
+                                       absl::FunctionRef<absl::Status(Scheduler&)> act) {
   Core::Section section(core);
   Scheduler& scheduler = core.scheduler();
   const absl::Status& error = scheduler.queue().first_error();
@@ -33,7 +35,7 @@ absl::StatusOr<bool> AwaitUnlessFailed(Core& core, absl::Duration timeout,
     const bool woken = section.Await(timeout, [&] { return ready(scheduler) || !error.ok(); });
     SW_RETURN_IF_ERROR(core.ended());
     if (error.ok()) {
-      if (woken) act(scheduler);
+      if (woken) SW_RETURN_IF_ERROR(act(scheduler));
       return woken;
     }
     scheduler.CancelAll(Error(absl::StatusCode::kCancelled,
@@ -48,15 +50,32 @@ absl::StatusOr<bool> AwaitUnlessFailed(Core& core, absl::Duration timeout,
   }
 }
 
-// Queues the closures, which share one call, once there is room. False if time ran out.
-absl::StatusOr<bool> Submit(Core& core, absl::Span<ClosurePtr> closures, absl::Duration timeout) {
+// Queues the closures, which share one call, once there is room. False if time ran out. A `name` is claimed
+// only then, so that the call can be repeated.
+absl::StatusOr<bool> Submit(Core& core, absl::Span<ClosurePtr> closures, absl::Duration timeout,
+                            const std::string& name = "") {
   int64_t bytes = 0;
   if (!closures.empty()) bytes = closures.back()->queued_bytes = closures.back()->call->bytes;
   return AwaitUnlessFailed(
       core, timeout, [&](const Scheduler& scheduler) { return scheduler.queue().HasRoom(bytes); },
       [&](Scheduler& scheduler) {
+        core.AssumeLocked();
+        if (!name.empty()) SW_RETURN_IF_ERROR(core.job().Claim(name));
+        if (!closures.empty()) core.refills().always_holds |= closures[0]->call->immediate;
         for (ClosurePtr& closure : closures) scheduler.queue().Submit(std::move(closure));
+        return absl::OkStatus();
       });
+}
+
+absl::Status CheckEnoughServers(const rpc::Cluster& cluster, const CoordinatorOptions& options) {
+  const std::vector<rpc::Member> members = cluster.members();
+  const int64_t servers = std::count_if(members.begin(), members.end(), [](const rpc::Member& member) {
+    return member.role == rpc::Role::kParameterServer;
+  });
+  if (!options.has_copies_or_job() || servers >= options.replicas) return absl::OkStatus();
+  return FailedPrecondition(options.replicas > 1 ? absl::StrCat("replicas=", options.replicas) : "a job",
+                            " needs at least ", options.replicas, " parameter server",
+                            options.replicas > 1 ? "s" : "", ", and the cluster has ", servers);
 }
 
 }  // namespace
@@ -66,27 +85,45 @@ absl::StatusOr<std::shared_ptr<ClusterCoordinator>> ClusterCoordinator::Create(
     std::shared_ptr<rpc::Clock> clock) {
   SW_ASSIGN_OR_RETURN(const auto core,
                       Core::Create(cluster->transport(), std::move(clock), std::move(options)));
+  SW_RETURN_IF_ERROR(CheckEnoughServers(*cluster, core->options()));
+  std::shared_ptr<coordinator::JobRecords> records;
+  if (!core->options().job.empty()) {
+    SW_ASSIGN_OR_RETURN(records, ClaimJob(*core));
+  }
   std::shared_ptr<ClusterCoordinator> coordinator(new ClusterCoordinator());
   coordinator->core_ = core;
   coordinator->watch_ =
       cluster->Watch([core, watched = cluster.get()](
                          const auto& members) { core->SetMembers(members, watched->ended()); },
                      [core](const std::string& name) { core->AwaitLeave(name); });
-  const MutexLock lock(coordinator->cluster_mutex_);
-  coordinator->cluster_ = std::move(cluster);
+  {
+    const MutexLock lock(coordinator->cluster_mutex_);
+    coordinator->cluster_ = std::move(cluster);
+  }
+  if (records != nullptr) SW_RETURN_IF_ERROR(StartJob(core, std::move(records)));
   return coordinator;
 }
 
 // A save keeps its coordinator alive, so none is running. A failed one reports itself as it ends.
-ClusterCoordinator::~ClusterCoordinator() { Leave().IgnoreError(); }
+ClusterCoordinator::~ClusterCoordinator() {
+  Leave(/*say_goodbye=*/core_->options().job.empty()).IgnoreError();
+}
 
 absl::Status ClusterCoordinator::Close() {
-  absl::Status status = core_->forked() ? absl::OkStatus() : saves_.Drain();
-  status.Update(Leave());
+  if (core_->forked()) return Leave(/*say_goodbye=*/false);
+  absl::Status status = saves_.Drain();
+  bool all_is_saved = core_->options().job.empty();
+  if (!all_is_saved && !closing_.exchange(true)) {
+    Cancel();
+    const absl::Status saved = TakeCheckpoint(core_).status();
+    all_is_saved = saved.ok();
+    status.Update(Annotate(saved, "the job's last checkpoint was not taken"));
+  }
+  status.Update(Leave(/*say_goodbye=*/all_is_saved));
   return status;
 }
 
-absl::Status ClusterCoordinator::Leave() {
+absl::Status ClusterCoordinator::Leave(bool say_goodbye) {
   if (core_->forked()) {
     // The threads behind these did not come along, so destroying them would wait for ever.
     static auto* const inherited = new std::vector<std::shared_ptr<void>>();
@@ -99,7 +136,7 @@ absl::Status ClusterCoordinator::Leave() {
   lock.Unlock();
   if (cluster == nullptr) return absl::OkStatus();
   cluster->Unwatch(watch_);
-  return core_->Close();
+  return core_->Close(say_goodbye);
 }
 
 absl::StatusOr<bool> ClusterCoordinator::WaitFor(rpc::Role role, absl::Duration timeout) {
@@ -125,6 +162,7 @@ absl::StatusOr<bool> ClusterCoordinator::WaitFor(rpc::Role role, absl::Duration 
 absl::StatusOr<std::shared_ptr<RemoteValue>> ClusterCoordinator::Schedule(
     const std::shared_ptr<Function>& function, const Value& args, const ScheduleOptions& options,
     absl::Duration timeout) {
+  if (!options.name.empty()) return InvalidArgument("only a map can have a name");
   SW_ASSIGN_OR_RETURN(Call call, FunctionCall(*core_, function, args, options));
   auto closure = std::make_shared<Closure>();
   closure->call = std::make_shared<Call>(std::move(call));
@@ -139,6 +177,14 @@ absl::StatusOr<std::optional<Value>> ClusterCoordinator::Map(
   SW_RETURN_IF_ERROR(CheckOwner(*core_, Value(dataset.shared_from_this())));
   if (!dataset.shard_ || dataset.leases().size() != 1) {
     return InvalidArgument("map needs a per-worker dataset that was made with shard and one slot");
+  }
+  if (!options.name.empty()) {
+    if (!options.discard_results) {
+      return InvalidArgument("a map with a name skips the elements that have committed before, so it has "
+                             "no results to give; discard them, with keep_results=False");
+    }
+    const Core::ReadSection section(*core_);
+    SW_RETURN_IF_ERROR(core_->job().CheckUnclaimed(options.name));
   }
   SW_ASSIGN_OR_RETURN(Call call, FunctionCall(*core_, function, args, options));
   call.dataset = dataset.leases()[0]->id();
@@ -156,20 +202,30 @@ absl::StatusOr<std::optional<Value>> ClusterCoordinator::Map(
                  " results, past the limit of ", kMaxKeptResults,
                  "; batch the dataset, or discard the results");
   }
+  coordinator::Positions::Ranges remaining = {{0, *count}};
+  if (!options.name.empty() && !core_->options().job.empty()) {
+    SW_ASSIGN_OR_RETURN(const stored::Position position,
+                        dataset.Attach(options.name, stored::Position::MAP, *count));
+    shared->position = position.id();
+    const Core::ReadSection section(*core_);
+    remaining = core_->positions().Remaining(position.id(), *count);
+  }
   std::vector<std::shared_ptr<Closure>> closures;
   std::vector<Value> values;
-  for (int64_t index = 0; index < *count; index += closures.back()->count) {
-    Closure& closure = *closures.emplace_back(std::make_shared<Closure>());
-    closure.call = shared;
-    closure.index = index;
-    if (options.discard_results) {
-      closure.count = *count;
-    } else {
-      values.emplace_back(std::make_shared<RemoteValue>(shared_from_this(), closures.back()));
+  for (const auto& [begin, end] : remaining) {
+    for (int64_t index = begin; index < end; index += closures.back()->count) {
+      Closure& closure = *closures.emplace_back(std::make_shared<Closure>());
+      closure.call = shared;
+      closure.index = index;
+      if (options.discard_results) {
+        closure.count = end - begin;
+      } else {
+        values.emplace_back(std::make_shared<RemoteValue>(shared_from_this(), closures.back()));
+      }
     }
   }
-  SW_ASSIGN_OR_RETURN(const bool queued,
-                      Submit(*core_, absl::MakeSpan(closures), deadline - core_->clock().Now()));
+  SW_ASSIGN_OR_RETURN(const bool queued, Submit(*core_, absl::MakeSpan(closures),
+                                                deadline - core_->clock().Now(), options.name));
   if (!queued) return std::nullopt;
   return Value::List(std::move(values));
 }
@@ -177,7 +233,7 @@ absl::StatusOr<std::optional<Value>> ClusterCoordinator::Map(
 absl::StatusOr<bool> ClusterCoordinator::Join(absl::Duration timeout) {
   return AwaitUnlessFailed(
       *core_, timeout, [](const Scheduler& scheduler) { return scheduler.idle(); },
-      [](Scheduler& /*scheduler*/) {});
+      [](Scheduler& /*scheduler*/) { return absl::OkStatus(); });
 }
 
 absl::StatusOr<bool> ClusterCoordinator::Done() {
@@ -193,6 +249,23 @@ bool ClusterCoordinator::failing() const {
 void ClusterCoordinator::Cancel() {
   const Core::Section section(*core_);
   core_->scheduler().CancelAll(absl::CancelledError("the function was cancelled"));
+}
+
+absl::StatusOr<std::string> ClusterCoordinator::Checkpoint() {
+  if (!core_->options().job.empty()) return TakeCheckpoint(core_);
+  return FailedPrecondition("only a coordinator with a job takes checkpoints; give it one, or use save");
+}
+
+Resumed ClusterCoordinator::resumed() const {
+  const Core::ReadSection section(*core_);
+  return core_->job().resumed();
+}
+
+absl::StatusOr<Value> ClusterCoordinator::CheckCopies() { return CompareCopies(*core_); }
+
+Warnings ClusterCoordinator::TakeWarnings() {
+  const Core::Section section(*core_);
+  return core_->TakeWarnings();
 }
 
 Value ClusterCoordinator::Status() const {

@@ -11,6 +11,7 @@
 #ifndef SHARDWISE_CC_COORDINATOR_COORDINATOR_H_
 #define SHARDWISE_CC_COORDINATOR_COORDINATOR_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -43,6 +44,7 @@ class Core;
 class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinator> {
  public:
   // Starts connecting, without waiting. Displaces any earlier coordinator, with its variables.
+  // With a job it waits until that has been taken over, restored or begun.
   static absl::StatusOr<std::shared_ptr<ClusterCoordinator>> Create(
       std::shared_ptr<rpc::Cluster> cluster, CoordinatorOptions options = {},
       std::shared_ptr<rpc::Clock> clock = rpc::NewSystemClock());
@@ -54,6 +56,9 @@ class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinato
   // Waits for a save in the background. Then cancels all work, frees what it made in the cluster,
   // which takes up to a second, and ends the trace. Returns a failure of the save that nobody has
   // had, or else of the trace. Later calls are FAILED_PRECONDITION.
+  //
+  // A job first takes a checkpoint. If that fails, or if this is destroyed without being closed, the
+  // servers keep the job for its next coordinator.
   absl::Status Close();
 
   // Waits until all members with `role` are connected. UNAVAILABLE for one that is absent.
@@ -67,12 +72,17 @@ class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinato
 
   // Queues `function(element, args...)` for each element of a finite dataset, made with `shard` and
   // one slot, and gives a list of RemoteValues in its order. Waits as Schedule does, and for a
-  // worker to count the elements if their number is unknown.
+  // worker to count the elements if their number is unknown. One with a name must discard its results.
   absl::StatusOr<std::optional<Value>> Map(const std::shared_ptr<Function>& function,
                                            PerWorkerValues& dataset,
                                            const Value& args = Value::Tuple({}),
                                            const ScheduleOptions& options = {},
                                            absl::Duration timeout = absl::InfiniteDuration());
+
+  // Calls `function` on this thread as one attempt, unless that has committed under `name` in this
+  // job. Returns whether it did. It is called again if a copy is added or taken out meanwhile.
+  absl::StatusOr<bool> Once(const Scope& scope, const std::string& name, const Function& function,
+                            const Value& args = Value::Tuple({}));
 
   // True once all that was scheduled has ended. If a function has failed, it instead cancels the
   // rest, waits for those that are running, and returns the first error, once.
@@ -85,7 +95,8 @@ class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinato
   void Cancel();
 
   // A variable on the parameter servers, which make its first value themselves unless that is an
-  // array, or a function with a body here. Waits for them, up to the absence timeout.
+  // array, or a function with a body here. Waits for them, up to the absence timeout. In a job, this
+  // and the next attach to the object of that name, if there is one.
   absl::StatusOr<std::shared_ptr<AbstractVariable>> CreateVariable(
       const Scope& scope, DType dtype, const Shape& shape, const Initializer& initializer,
       const PlacementOptions& options = {});
@@ -108,6 +119,15 @@ class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinato
   absl::StatusOr<Value> Restore(const Scope& scope, const std::string& path, const Value& state,
                                 const RestoreOptions& options = {});
 
+  // Has a checkpoint of the job hold all that has committed, and gives its folder.
+  absl::StatusOr<std::string> Checkpoint();
+  Resumed resumed() const;
+  // Compares all current copies of each shard at one cut, while work goes on. DATA_LOSS if two differ.
+  // Gives a dict of how many "shards" and "copies" there are.
+  absl::StatusOr<Value> CheckCopies();
+  // Those since the last call, with `keep_warnings`.
+  Warnings TakeWarnings();
+
   // A dict of counters, with the lists "workers", "servers" and "tables".
   Value Status() const;
 
@@ -117,13 +137,16 @@ class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinato
  private:
   ClusterCoordinator() = default;
 
-  absl::Status Leave();
+  absl::Status Leave(bool say_goodbye);
+  // The core, as a pointer that keeps this alive.
+  std::shared_ptr<coordinator::Core> KeptCore() { return {shared_from_this(), core_.get()}; }
 
   std::shared_ptr<coordinator::Core> core_;
   BackgroundSaves saves_;
   Mutex cluster_mutex_;
   std::shared_ptr<rpc::Cluster> cluster_ ABSL_GUARDED_BY(cluster_mutex_);  // Null once closed.
   int64_t watch_ = 0;
+  std::atomic<bool> closing_{false};
 };
 
 }  // namespace shardwise

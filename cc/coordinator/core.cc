@@ -1,10 +1,12 @@
 #include "cc/coordinator/core.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <utility>
 
 #include "cc/base/interrupt.h"
 #include "cc/base/status.h"
+#include "cc/coordinator/copies.h"
 #include "cc/coordinator/status_report.h"
 
 namespace shardwise::coordinator {
@@ -21,7 +23,8 @@ absl::Status CheckOptions(const CoordinatorOptions& options) {
       {"max_queued_bytes", options.max_queued_bytes},
       {"max_staged_bytes", options.max_staged_bytes},
       {"max_unfetched_bytes", options.max_unfetched_bytes},
-      {"max_tries", options.max_tries}};
+      {"max_tries", options.max_tries},
+      {"keep_checkpoints", options.keep_checkpoints}};
   for (const auto& [name, value] : positive) {
     if (value < 1) return InvalidArgument(name, " must be positive");
   }
@@ -29,6 +32,13 @@ absl::Status CheckOptions(const CoordinatorOptions& options) {
   if (std::min(options.heartbeat_timeout, options.absence_timeout) < absl::Milliseconds(10)) {
     return InvalidArgument("heartbeat_timeout and absence_timeout must be at least 0.01 seconds");
   }
+  if (options.replicas < 1 || options.replicas > kMaxReplicas) {
+    return InvalidArgument("replicas must be from 1 to ", kMaxReplicas, ", not ", options.replicas);
+  }
+  if (options.checkpoint_every < absl::Milliseconds(10)) {
+    return InvalidArgument("checkpoint_every must be at least 0.01 seconds");
+  }
+  SW_RETURN_IF_ERROR(CheckUpdates(options, options.updates));
   return absl::OkStatus();
 }
 
@@ -56,16 +66,24 @@ bool Core::Section::Await(absl::Duration timeout, absl::FunctionRef<bool()> read
 }
 
 absl::Status Core::Section::Await(absl::FunctionRef<bool()> ready) {
-  core_.mutex_.AssumeHeld();
   while (!Await(WasInterrupted() ? absl::ZeroDuration() : absl::FromChrono(kInterruptInterval),
                 ready)) {
-    SW_RETURN_IF_ERROR(core_.ended());
-    lock_.unlock();
-    const bool interrupted = Interrupted();
-    lock_.lock();
-    if (interrupted) return absl::CancelledError("interrupted while waiting for the cluster");
+    SW_RETURN_IF_ERROR(CheckGoesOn());
   }
   return absl::OkStatus();
+}
+
+absl::Status Core::Section::Sleep(absl::Duration duration) {
+  Await(duration, [] { return false; });
+  return CheckGoesOn();
+}
+
+absl::Status Core::Section::CheckGoesOn() {
+  SW_RETURN_IF_ERROR(ended());
+  lock_.unlock();
+  const bool interrupted = Interrupted();
+  lock_.lock();
+  return interrupted ? absl::CancelledError("interrupted while waiting for the cluster") : absl::OkStatus();
 }
 
 Core::Core(std::shared_ptr<rpc::Transport> transport, std::shared_ptr<rpc::Clock> clock,
@@ -83,12 +101,9 @@ Core::Core(std::shared_ptr<rpc::Transport> transport, std::shared_ptr<rpc::Clock
                       action();
                     }
                   }),
-      log_(ids_, lender_,
-           [this](Peer& server, const absl::Status& why) {
-             mutex_.AssumeHeld();
-             catalog_.OnDiverged(server, why);
-           }),
-      catalog_(log_),
+      log_(ids_, lender_, positions_),
+      catalog_(membership_, log_),
+      placer_(options_.replicas, membership_, log_, catalog_),
       own_operations_(log_, catalog_),
       definitions_(trash_),
       scheduler_(options_, membership_, log_, lender_, ids_, *clock_, trace_, trash_),
@@ -97,7 +112,10 @@ Core::Core(std::shared_ptr<rpc::Transport> transport, std::shared_ptr<rpc::Clock
                       mutex_.AssumeHeld();
                       Rewind();
                     }),
-      session_(membership_.session()) {}
+      job_(catalog_, log_, positions_, ids_),
+      session_(membership_.session()) {
+  if (options_.has_copies_or_job()) log_.RaisePlacement();  // So that workers are sent routes.
+}
 
 absl::StatusOr<std::shared_ptr<Core>> Core::Create(std::shared_ptr<rpc::Transport> transport,
                                                    std::shared_ptr<rpc::Clock> clock,
@@ -124,7 +142,43 @@ absl::Status Core::ended() const {
   return FailedPrecondition("the coordinator belongs to the process that forked this one");
 }
 
-Value Core::Status() const { return ReportStatus(membership_, scheduler_, catalog_, log_); }
+Value Core::Status() const {
+  return ReportStatus({options_, membership_, scheduler_, catalog_, log_, placer_, refills_, job_},
+                      clock_->WallTime());
+}
+
+void Core::Fail(const absl::Status& reason) {
+  if (ended_.ok()) Shut(reason, /*say_goodbye=*/false);
+}
+
+void Core::Spawn(std::function<void(const CorePtr&)> body) {
+  clock_->Spawn([self = self_->lock(), body = std::move(body)] {
+    const absl::Status thrown = CatchAll([&] {
+      body(self);
+      return absl::OkStatus();
+    });
+    Core& core = *self;
+    const Section section(core);
+    --core.threads_;
+    if (!thrown.ok()) core.Fail(thrown);
+  });
+  ++threads_;
+}
+
+void Core::BeginJob(JobState::Identity identity) {
+  membership_.SetJob(identity.id, identity.epoch, identity.folder);
+  job_.Begin(std::move(identity));
+}
+
+void Core::Warn(std::string warning) {
+  constexpr size_t kMostKept = 1024;
+  if (options_.keep_warnings && warnings_.size() < kMostKept) {
+    return warnings_.push_back(std::move(warning));
+  }
+  (void)std::fprintf(stderr, "shardwise: %s\n", warning.c_str());
+}
+
+Warnings Core::TakeWarnings() { return std::exchange(warnings_, {}); }
 
 void Core::After(absl::Duration delay, void (Core::*action)()) {
   clock_->After(delay, [self = self_, action] {
@@ -137,6 +191,9 @@ void Core::After(absl::Duration delay, void (Core::*action)()) {
 
 void Core::Pump() {
   if (!ended_.ok()) return;
+  catalog_.TakeOutDoubted();
+  if (std::exchange(repaired_placement_, log_.placement()) != log_.placement()) RequestRepair();
+  if (refills_.due && !refills_.running && !checkpointer_.in_restore()) Repair();
   scheduler_.HoldReports(checkpointer_.holds_commits());
   lender_.ServeBorrowers();
   if (CanDispatch()) {
@@ -149,7 +206,21 @@ void Core::Pump() {
   membership_.Flush();
 }
 
+void Core::Repair() {
+  refills_.due = false;
+  std::vector<Placer::Fill> fills = placer_.PlanFills(clock_->Now());
+  if (fills.empty()) return placer_.FinishDrains();
+  // If there is no thread to be had, the next tick tries again.
+  refills_.running = CatchAll([&] {
+    mutex_.AssumeHeld();
+    Spawn([fills = std::move(fills)](const CorePtr& core) { FillCopies(*core, fills); });
+    return absl::OkStatus();
+  }).ok();
+}
+
 bool Core::CanDispatch() const {
+  if (scheduler_.probing()) return false;
+  if (refills_.running && (refills_.holds_steps || refills_.always_holds)) return false;
   if (checkpointer_.phase() == Checkpointer::Phase::kRestoring) return false;
   // While a server's stream is being mended, functions would only fail to reach it.
   for (const auto& server : membership_.servers()) {
@@ -162,6 +233,7 @@ bool Core::CanDispatch() const {
 void Core::Tick() {
   scheduler_.dispatcher().Tick();
   membership_.Tick();
+  RequestRepair();
   log_.SendWatermarks();
   scheduler_.dispatcher().TakeBack(membership_.tick_interval(), /*all=*/true);
   definitions_.Sweep();
@@ -197,7 +269,10 @@ void Core::Rewind() {
 void Core::SetMembers(const std::vector<rpc::Member>& members, bool cluster_ended) {
   const Section section(*this);
   if (!ended_.ok()) return;
-  if (cluster_ended) return Shut(FailedPrecondition("the cluster is closed"), /*say_goodbye=*/true);
+  if (cluster_ended) {
+    return Shut(FailedPrecondition("the cluster is closed"), /*say_goodbye=*/!job_.exists());
+  }
+  RequestRepair();
   membership_.Update(members);
 }
 
@@ -214,22 +289,22 @@ void Core::Shut(const absl::Status& reason, bool say_goodbye) {
   ended_ = reason;
   scheduler_.Shut(absl::CancelledError(reason.message()));
   own_operations_.CancelAll(reason);
-  for (const auto& server : membership_.servers()) log_.GiveUp(*server, reason);
+  log_.Shut(reason);
   scheduler_.queue().TakeFirstError().IgnoreError();
   definitions_.Sweep(/*all=*/true);
   membership_.Leave(say_goodbye);
   trace_.Close().IgnoreError();  // Close returns it.
 }
 
-absl::Status Core::Close() {
+absl::Status Core::Close(bool say_goodbye) {
   std::shared_ptr<rpc::Transport> transport;  // These two are released last, without the lock.
   Trash trash;
   MutexLock lock(mutex_);
-  if (ended_.ok()) Shut(FailedPrecondition("the coordinator is closed"), /*say_goodbye=*/true);
+  if (ended_.ok()) Shut(FailedPrecondition("the coordinator is closed"), say_goodbye);
   waiters_.Wake();
   waiters_.Await(*clock_, lock.native(), kGoodbyeTimeout, [this] {
     mutex_.AssumeHeld();
-    return !membership_.any_stream_open();
+    return !membership_.any_stream_open() && threads_ == 0;
   });
   transport = membership_.Close();
   trash = std::exchange(trash_, {});
@@ -243,9 +318,16 @@ void Core::OnJoined(Peer& peer) {
 }
 
 void Core::OnUp(Peer& peer, const wire::Welcome& welcome, bool restarted) {
-  if (peer.is_worker()) return scheduler_.OnUp(peer, welcome, restarted);
-  if (restarted) catalog_.OnRestarted(peer);
+  if (peer.is_worker()) {
+    catalog_.OnWorkerUp(peer);
+    return scheduler_.OnUp(peer, welcome, restarted);
+  }
+  if (restarted) {
+    catalog_.OnRestarted(peer);
+    placer_.OnRestarted(peer);
+  }
   log_.OnUp(peer, restarted);
+  RequestRepair();
 }
 
 void Core::OnDown(Peer& peer, bool unexpected) {
@@ -253,7 +335,10 @@ void Core::OnDown(Peer& peer, bool unexpected) {
 }
 
 void Core::OnGone(Peer& peer) {
-  if (!peer.is_worker()) return log_.GiveUp(peer, peer.Unavailable());
+  if (!peer.is_worker()) {
+    catalog_.TakeOutDoubted();
+    return log_.GiveUp(peer, peer.Unavailable());
+  }
   if (peer.absent()) scheduler_.dispatcher().FailPinned(peer, peer.Unavailable());
 }
 
@@ -263,10 +348,14 @@ void Core::OnLeaving(Peer& peer) {
 
 void Core::OnMessage(Peer& peer, remote::FromServer& message) {
   if (peer.is_worker()) return scheduler_.OnMessage(peer, message);
+  if (message->draining()) {
+    placer_.OnDraining(peer);
+    RequestRepair();
+  }
   log_.OnReplies(peer, message);
   for (const wire::TableSize& size : message->tables()) catalog_.OnTableSize(size);
 }
 
-void Core::OnDisplaced(const absl::Status& reason) { Shut(reason, /*say_goodbye=*/false); }
+void Core::OnDisplaced(const absl::Status& reason) { Fail(reason); }
 
 }  // namespace shardwise::coordinator

@@ -3,9 +3,10 @@
 //
 //   membership/  the members, the streams to them, and the epoch
 //   iterators/   which elements have counted, and which are on loan
-//   commits/     the numbered log, the catalog of shards, and the coordinator's own operations
+//   commits/     the numbered log, the shards and their copies, and the coordinator's own operations
 //   scheduling/  the queue, and what becomes of each attempt
 //   saving/      the state of a save or a restore
+//   job/         a job's names, checkpoints and records
 //
 // Each uses only those above it. None of them knows of the lock.
 
@@ -13,6 +14,7 @@
 #define SHARDWISE_CC_COORDINATOR_CORE_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -25,11 +27,14 @@
 #include "cc/coordinator/commits/catalog.h"
 #include "cc/coordinator/commits/commit_log.h"
 #include "cc/coordinator/commits/own_operations.h"
+#include "cc/coordinator/commits/placer.h"
 #include "cc/coordinator/iterators/lender.h"
+#include "cc/coordinator/job/job_state.h"
 #include "cc/coordinator/membership/membership.h"
 #include "cc/coordinator/saving/checkpointer.h"
 #include "cc/coordinator/scheduling/definition_cache.h"
 #include "cc/coordinator/scheduling/scheduler.h"
+#include "cc/fs/messages.h"
 #include "cc/rpc/cluster.h"
 #include "cc/rpc/waiters.h"
 
@@ -50,6 +55,8 @@ class Core final : private Membership::Listener {
     bool Await(absl::Duration timeout, absl::FunctionRef<bool()> ready);
     // The same without a timeout. An error says why not: it has ended, or the caller interrupted.
     absl::Status Await(absl::FunctionRef<bool()> ready);
+    // Lets go of the lock for a short while. Its errors are the same.
+    absl::Status Sleep(absl::Duration duration);
     // As Core::ended.
     absl::Status ended() const {
       core_.mutex_.AssumeHeld();
@@ -57,6 +64,8 @@ class Core final : private Membership::Listener {
     }
 
    private:
+    absl::Status CheckGoesOn();
+
     Core& core_;
     std::unique_lock<std::mutex> lock_;
   };
@@ -80,7 +89,8 @@ class Core final : private Membership::Listener {
       ABSL_LOCKS_EXCLUDED(mutex_);
   // As rpc::Cluster::LeaveWaiter.
   void AwaitLeave(const std::string& name) ABSL_LOCKS_EXCLUDED(mutex_);
-  absl::Status Close() ABSL_LOCKS_EXCLUDED(mutex_);
+  // Without `say_goodbye`, the members keep what they have, as if this process had died.
+  absl::Status Close(bool say_goodbye) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // These need no lock.
   const CoordinatorOptions& options() const { return options_; }
@@ -95,6 +105,16 @@ class Core final : private Membership::Listener {
   // Frees what ended leases stood for. A timer does so soon in any case.
   void Sweep() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
+  // Ends the coordinator, without a goodbye.
+  void Fail(const absl::Status& reason) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Runs `body` on a thread that Close waits for, briefly. If it throws, the coordinator fails.
+  void Spawn(std::function<void(const std::shared_ptr<Core>&)> body) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void BeginJob(JobState::Identity identity) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Has it look soon for copies to fill, and for drains to finish.
+  void RequestRepair() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { refills_.due = true; }
+  void Warn(std::string warning) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Warnings TakeWarnings() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
   // For a lambda that runs within a Section. See Mutex::AssumeHeld.
   void AssumeLocked() const ABSL_ASSERT_EXCLUSIVE_LOCK(mutex_) {}
 
@@ -102,6 +122,10 @@ class Core final : private Membership::Listener {
   Ids& ids() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return ids_; }
   const Membership& membership() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return membership_; }
   Lender& lender() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return lender_; }
+  Positions& positions() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return positions_; }
+  Placer& placer() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return placer_; }
+  Refills& refills() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return refills_; }
+  JobState& job() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return job_; }
   CommitLog& log() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return log_; }
   Catalog& catalog() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return catalog_; }
   OwnOperations& own_operations() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return own_operations_; }
@@ -121,6 +145,7 @@ class Core final : private Membership::Listener {
   void After(absl::Duration delay, void (Core::*action)());
 
   void Pump() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Repair() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool CanDispatch() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Tick() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Rebalance() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -150,17 +175,27 @@ class Core final : private Membership::Listener {
   Ids ids_ ABSL_GUARDED_BY(mutex_);
   Membership membership_ ABSL_GUARDED_BY(mutex_);
   Lender lender_ ABSL_GUARDED_BY(mutex_);
+  Positions positions_ ABSL_GUARDED_BY(mutex_);
   CommitLog log_ ABSL_GUARDED_BY(mutex_);
   Catalog catalog_ ABSL_GUARDED_BY(mutex_);
+  Placer placer_ ABSL_GUARDED_BY(mutex_);
   OwnOperations own_operations_ ABSL_GUARDED_BY(mutex_);
   DefinitionCache definitions_ ABSL_GUARDED_BY(mutex_);
   Scheduler scheduler_ ABSL_GUARDED_BY(mutex_);
   Checkpointer checkpointer_ ABSL_GUARDED_BY(mutex_);
+  JobState job_ ABSL_GUARDED_BY(mutex_);
+  Refills refills_ ABSL_GUARDED_BY(mutex_);
+  Warnings warnings_ ABSL_GUARDED_BY(mutex_);
+  uint64_t repaired_placement_ ABSL_GUARDED_BY(mutex_) = 0;
+  int threads_ ABSL_GUARDED_BY(mutex_) = 0;
   absl::Status ended_ ABSL_GUARDED_BY(mutex_);
   bool rebalance_due_ ABSL_GUARDED_BY(mutex_) = false;
 
   const uint64_t session_;
 };
+
+// One that shares ownership with the ClusterCoordinator keeps that alive too.
+using CorePtr = std::shared_ptr<Core>;
 
 }  // namespace shardwise::coordinator
 

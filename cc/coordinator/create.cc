@@ -1,33 +1,25 @@
-// Creating variables and tables on parameter servers.
+// Creating variables and tables on parameter servers, or attaching to those that a job has.
 
 #include <algorithm>
 #include <optional>
 #include <string>
 
 #include "cc/base/status.h"
-#include "cc/coordinator/core.h"
+#include "cc/coordinator/coordinator.h"
 #include "cc/coordinator/home.h"
+#include "cc/coordinator/job.h"
+#include "cc/coordinator/objects.h"
 #include "cc/data/numpy.h"
 #include "cc/device/slice.h"
 #include "cc/optim/state.h"
 #include "cc/values/scopes.h"
-#include "cc/values/sharded_variable.h"
-#include "cc/values/variable.h"
 
 namespace shardwise {
 namespace coordinator {
 namespace {
 
-constexpr int64_t kMaxShards = 4096;
 // A first value is sent in pieces of about this size, which is all that a server has to stage.
 constexpr int64_t kUploadBytes = int64_t{4} << 20;
-
-// What a shard needs a server for.
-struct Need {
-  TensorSpec spec;  // A table's has no rows.
-  std::optional<Optimizer> optimizer;
-  Home::Blank blank;
-};
 
 // Of a variable.
 struct Shard {
@@ -35,80 +27,9 @@ struct Shard {
   std::shared_ptr<remote::RemoteStorage> storage;
 };
 
-using Storages = std::vector<std::shared_ptr<remote::RemoteStorage>>;
-
 absl::Status CheckShardCount(int64_t shards) {
   if (shards >= 0 && shards <= kMaxShards) return absl::OkStatus();
   return InvalidArgument("shards must be from 1 to ", kMaxShards, ", not ", shards);
-}
-
-int64_t CountServers(Core& core) {
-  const Core::ReadSection section(core);
-  const Peers& servers = core.membership().servers();
-  return std::count_if(servers.begin(), servers.end(), [](auto& one) { return one->member(); });
-}
-
-absl::StatusOr<Layout> RowLayout(const Shape& shape, int64_t shards) {
-  if (shape.empty()) return InvalidArgument("a scalar cannot be sharded");
-  SW_ASSIGN_OR_RETURN(Mesh mesh, Mesh::Create({{"shards", shards}}));
-  std::vector<AxisLayout> axes(shape.size());
-  axes[0].dims = {"shards"};
-  axes[0].split = SplitRule::kBalanced;
-  return Layout::Create(std::move(axes), std::move(mesh));
-}
-
-int64_t BytesOf(const Need& shard) {
-  // No server has this much, and the sum must not overflow before it says so.
-  const auto bytes = [](const TensorSpec& spec) {
-    return std::min(NumElements(spec.shape) * DTypeSize(spec.dtype), int64_t{1} << 48);
-  };
-  int64_t total = bytes(shard.spec);
-  if (!shard.optimizer) return total;
-  for (const StateArray& array : DescribeState(*shard.optimizer, shard.spec)) {
-    total += bytes(array.spec);
-  }
-  return total;
-}
-
-// Gives each shard a server: the shards go round the servers, the emptiest first. `table` is the
-// name of the table that they make up, if they do.
-absl::StatusOr<Storages> Place(const std::shared_ptr<ClusterCoordinator>& owner,
-                               const std::string& wanted, const std::vector<Need>& shards,
-                               const std::string* table = nullptr) {
-  Storages storages;
-  Core& core = owner->core();
-  Core::Section section(core);
-  std::vector<Peer*> servers;
-  for (const auto& server : core.membership().servers()) {
-    if (server->member() && (wanted.empty() || server->name() == wanted)) {
-      servers.push_back(server.get());
-    }
-  }
-  if (servers.empty()) {
-    return wanted.empty() ? FailedPrecondition("the cluster has no parameter server; start one")
-                          : InvalidArgument("the cluster has no parameter server '", wanted, "'");
-  }
-  SW_RETURN_IF_ERROR(core.ended());
-  core.Sweep();  // Variables that were just dropped make room for this one.
-  core.catalog().SortEmptiestFirst(servers);
-  servers.resize(std::min(servers.size(), shards.size()));
-  for (const Peer* server : servers) {
-    SW_RETURN_IF_ERROR(section.Await([&] { return server->up() || server->absent(); }));
-    SW_RETURN_IF_ERROR(core.ended());
-    if (server->gone()) return server->Unavailable();
-  }
-  for (size_t i = 0; i < shards.size(); ++i) {
-    Peer& server = *servers[i % servers.size()];
-    const auto& [spec, optimizer, blank] = shards[i];
-    const LeasePtr lease = core.ids().NewLease();
-    core.catalog().Add(lease->id(), server, BytesOf(shards[i]));
-    storages.push_back(std::make_shared<remote::RemoteStorage>(
-        remote::VariableId{core.session(), lease->id(), server.name()}, spec,
-        absl::StrCat("/job:ps/replica:0/task:", server.index(), "/device:CPU:0"), optimizer,
-        std::make_shared<Home>(owner, lease, blank)));
-    if (table != nullptr) core.catalog().AddToTable(lease->id(), storages[0]->id().number, *table);
-  }
-  return storages;
 }
 
 // Writes `rows` to the shard, from its row `first` on.
@@ -150,8 +71,15 @@ absl::Status Upload(const Scope& scope, const Shard& shard) {
 }
 
 // The servers follow the recipe themselves, unless it is an array or a function that they lack.
-absl::Status Initialize(const Scope& scope, const std::vector<Shard>& shards) {
-  const Initializer& initializer = shards[0].recipe.initializer;
+absl::Status Initialize(const Scope& scope, const ObjectSpec& object, const Initializer& initializer,
+                        const Value& variable) {
+  SW_ASSIGN_OR_RETURN(const std::vector<ShardSpec> specs, ShardsOf(object));
+  std::vector<Shard> shards;
+  for (auto& storage : HomeStoragesOf(variable)) {
+    const ShardSpec& spec = specs[shards.size()];
+    shards.push_back({{object.spec, spec.offset, spec.spec.shape, initializer, object.optimizer},
+                      std::move(storage)});
+  }
   const std::shared_ptr<Function> function = initializer.function();
   const bool here = initializer.array() != nullptr || (function != nullptr && function->has_body());
   std::vector<Home::Reply> replies;
@@ -166,8 +94,55 @@ absl::Status Initialize(const Scope& scope, const std::vector<Shard>& shards) {
   return absl::OkStatus();
 }
 
-}  // namespace
+absl::StatusOr<Value> Make(const CorePtr& core, const ObjectSpec& object, const PlaceOptions& options,
+                           absl::FunctionRef<absl::Status(const Value&)> initialize) {
+  SW_ASSIGN_OR_RETURN(PlacedObject placed, Place(*core, object, options));
+  SW_ASSIGN_OR_RETURN(Value made, Open(core, placed));
+  SW_RETURN_IF_ERROR(initialize(made));
+  Core& locked = *core;
+  Core::Section section(locked);
+  if (options.one_copy) {
+    locked.RequestRepair();
+    const Refills& refills = locked.refills();
+    SW_RETURN_IF_ERROR(section.Await([&] { return !refills.due && !refills.running; }));
+  }
+  if (!locked.job().exists()) return made;
+  SW_RETURN_IF_ERROR(locked.job().CheckFits(object.name, object.table || object.optimizer));
+  locked.job().Add(std::move(placed));
+  SW_RETURN_IF_ERROR(AwaitRecord(locked, section));
+  return made;
+}
 
+absl::StatusOr<Value> MakeOrAttach(const CorePtr& core, const ObjectSpec& object,
+                                   const PlaceOptions& options,
+                                   absl::FunctionRef<absl::Status(const Value&)> initialize) {
+  if (core->options().job.empty()) return Make(core, object, options, initialize);
+  if (object.name.empty()) {
+    return InvalidArgument("in a job, a variable or table needs a name, by which the next run of the "
+                           "program finds it");
+  }
+  NameClaim claim(*core);
+  SW_RETURN_IF_ERROR(claim.Take(object.name));
+  std::optional<PlacedObject> known;
+  {
+    Core& locked = *core;
+    Core::Section section(locked);
+    const auto found = locked.job().objects().find(object.name);
+    if (found == locked.job().objects().end()) {
+      SW_RETURN_IF_ERROR(locked.job().CheckFits(object.name, object.table || object.optimizer));
+    } else {
+      known = found->second;
+      SW_ASSIGN_OR_RETURN(std::string warning, known->spec.Compare(object));
+      if (!warning.empty()) locked.Warn(std::move(warning));
+      SW_RETURN_IF_ERROR(AwaitRequestedRecords(locked, section));
+    }
+  }
+  SW_ASSIGN_OR_RETURN(Value made, known ? Open(core, *known) : Make(core, object, options, initialize));
+  claim.Keep();
+  return made;
+}
+
+}  // namespace
 }  // namespace coordinator
 
 absl::StatusOr<std::shared_ptr<AbstractVariable>> ClusterCoordinator::CreateVariable(
@@ -177,57 +152,28 @@ absl::StatusOr<std::shared_ptr<AbstractVariable>> ClusterCoordinator::CreateVari
   SW_RETURN_IF_ERROR(CheckedByteSize(shape, DTypeSize(dtype)).status());
   SW_RETURN_IF_ERROR(initializer.Check(dtype, shape));
   SW_RETURN_IF_ERROR(coordinator::CheckShardCount(options.shards));
-  const std::optional<Optimizer>& optimizer = options.optimizer;
-  if (optimizer) SW_RETURN_IF_ERROR(CheckTrainable(dtype));
-  SW_ASSIGN_OR_RETURN(const Layout layout, options.shards == 0
-                                               ? Layout::Whole()
-                                               : coordinator::RowLayout(shape, options.shards));
-  std::vector<coordinator::Shard> shards;
-  std::vector<coordinator::Need> needs;
-  const Shape origin(shape.size(), 0);
-  Shape offset = origin;
-  for (int64_t position = 0; position < layout.num_positions(); ++position) {
-    SW_ASSIGN_OR_RETURN(const Shape extents, layout.LocalShape(shape, position));
-    shards.push_back({{{dtype, shape}, offset, extents, initializer, optimizer}, nullptr});
-    SW_ASSIGN_OR_RETURN(
-        remote::Packed zeros,
-        remote::PackShardRecipe({{dtype, extents}, origin, extents, {}, optimizer}));
-    needs.push_back({{dtype, extents}, optimizer, {std::move(zeros), optimizer.has_value()}});
-    if (!shape.empty()) offset[0] += extents[0];
-  }
-  SW_ASSIGN_OR_RETURN(const auto storages,
-                      coordinator::Place(shared_from_this(), options.server, needs));
-  for (size_t i = 0; i < shards.size(); ++i) shards[i].storage = storages[i];
-  SW_RETURN_IF_ERROR(coordinator::Initialize(scope, shards));
-
-  VariableOptions variable_options;
-  variable_options.optimizer = optimizer;
-  if (!options.name.empty()) variable_options.name = options.name;
-  std::vector<std::shared_ptr<Variable>> components;
-  components.reserve(shards.size());
-  for (const coordinator::Shard& shard : shards) {
-    components.push_back(Variable::FromStorage(shard.storage, variable_options));
-  }
-  if (options.shards == 0) return components[0];
-  return ShardedVariable::FromComponents(layout, dtype, shape, std::move(components),
-                                         variable_options);
+  if (options.optimizer) SW_RETURN_IF_ERROR(CheckTrainable(dtype));
+  const coordinator::ObjectSpec object{options.name, {dtype, shape}, options.shards, options.optimizer};
+  // A function that two servers call need not give both the same.
+  const std::shared_ptr<Function> function = initializer.function();
+  const bool one_copy = core_->options().replicas > 1 && function != nullptr && !function->has_body();
+  SW_ASSIGN_OR_RETURN(const Value made,
+                      coordinator::MakeOrAttach(KeptCore(), object, {options.server, one_copy}, [&](const Value& variable) {
+                        return coordinator::Initialize(scope, object, initializer, variable);
+                      }));
+  return made.object<AbstractVariable>();
 }
 
 absl::StatusOr<std::shared_ptr<Table>> ClusterCoordinator::CreateTable(TableOptions options,
                                                                        int64_t shards) {
   SW_RETURN_IF_ERROR(coordinator::CheckShardCount(shards));
-  if (shards == 0) shards = std::max<int64_t>(coordinator::CountServers(*core_), 1);
+  const bool on_every_server = shards == 0;
+  if (on_every_server) shards = std::max<int64_t>(CountServers(*core_), 1);
+  if (options.name.empty() && core_->options().job.empty()) options.name = TableOptions().name;
   SW_ASSIGN_OR_RETURN(options, TableOptions::Complete(std::move(options), shards));
-  SW_ASSIGN_OR_RETURN(remote::Packed recipe, remote::PackTableRecipe(options.ForShard(shards)));
-  const std::vector<coordinator::Need> needs(
-      shards, {{options.dtype, {0, options.dim}}, std::nullopt, {std::move(recipe), true}});
-  SW_ASSIGN_OR_RETURN(const auto storages,
-                      coordinator::Place(shared_from_this(), "", needs, &options.name));
-  std::vector<coordinator::Home::Reply> replies;
-  for (const auto& storage : storages)
-    replies.push_back(coordinator::HomeOf(*storage).CreateBlank());
-  for (const auto& reply : replies) SW_RETURN_IF_ERROR(reply().status());
-  return Table::FromShards(std::move(options), {storages.begin(), storages.end()});
+  const auto object = coordinator::ObjectSpec::OfTable(std::move(options), shards, on_every_server);
+  SW_ASSIGN_OR_RETURN(const Value made, coordinator::MakeOrAttach(KeptCore(), object, {}, coordinator::CreateBlank));
+  return made.object<Table>();
 }
 
 }  // namespace shardwise

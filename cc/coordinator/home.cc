@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "cc/base/status.h"
-#include "cc/coordinator/core.h"
 
 namespace shardwise::coordinator {
 
@@ -45,7 +44,7 @@ std::vector<Storage::Pending> Home::StartAs(Catalog::User user,
     Reply reply = Expect(writes ? leases : std::vector{leases[i]}, writes, on_replies[i]);
     started.emplace_back([reply = std::move(reply)] { return remote::ToOpResult(reply()); });
   }
-  Core& core = owner_->core();
+  Core& core = *core_;
   Core::Section section(core);
   const Checkpointer& checkpointer = core.checkpointer();
   absl::Status usable = section.Await([&] { return !writes || !checkpointer.holds_this_thread(); });
@@ -65,24 +64,33 @@ std::vector<Storage::Pending> Home::StartAs(Catalog::User user,
 Home::Reply Home::Create(const absl::StatusOr<remote::Packed>& recipe) const {
   OnReply on_reply;
   Reply reply = Expect({}, /*writes=*/false, on_reply);
-  Core& core = owner_->core();
+  Core& core = *core_;
   const Core::Section section(core);
   absl::Status usable = section.ended();
   usable.Update(recipe.status());
-  if (usable.ok() && blank_.needs_1_1) {
-    const Peer& server = core.catalog().server(lease_->id());
-    if (!server.knows_1_1()) usable = server.TooOld();
+  for (const Peer* server : core.catalog().shard(lease_->id()).current) {
+    if (needs_1_1_ && !server->knows_1_1()) usable.Update(server->TooOld());
   }
   usable.ok() ? core.catalog().Create(lease_->id(), *recipe, std::move(on_reply))
               : on_reply(usable);
   return reply;
 }
 
+Home::Reply Home::CreateBlank() const {
+  Core& core = *core_;
+  remote::Packed blank;
+  {
+    const Core::ReadSection section(core);
+    blank = core.catalog().shard(lease_->id()).blank;
+  }
+  return Create(std::move(blank));
+}
+
 Home::Reply Home::Expect(std::vector<LeasePtr> leases, bool writes, OnReply& on_reply) const {
   const auto reply = std::make_shared<std::optional<absl::StatusOr<remote::Packed>>>();
   on_reply = [reply, leases = std::move(leases)](const auto& result) { *reply = result; };
-  return [owner = owner_, reply, writes]() -> absl::StatusOr<remote::Packed> {
-    Core::Section waiting(owner->core());
+  return [core = core_, reply, writes]() -> absl::StatusOr<remote::Packed> {
+    Core::Section waiting(*core);
     const absl::Status waited = waiting.Await([&] { return reply->has_value(); });
     SW_RETURN_IF_ERROR(writes ? Annotate(waited, "the write may still land") : waited);
     return **reply;

@@ -11,27 +11,22 @@
 #include "absl/status/statusor.h"
 #include "cc/coordinator/commits/catalog.h"
 #include "cc/coordinator/common/lease.h"
-#include "cc/coordinator/coordinator.h"
+#include "cc/coordinator/core.h"
 #include "cc/remote/shard.h"
 #include "cc/remote/storage.h"
 
 namespace shardwise::coordinator {
 
-// One shard's way to its server from outside any function. Keeps the shard and the coordinator
+// One shard's way to its servers from outside any function. Keeps the shard and the coordinator
 // alive. Thread-safe.
 class Home final : public remote::Router {
  public:
   // Waits for a request's reply.
   using Reply = std::function<absl::StatusOr<remote::Packed>()>;
 
-  // How to make the shard again, with nothing in it.
-  struct Blank {
-    remote::Packed recipe;
-    bool needs_1_1;  // A server of 1.0 cannot hold it.
-  };
-
-  Home(std::shared_ptr<ClusterCoordinator> owner, LeasePtr lease, Blank blank)
-      : owner_(std::move(owner)), lease_(std::move(lease)), blank_(std::move(blank)) {}
+  // With `needs_1_1`, a server of 1.0 cannot hold it.
+  Home(CorePtr core, LeasePtr lease, bool needs_1_1)
+      : core_(std::move(core)), lease_(std::move(lease)), needs_1_1_(needs_1_1) {}
 
   const LeasePtr& lease() const { return lease_; }
 
@@ -41,15 +36,15 @@ class Home final : public remote::Router {
 
   // Gives the shard a value, in place of any that it has.
   Reply Create(const absl::StatusOr<remote::Packed>& recipe) const;
-  Reply CreateBlank() const { return Create(blank_.recipe); }
+  Reply CreateBlank() const;
 
  private:
   // Sets `on_reply` to what makes the reply ready. `leases` last until then.
   Reply Expect(std::vector<LeasePtr> leases, bool writes, OnReply& on_reply) const;
 
-  const std::shared_ptr<ClusterCoordinator> owner_;
+  const CorePtr core_;
   const LeasePtr lease_;
-  const Blank blank_;
+  const bool needs_1_1_;
 };
 
 // The shards of a variable or table that some coordinator in this process made. Empty for any other

@@ -3,6 +3,7 @@
 #include "cc/base/status.h"
 #include "cc/coordinator/coordinator.h"
 #include "cc/coordinator/core.h"
+#include "cc/coordinator/job.h"
 
 namespace shardwise::coordinator {
 
@@ -32,12 +33,15 @@ absl::Status PerWorkerIterator::CheckState(absl::string_view state) const {
 
 absl::Status PerWorkerIterator::RestoreState(absl::string_view state) {
   Core& core = dataset_->owner()->core();
-  const Core::Section section(core);
+  Core::Section section(core);
   SW_RETURN_IF_ERROR(core.ended());
   SW_ASSIGN_OR_RETURN(Ledger ledger, core.lender().ledger(lease_->id()).Restored(state));
   core.checkpointer().BeginWriting();
+  core.positions().SetCursors(lease_->id(), ledger.Save());
   core.lender().Set(lease_->id(), std::move(ledger));
-  return absl::OkStatus();
+  if (!core.positions().Has(lease_->id())) return absl::OkStatus();
+  core.log().CloseGate();
+  return AwaitRecord(core, section);
 }
 
 }  // namespace shardwise::coordinator

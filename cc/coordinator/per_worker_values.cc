@@ -11,6 +11,7 @@
 #include "cc/coordinator/calls.h"
 #include "cc/coordinator/coordinator.h"
 #include "cc/coordinator/core.h"
+#include "cc/coordinator/job.h"
 #include "cc/coordinator/per_worker_iterator.h"
 #include "cc/data/distribute.h"
 #include "cc/remote/arguments.h"
@@ -210,24 +211,55 @@ absl::StatusOr<std::optional<Value>> PerWorkerValues::Spec(absl::Duration timeou
   return RemoteValue(owner_, components.items()[0].object<RemoteValue>()->closure_).Get(timeout);
 }
 
-absl::StatusOr<std::shared_ptr<Iterator>> PerWorkerValues::Iterate(const Scope& scope) const {
+absl::StatusOr<std::shared_ptr<Iterator>> PerWorkerValues::Iterate(const Scope& scope, const std::string& name) const {
   if (kind_ != Kind::kDataset) return InvalidArgument("only a per-worker dataset can be iterated");
   if (IsTracing(scope)) {
     return FailedPrecondition(
         "a per-worker dataset cannot be iterated inside a function; make the "
         "iterator on the coordinator, and pass it as an argument");
   }
+  Core& core = owner_->core();
+  coordinator::NameClaim claim(core);
+  if (!name.empty()) SW_RETURN_IF_ERROR(claim.Take(name));
+  coordinator::Ledger ledger = NewLedger();
+  uint64_t id = 0;
+  if (!name.empty() && !core.options().job.empty()) {
+    SW_ASSIGN_OR_RETURN(const stored::Position position,
+                        Attach(name, stored::Position::ITERATOR, shard_ ? KnownCount().value_or(-1) : -1));
+    SW_ASSIGN_OR_RETURN(ledger, ledger.Restored(position.cursors()));
+    id = position.id();
+  }
+  const Core::Section section(core);
+  SW_RETURN_IF_ERROR(core.ended());
+  coordinator::LeasePtr lease = id != 0 ? core.ids().LeaseOn(id) : core.ids().NewLease();
+  core.lender().Set(lease->id(), std::move(ledger));
+  claim.Keep();
+  return std::make_shared<coordinator::PerWorkerIterator>(shared_from_this(), std::move(lease));
+}
+
+coordinator::Ledger PerWorkerValues::NewLedger() const {
   coordinator::Ledger ledger(shard_ ? static_cast<int>(leases_.size()) : 0, fingerprint_,
                              dataset_ && fingerprint_ != 0 ? dataset_->Contents() : 0);
   if (const coordinator::RunPlan plan = PlanRuns(); dataset_ && plan.has_runs()) {
     ledger.LendInRuns(plan, dataset_->Cardinality().value_or(kInfiniteCardinality));
   }
-  Core& core = owner_->core();
-  const Core::Section section(core);
-  SW_RETURN_IF_ERROR(core.ended());
-  coordinator::LeasePtr lease = core.ids().NewLease();
-  core.lender().Set(lease->id(), std::move(ledger));
-  return std::make_shared<coordinator::PerWorkerIterator>(shared_from_this(), std::move(lease));
+  return ledger;
+}
+
+absl::StatusOr<stored::Position> PerWorkerValues::Attach(const std::string& name,
+                                                         stored::Position::Kind kind,
+                                                         int64_t length) const {
+  stored::Position fresh;
+  fresh.set_name(name);
+  fresh.set_kind(kind);
+  fresh.set_length(length);
+  if (dataset_ && fingerprint_ != 0) {
+    if (hash_of_arrays_ == 0) {
+      SW_ASSIGN_OR_RETURN(hash_of_arrays_, dataset_->HashOfArrays());
+    }
+    fresh.set_data(hash_of_arrays_);
+  }
+  return AttachPosition(owner_->core(), std::move(fresh), NewLedger());
 }
 
 // A dataset that cannot be measured here has its error reported by a worker.

@@ -9,9 +9,11 @@
 #ifndef SHARDWISE_CC_COORDINATOR_PER_WORKER_VALUES_H_
 #define SHARDWISE_CC_COORDINATOR_PER_WORKER_VALUES_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -25,10 +27,12 @@
 #include "cc/coordinator/remote_value.h"
 #include "cc/data/dataset.h"
 #include "cc/data/iterator.h"
+#include "proto/job/job.pb.h"
 
 namespace shardwise {
 namespace coordinator {
 struct Call;
+class Ledger;
 }  // namespace coordinator
 
 // Thread-safe. Making one does not block. The workers free theirs when nothing needs it.
@@ -73,8 +77,8 @@ class PerWorkerValues final : public Object, public std::enable_shared_from_this
       absl::Duration timeout = absl::InfiniteDuration()) const;
 
   // A fresh iterator over a dataset, to pass to functions or to save. FAILED_PRECONDITION while
-  // tracing.
-  absl::StatusOr<std::shared_ptr<Iterator>> Iterate(const Scope& scope) const;
+  // tracing. In a job, one with a `name` goes on where that has got to.
+  absl::StatusOr<std::shared_ptr<Iterator>> Iterate(const Scope& scope, const std::string& name = "") const;
 
   // One for each slot of a dataset, and otherwise one.
   const std::vector<coordinator::LeasePtr>& leases() const { return leases_; }
@@ -87,6 +91,10 @@ class PerWorkerValues final : public Object, public std::enable_shared_from_this
   static Result Create(const Owner& owner, Kind kind, std::vector<coordinator::Call> builds);
 
   coordinator::RunPlan PlanRuns() const;
+  coordinator::Ledger NewLedger() const;
+  // As AttachPosition, for this dataset.
+  absl::StatusOr<stored::Position> Attach(const std::string& name, stored::Position::Kind kind,
+                                          int64_t length) const;
   // The number of a dataset's elements, if that is known here.
   std::optional<int64_t> KnownCount() const;
   // Likewise, but counted on a worker if need be. Nothing if time runs out.
@@ -100,6 +108,7 @@ class PerWorkerValues final : public Object, public std::enable_shared_from_this
   std::optional<Dataset> dataset_;             // As it is here, if it is.
   bool shard_ = false;
   uint64_t fingerprint_ = 0;
+  mutable std::atomic<uint64_t> hash_of_arrays_{0};  // Until a name needs it.
 
   // Guarded by the coordinator's lock.
   std::shared_ptr<RemoteValue> count_;

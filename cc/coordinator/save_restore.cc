@@ -5,6 +5,8 @@
 // new generation, which fences off every attempt from before. If it fails after that, the variables
 // in its state are damaged until another restores them.
 
+#include "cc/coordinator/save_restore.h"
+
 #include <algorithm>
 #include <optional>
 #include <set>
@@ -23,6 +25,7 @@
 #include "cc/coordinator/coordinator.h"
 #include "cc/coordinator/core.h"
 #include "cc/coordinator/home.h"
+#include "cc/coordinator/job.h"
 
 namespace shardwise {
 namespace {
@@ -32,6 +35,7 @@ using coordinator::ClusterSnapshot;
 using coordinator::Core;
 using coordinator::HomeOf;
 using coordinator::Peer;
+using coordinator::Turn;
 using Storages = std::vector<std::shared_ptr<remote::RemoteStorage>>;
 
 // An absent server may just have been started again. This spans several attempts to connect.
@@ -51,51 +55,26 @@ absl::StatusOr<Storages> StoragesOf(const Core& core, const Value& state) {
   return storages;
 }
 
-// Holds the checkpointer for one save or restore.
-class Turn {
- public:
-  explicit Turn(Core& core) : core_(core) {}
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-
-  // Waits for any other to end, and then calls `begin`.
-  absl::Status Take(absl::FunctionRef<void(Checkpointer&)> begin) {
-    Core::Section section(core_);
-    Checkpointer& checkpointer = core_.checkpointer();
-    SW_RETURN_IF_ERROR(
-        section.Await([&] { return checkpointer.phase() == Checkpointer::Phase::kIdle; }));
-    begin(checkpointer);
-    taken_ = true;
-    return absl::OkStatus();
-  }
-
-  ~Turn() {
-    if (!taken_) return;
-    const Core::Section section(core_);
-    core_.checkpointer().End();
-  }
-
- private:
-  Core& core_;
-  bool taken_ = false;
-};
-
 // Waits until the shards' servers have each answered something, so that a death that nobody had
 // noticed is noticed.
 absl::Status ReachServers(Core& core, absl::Span<const uint64_t> shards) {
   Core::Section section(core);
   std::set<const Peer*> reached;
+  const coordinator::Catalog& catalog = core.catalog();
   for (const uint64_t shard : shards) {
-    Peer& server = core.catalog().server(shard);
-    while (reached.count(&server) == 0) {
-      SW_RETURN_IF_ERROR(section.Await([&] { return server.up() || server.absent(); }));
-      section.Await(kLastChance, [&] { return server.up(); });
-      SW_RETURN_IF_ERROR(core.ended());
-      if (!server.up()) return server.Unavailable();
-      const auto answer = std::make_shared<std::optional<bool>>();
-      core.log().Ping(server, [answer](const auto& reply) { *answer = reply.ok(); });
-      SW_RETURN_IF_ERROR(section.Await([&] { return answer->has_value(); }));
-      if (answer->value_or(false)) reached.insert(&server);
+    for (Peer* server : std::vector(catalog.shard(shard).current)) {
+      const auto is_out = [&] { return !catalog.shard(shard).IsOn(*server); };
+      while (reached.count(server) == 0) {
+        SW_RETURN_IF_ERROR(section.Await([&] { return server->up() || server->absent() || is_out(); }));
+        section.Await(kLastChance, [&] { return server->up() || is_out(); });
+        SW_RETURN_IF_ERROR(core.ended());
+        if (is_out()) break;
+        if (!server->up()) return server->Unavailable();
+        const auto answer = std::make_shared<std::optional<bool>>();
+        core.log().Ping(*server, [answer](const auto& reply) { *answer = reply.ok(); });
+        SW_RETURN_IF_ERROR(section.Await([&] { return answer->has_value(); }));
+        if (answer->value_or(false)) reached.insert(server);
+      }
     }
   }
   return absl::OkStatus();
@@ -124,7 +103,12 @@ class Restorer final : public remote::Router {
       const Core::Section section(core_);
       core_.checkpointer().BeginWriting();
       for (const auto& storage : storages_) {
-        if (!core_.catalog().has_value(storage->id().number)) damaged.push_back(storage);
+        if (!core_.catalog().shard(storage->id().number).has_value) damaged.push_back(storage);
+      }
+      // A job's anchor has nothing to restore, so any restore mends it.
+      coordinator::Catalog& catalog = core_.catalog();
+      if (const uint64_t anchor = catalog.anchor(); anchor != 0 && !catalog.shard(anchor).has_value) {
+        catalog.Create(anchor, catalog.shard(anchor).blank, [](const auto& /*reply*/) {});
       }
     }
     for (const auto& storage : damaged) status_.Update(HomeOf(*storage).CreateBlank()().status());
@@ -137,10 +121,10 @@ class Restorer final : public remote::Router {
     if (outcome.ok()) outcome = Begin();
     Core::Section section(core_);
     if (core_.checkpointer().phase() != Checkpointer::Phase::kRestoring) return outcome;
-    const auto await_servers = [&, &log = core_.log(), &servers = core_.membership().servers()] {
+    const auto await_servers = [&, &log = core_.log(), &catalog = core_.catalog(), &servers = core_.membership().servers()] {
       return section.Await([&] {
         return std::all_of(servers.begin(), servers.end(), [&](const auto& server) {
-          return log.caught_up(*server) || server->gone();
+          return log.caught_up(*server) || server->gone() || (server->doubted() && !catalog.HasCopies(*server));
         });
       });
     };
@@ -148,6 +132,7 @@ class Restorer final : public remote::Router {
     outcome.Update(core_.ended());
     outcome = core_.checkpointer().Conclude(std::move(outcome));
     if (!outcome.ok()) await_servers().IgnoreError();
+    if (core_.log().gate_closed()) outcome.Update(AwaitRecord(core_, section));
     return outcome;
   }
 
@@ -166,9 +151,13 @@ struct ClusterSave {
       const std::shared_ptr<ClusterCoordinator>& owner, const Scope& scope, const std::string& path,
       const Value& state, const SaveOptions& options, PreparedSave::Writing writing, bool hold) {
     const auto save = std::make_shared<ClusterSave>(owner);
-    SW_RETURN_IF_ERROR(
-        save->turn.Take([](Checkpointer& checkpointer) { checkpointer.BeginSave(); }));
-    SW_ASSIGN_OR_RETURN(save->snapshot, ClusterSnapshot::Take(owner->core(), state, hold));
+    Core& core = owner->core();
+    SW_RETURN_IF_ERROR(save->turn.TakeToSave());
+    SW_RETURN_IF_ERROR(RepeatIfCopiesAreLost(core, [&]() -> absl::Status {
+      SW_ASSIGN_OR_RETURN(save->snapshot,
+                          ClusterSnapshot::Take(core, state, {hold, /*may_fail_over=*/!IsOnGroup(state)}));
+      return absl::OkStatus();
+    }));
     // Without snapshots, the program's own writes would get into a save that it did not wait for.
     if (save->snapshot->holds_commits() || IsOnGroup(state)) writing = PreparedSave::Writing::kNow;
     save->must_wait = writing == PreparedSave::Writing::kNow;
@@ -180,6 +169,12 @@ struct ClusterSave {
 
   explicit ClusterSave(std::shared_ptr<ClusterCoordinator> coordinator)
       : owner(std::move(coordinator)), turn(owner->core()) {}
+
+  absl::Status Write() const {
+    absl::Status written = prepared->Write();
+    while (absl::IsUnavailable(written) && snapshot->FailOver()) written = prepared->Write();
+    return written;
+  }
 
   const std::shared_ptr<ClusterCoordinator> owner;
   Turn turn;
@@ -197,7 +192,70 @@ Saving::Threads ThreadsOf(const std::shared_ptr<rpc::Clock>& clock) {
   return threads;
 }
 
+absl::StatusOr<Value> RestoreOnce(Core& core, const Scope& scope, const std::string& path,
+                                  const Value& state, const RestoreOptions& options) {
+  SW_ASSIGN_OR_RETURN(const Storages storages, StoragesOf(core, state));
+  std::vector<uint64_t> shards;
+  for (const auto& storage : storages) shards.push_back(storage->id().number);
+  Turn turn(core);
+  SW_RETURN_IF_ERROR(
+      turn.Take([&](Checkpointer& checkpointer) { checkpointer.BeginRestore(shards); }));
+  SW_RETURN_IF_ERROR(ReachServers(core, shards));
+  const auto restorer = std::make_shared<Restorer>(core, storages);
+  auto loaders = std::make_unique<coordinator::ClusterLoaders>(core, storages,
+                                                               [&] { return restorer->Begin(); });
+  RestoreOptions with_servers = options;
+  with_servers.servers = loaders.get();
+  absl::StatusOr<Value> restored = Restore(scope.With(restorer), path, state, with_servers);
+  loaders = nullptr;
+  SW_RETURN_IF_ERROR(restorer->Finish(restored.status()));
+  return restored;
+}
+
 }  // namespace
+
+namespace coordinator {
+
+absl::Status Turn::Take(absl::FunctionRef<void(Checkpointer&)> begin) {
+  Core::Section section(core_);
+  Checkpointer& checkpointer = core_.checkpointer();
+  SW_RETURN_IF_ERROR(
+      section.Await([&] { return checkpointer.phase() == Checkpointer::Phase::kIdle; }));
+  begin(checkpointer);
+  taken_ = true;
+  return absl::OkStatus();
+}
+
+Turn::~Turn() {
+  if (!taken_) return;
+  const Core::Section section(core_);
+  core_.checkpointer().End();
+  core_.RequestRepair();
+}
+
+absl::Status RepeatIfCopiesAreLost(Core& core, absl::FunctionRef<absl::Status()> work) {
+  const auto losses = [&] {
+    const Core::ReadSection section(core);
+    return core.catalog().copies_lost();
+  };
+  while (true) {
+    const int64_t before = losses();
+    absl::Status status = work();
+    if (!absl::IsUnavailable(status) || losses() == before) return status;
+  }
+}
+
+absl::StatusOr<Value> RestoreOn(Core& core, const Scope& scope, const std::string& path,
+                                const Value& state, const RestoreOptions& options) {
+  Value restored;
+  SW_RETURN_IF_ERROR(RepeatIfCopiesAreLost(core, [&]() -> absl::Status {
+    SW_ASSIGN_OR_RETURN(restored, RestoreOnce(core, scope, path, state, options));
+    return absl::OkStatus();
+  }));
+  return restored;
+}
+
+}  // namespace coordinator
 
 absl::Status ClusterCoordinator::Save(const Scope& scope, const std::string& path,
                                       const Value& state, const SaveOptions& options) {
@@ -207,7 +265,7 @@ absl::Status ClusterCoordinator::Save(const Scope& scope, const std::string& pat
     SW_ASSIGN_OR_RETURN(const auto save,
                         ClusterSave::Begin(shared_from_this(), scope, path, state, options,
                                            PreparedSave::Writing::kNow, hold));
-    return save->prepared->Write();
+    return save->Write();
   };
   absl::Status saved = attempt(/*hold=*/false);
   // Without snapshots, a server has nothing to keep.
@@ -224,34 +282,18 @@ absl::StatusOr<std::shared_ptr<Saving>> ClusterCoordinator::StartSave(const Scop
   SW_ASSIGN_OR_RETURN(auto save, ClusterSave::Begin(shared_from_this(), scope, path, state, options,
                                                     PreparedSave::Writing::kLater, /*hold=*/false));
   if (save->must_wait) {
-    SW_RETURN_IF_ERROR(save->prepared->Write());
+    SW_RETURN_IF_ERROR(save->Write());
     return Saving::Succeeded();
   }
   return saves_.Start(
-      path, [save = std::move(save)] { return save->prepared->Write(); },
+      path, [save = std::move(save)] { return save->Write(); },
       ThreadsOf(core_->shared_clock()));
 }
 
 absl::StatusOr<Value> ClusterCoordinator::Restore(const Scope& scope, const std::string& path,
                                                   const Value& state,
                                                   const RestoreOptions& options) {
-  SW_ASSIGN_OR_RETURN(const Storages storages, StoragesOf(*core_, state));
-  std::vector<uint64_t> shards;
-  for (const auto& storage : storages) shards.push_back(storage->id().number);
-  Turn turn(*core_);
-  SW_RETURN_IF_ERROR(
-      turn.Take([&](Checkpointer& checkpointer) { checkpointer.BeginRestore(shards); }));
-  SW_RETURN_IF_ERROR(ReachServers(*core_, shards));
-  const auto restorer = std::make_shared<Restorer>(*core_, storages);
-  auto loaders = std::make_unique<coordinator::ClusterLoaders>(*core_, storages,
-                                                               [&] { return restorer->Begin(); });
-  RestoreOptions with_servers = options;
-  with_servers.servers = loaders.get();
-  absl::StatusOr<Value> restored =
-      shardwise::Restore(scope.With(restorer), path, state, with_servers);
-  loaders = nullptr;
-  SW_RETURN_IF_ERROR(restorer->Finish(restored.status()));
-  return restored;
+  return RestoreOn(*core_, scope, path, state, options);
 }
 
 }  // namespace shardwise

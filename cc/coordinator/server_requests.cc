@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "cc/base/arena_message.h"
-#include "cc/base/interrupt.h"
 #include "cc/base/status.h"
 
 namespace shardwise::coordinator {
@@ -29,20 +28,26 @@ ServerRequests::ServerRequests(Core& core) : core_(core) {
   id_ = core_.ids().New();
 }
 
-ServerRequests::Answer ServerRequests::Snapshot(const CommitLog::ShardsByServer& shards) {
+ServerRequests::Answer ServerRequests::Snapshot(const CommitLog::ShardsByServer& shards, uint64_t mark, uint64_t since) {
   core_.AssumeLocked();
   Answer answer = std::make_shared<Answer::element_type>();
   if (shards.empty()) *answer = remote::Packed();
-  for (const auto& [server, ids] : shards) asked_[server->index()] = server;
+  for (const auto& [index, ids] : shards) asked_[index] = core_.membership().servers()[index].get();
   const auto left = std::make_shared<size_t>(shards.size());
   core_.log().Snapshot(id_, shards, [answer, left](const absl::StatusOr<remote::Packed>& reply) {
     if ((--*left == 0 || !reply.ok()) && !answer->has_value()) *answer = reply;
-  });
+  }, mark, since);
   return answer;
 }
 
 ServerRequests::Answer ServerRequests::Ask(Peer& server, wire::Request::Kind kind,
                                            remote::Packed body) {
+  wire::Request request;
+  request.set_kind(kind);
+  return Ask(server, std::move(request), std::move(body));
+}
+
+ServerRequests::Answer ServerRequests::Ask(Peer& server, wire::Request request, remote::Packed body) {
   core_.AssumeLocked();
   Answer answer = std::make_shared<Answer::element_type>();
   if (absl::Status ended = core_.ended(); !ended.ok()) {
@@ -50,7 +55,8 @@ ServerRequests::Answer ServerRequests::Ask(Peer& server, wire::Request::Kind kin
     return answer;
   }
   asked_[server.index()] = &server;
-  core_.log().Ask(server, kind, id_, std::move(body),
+  request.set_checkpoint(id_);
+  core_.log().Ask(server, std::move(request), std::move(body),
                   [answer](const auto& reply) { *answer = reply; });
   return answer;
 }
@@ -77,10 +83,9 @@ absl::StatusOr<std::map<int, ServerRequests::Outcome>> ServerRequests::FinishTra
        pause = std::min(pause * 1.25, kLongestPause)) {
     {
       Core::Section section(core_);
-      section.Await(pause, [] { return false; });
+      SW_RETURN_IF_ERROR(section.Sleep(pause));
       for (Running& one : running) one.answer = Ask(*one.server, wire::Request::POLL_TRANSFER);
     }
-    if (Interrupted()) return absl::CancelledError("interrupted while waiting for the cluster");
     for (Running& one : std::exchange(running, {})) {
       SW_ASSIGN_OR_RETURN(const remote::Packed reply, Await(one.answer));
       const ArenaMessage<wire::TransferState> state;
@@ -111,12 +116,22 @@ absl::StatusOr<std::set<int>> ServerRequests::TryOnEach(const std::map<int, Peer
   return succeeded;
 }
 
+// A new transfer stops the last, and this one, a probe of nowhere, ends at once.
+void ServerRequests::StopTransfers() noexcept {
+  running_.clear();
+  CatchAll([&] {
+    SW_ASSIGN_OR_RETURN(const remote::Packed nothing, remote::PackMessage(wire::Transfer()));
+    const Core::Section section(core_);
+    for (const auto& [index, server] : asked_) Ask(*server, wire::Request::START_TRANSFER, nothing);
+    return absl::OkStatus();
+  }).IgnoreError();
+}
+
 void ServerRequests::Release() noexcept {
   CatchAll([&] {
     const Core::Section section(core_);
-    for (const auto& [index, server] : std::exchange(asked_, {})) {
-      if (core_.ended().ok()) core_.log().Ask(*server, wire::Request::RELEASE, id_, {}, nullptr);
-    }
+    for (const auto& [index, server] : std::map(asked_)) Ask(*server, wire::Request::RELEASE);
+    asked_.clear();
     return absl::OkStatus();
   }).IgnoreError();
 }

@@ -1,4 +1,4 @@
-// One save's or restore's requests to the parameter servers.
+// One save's, restore's or refill's requests to the parameter servers.
 
 #ifndef SHARDWISE_CC_COORDINATOR_SERVER_REQUESTS_H_
 #define SHARDWISE_CC_COORDINATOR_SERVER_REQUESTS_H_
@@ -35,9 +35,10 @@ class ServerRequests {
   ServerRequests& operator=(const ServerRequests&) = delete;
   ~ServerRequests() { Release(); }
 
-  // These two need the lock, and do not wait.
-  Answer Snapshot(const CommitLog::ShardsByServer& shards);
+  // These three need the lock, and do not wait.
+  Answer Snapshot(const CommitLog::ShardsByServer& shards, uint64_t mark = 0, uint64_t since = 0);
   Answer Ask(Peer& server, wire::Request::Kind kind, remote::Packed body = {});
+  Answer Ask(Peer& server, wire::Request request, remote::Packed body = {});
 
   absl::StatusOr<remote::Packed> Await(const Answer& answer);
 
@@ -49,6 +50,7 @@ class ServerRequests {
   absl::StatusOr<std::set<int>> TryOnEach(const std::map<int, Peer*>& servers,
                                           const wire::Transfer& transfer);
 
+  void StopTransfers() noexcept;
   // Has the servers stop, and free what they keep for this.
   void Release() noexcept;
 

@@ -20,10 +20,29 @@ Value DescribePeer(const Peer& peer, std::vector<std::pair<std::string, Value>> 
   return Value::Dict(std::move(entries));
 }
 
+Value DescribeJob(const JobState& job, absl::Time now) {
+  if (!job.exists()) return {};
+  constexpr const char* kResumed[] = {nullptr, "servers", "checkpoint"};
+  const char* const resumed = kResumed[static_cast<int>(job.resumed())];
+  Value newest;
+  Value age;
+  if (!job.checkpoints().empty()) {
+    const JobState::Listed& listed = job.checkpoints().back();
+    newest = Value::String(listed.name());
+    age = Value::Float(absl::ToDoubleSeconds(now - absl::FromUnixNanos(listed.unix_nanos())));
+  }
+  return Value::Dict({{"folder", Value::String(job.identity().folder)},
+                      {"epoch", Value::Int(static_cast<int64_t>(job.identity().epoch))},
+                      {"resumed", resumed != nullptr ? Value::String(resumed) : Value()},
+                      {"checkpoint", std::move(newest)},
+                      {"checkpoint_age", std::move(age)},
+                      {"checkpoint_error", Value::String(std::string(job.checkpoint_failure().message()))}});
+}
+
 }  // namespace
 
-Value ReportStatus(const Membership& membership, const Scheduler& scheduler, const Catalog& catalog,
-                   const CommitLog& log) {
+Value ReportStatus(const StatusSources& sources, absl::Time now) {
+  const auto& [options, membership, scheduler, catalog, log, placer, refills, job] = sources;
   std::vector<Value> workers;
   int64_t in_flight = 0;
   double rate = 0;
@@ -39,12 +58,17 @@ Value ReportStatus(const Membership& membership, const Scheduler& scheduler, con
                                    activity.draining ? "draining" : "up"));
   }
   std::vector<Value> servers;
+  int64_t filling = 0;
   for (const auto& server : membership.servers()) {
     if (!server->member()) continue;
     const Catalog::Usage usage = catalog.usage(*server);
-    servers.push_back(DescribePeer(
-        *server, {{"variables", Value::Int(usage.shards)}, {"bytes", Value::Int(usage.bytes)}},
-        usage.damaged == 0 ? "up" : "needs_restore"));
+    filling += usage.filling;
+    const char* const state = placer.is_draining(*server) ? "draining" : "up";
+    servers.push_back(DescribePeer(*server,
+                                   {{"variables", Value::Int(usage.shards)},
+                                    {"filling", Value::Int(usage.filling)},
+                                    {"bytes", Value::Int(usage.bytes)}},
+                                   usage.damaged == 0 ? state : "needs_restore"));
   }
   std::vector<Value> tables;
   for (const Catalog::TableUsage& table : catalog.tables()) {
@@ -68,6 +92,12 @@ Value ReportStatus(const Membership& membership, const Scheduler& scheduler, con
                       {"unfetched_bytes", Value::Int(scheduler.results().unfetched_bytes())},
                       {"last_entry", Value::Int(static_cast<int64_t>(log.last_entry()))},
                       {"rate", Value::Float(rate)},
+                      {"replicas", Value::Int(options.replicas)},
+                      {"missing_copies", Value::Int(placer.CountMissing())},
+                      {"filling_copies", Value::Int(filling)},
+                      {"refilled_copies", Value::Int(refills.finished)},
+                      {"refilled_bytes", Value::Int(refills.bytes)},
+                      {"job", DescribeJob(job, now)},
                       {"tables", Value::List(std::move(tables))},
                       {"workers", Value::List(std::move(workers))},
                       {"servers", Value::List(std::move(servers))}});

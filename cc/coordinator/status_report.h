@@ -6,13 +6,25 @@
 #include "cc/base/value.h"
 #include "cc/coordinator/commits/catalog.h"
 #include "cc/coordinator/commits/commit_log.h"
+#include "cc/coordinator/commits/placer.h"
+#include "cc/coordinator/job/job_state.h"
 #include "cc/coordinator/membership/membership.h"
 #include "cc/coordinator/scheduling/scheduler.h"
 
 namespace shardwise::coordinator {
 
-Value ReportStatus(const Membership& membership, const Scheduler& scheduler, const Catalog& catalog,
-                   const CommitLog& log);
+struct StatusSources {
+  const CoordinatorOptions& options;
+  const Membership& membership;
+  const Scheduler& scheduler;
+  const Catalog& catalog;
+  const CommitLog& log;
+  const Placer& placer;
+  const Refills& refills;
+  const JobState& job;
+};
+
+Value ReportStatus(const StatusSources& sources, absl::Time now);
 
 }  // namespace shardwise::coordinator
 

@@ -38,6 +38,7 @@ cc_library(
         "//cc/context",
         "//cc/formats:npy",
         "//cc/formats:saveable",
+        "//cc/formats:source",
         "//cc/kernels/copy",
         "//cc/values:scopes",
         "//cc/values:variable",

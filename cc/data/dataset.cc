@@ -1,14 +1,19 @@
 #include "cc/data/dataset.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cc/base/status.h"
+#include "cc/columns/ragged.h"
 #include "cc/data/chunks.h"
 #include "cc/data/failures.h"
+#include "cc/data/permutation.h"
 #include "cc/data/reader.h"
 #include "cc/data/stages.h"
+#include "cc/formats/checksum.h"
+#include "cc/kernels/copy/copy.h"
 
 namespace shardwise {
 
@@ -132,6 +137,31 @@ absl::StatusOr<Value> Dataset::At(int64_t index) const {
 uint64_t Dataset::Fingerprint() const { return stage_->fingerprint(); }
 
 uint64_t Dataset::Contents() const { return stage_->contents(); }
+
+absl::StatusOr<uint64_t> Dataset::HashOfArrays() const {
+  uint64_t hash = 1;
+  std::vector<Value> columns;
+  std::set<const data::Stage*> seen;
+  for (std::vector<const data::Stage*> left = {stage_.get()}; !left.empty();) {
+    const data::Recipe& recipe = left.back()->recipe();
+    left.pop_back();
+    if (recipe.kind == StageKind::kTensors) {
+      for (Value& leaf : Flatten(recipe.nest)) columns.push_back(std::move(leaf));
+    }
+    for (const data::StagePtr& input : recipe.inputs) {
+      if (seen.insert(input.get()).second) left.push_back(input.get());
+    }
+  }
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (const auto ragged = columns[i].object<Ragged>()) {
+      columns.insert(columns.end(), {ragged->values(), Value(ragged->offsets())});
+    } else if (columns[i].is_tensor()) {
+      SW_ASSIGN_OR_RETURN(const Tensor array, MakeContiguous(columns[i].tensor()));
+      hash = data::Mix(hash, Xxh3(array.bytes()));
+    }
+  }
+  return hash;
+}
 
 absl::StatusOr<Dataset::Grain> Dataset::FindGrain() const {
   if (Contents() == 0) return Grain();

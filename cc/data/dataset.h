@@ -141,6 +141,10 @@ class Dataset {
   // A hash of the lengths and stamps of its parts, or 0 if it has no FromParts.
   uint64_t Contents() const;
 
+  // A hash of the elements of its FromTensors stages, which reads them all. Arrow's tables are left
+  // out, since the same one may come in other chunks.
+  absl::StatusOr<uint64_t> HashOfArrays() const;
+
   // How a dataset over FromParts is best shared out. Both are 0 for any other, or a sequential one.
   struct Grain {
     double block = 0;  // About this many consecutive elements need the same parts.

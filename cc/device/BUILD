@@ -84,6 +84,13 @@ alias(
 )
 
 cc_library(
+    name = "changed_rows",
+    srcs = ["changed_rows.cc"],
+    hdrs = ["changed_rows.h"],
+    deps = ["//cc/base"],
+)
+
+cc_library(
     name = "undo_log",
     srcs = ["undo_log.cc"],
     hdrs = ["undo_log.h"],

@@ -13,6 +13,16 @@ constexpr int64_t kLargestBlock = int64_t{4} << 20;
 constexpr int kLargestShift = 16;
 constexpr int64_t kChunkBytes = 4096;
 
+// `old` has `count` bytes of an array from `start` on, and `out` has `size` from `offset` on.
+void CopyOverlap(const char* old, int64_t start, int64_t count, char* out, int64_t offset,
+                 int64_t size) {
+  const int64_t begin = std::max(start, offset);
+  const int64_t end = std::min(start + count, offset + size);
+  if (begin < end) std::memcpy(out + (begin - offset), old + (begin - start), end - begin);
+}
+
+absl::Status Released() { return FailedPrecondition("that part of a snapshot was released"); }
+
 }  // namespace
 
 UndoLog::UndoLog(int64_t size, int64_t unit_bytes, MemorySource memory)
@@ -94,32 +104,50 @@ void UndoLog::KeepBlock(const char* array, int64_t number) noexcept {
   blocks_[number] = std::move(whole);
 }
 
-void UndoLog::UndoInBlock(int64_t number, int64_t offset, int64_t size, char* bytes) const {
-  // Puts back as much of `count` old bytes, which were at `start`, as was asked for.
-  const auto put_back = [&](const char* old, int64_t start, int64_t count) {
-    const int64_t begin = std::max(start, offset);
-    const int64_t end = std::min(start + count, offset + size);
-    if (begin < end) std::memcpy(bytes + (begin - offset), old + (begin - start), end - begin);
-  };
+template <typename Visit>
+void UndoLog::ForEachKept(int64_t number, Visit visit) const {
   const Block& block = blocks_[number];
   const int64_t start = number * block_bytes();
-  if (block.image.bytes != nullptr) return put_back(block.image.bytes.get(), start, block_bytes());
+  if (block.image.bytes != nullptr) return visit(block.image.bytes.get(), start, block_bytes());
   int64_t left = block.entries;
   for (const Chunk& chunk : block.chunks) {
     const char* entry = chunk.bytes.get();
     for (int64_t i = 0; i < entries_per_chunk_ && left-- > 0; ++i, entry += entry_bytes()) {
       UnitNumber unit = 0;
       std::memcpy(&unit, entry, sizeof unit);
-      put_back(entry + sizeof unit, start + unit * unit_bytes_, unit_bytes_);
+      visit(entry + sizeof unit, start + unit * unit_bytes_, unit_bytes_);
     }
   }
+}
+
+void UndoLog::UndoInBlock(int64_t number, int64_t offset, int64_t size, char* bytes) const {
+  ForEachKept(number, [&](const char* old, int64_t start, int64_t count) {
+    CopyOverlap(old, start, count, bytes, offset, size);
+  });
+}
+
+absl::Status UndoLog::UndoRows(absl::Span<const uint32_t> rows, int64_t row_bytes,
+                               char* bytes) const {
+  SW_RETURN_IF_ERROR(status_);
+  if (rows.empty() || row_bytes == 0) return absl::OkStatus();
+  const int64_t first = rows.front() * row_bytes / block_bytes();
+  if (first < released_) return Released();
+  const auto put_back = [&](const char* old, int64_t start, int64_t count) {
+    const uint32_t* row = std::lower_bound(rows.begin(), rows.end(), start / row_bytes);
+    for (; row != rows.end() && *row * row_bytes < start + count; ++row) {
+      char* const out = bytes + (row - rows.begin()) * row_bytes;
+      CopyOverlap(old, start, count, out, *row * row_bytes, row_bytes);
+    }
+  };
+  const int64_t end = (int64_t{rows.back()} + 1) * row_bytes;
+  for (int64_t number = first; number * block_bytes() < end; ++number) ForEachKept(number, put_back);
+  return absl::OkStatus();
 }
 
 absl::Status UndoLog::Undo(int64_t offset, int64_t size, char* bytes) const {
   SW_RETURN_IF_ERROR(status_);
   if (size == 0) return absl::OkStatus();
-  if (offset / block_bytes() < released_)
-    return FailedPrecondition("that part of a snapshot was released");
+  if (offset / block_bytes() < released_) return Released();
   for (int64_t number = offset / block_bytes(); number * block_bytes() < offset + size; ++number) {
     UndoInBlock(number, offset, size, bytes);
   }

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/types/span.h"
 #include "cc/base/byte_budget.h"
 
 namespace shardwise {
@@ -37,6 +38,8 @@ class UndoLog {
 
   // Turns `bytes`, which the array has at `offset` now, into those that it had.
   absl::Status Undo(int64_t offset, int64_t size, char* bytes) const;
+  // The same for `rows`, which rise, and which `bytes` has one after another.
+  absl::Status UndoRows(absl::Span<const uint32_t> rows, int64_t row_bytes, char* bytes) const;
   // Says that nothing before `offset` will be read again, so that need not be kept.
   void Release(int64_t offset) noexcept;
 
@@ -62,6 +65,9 @@ class UndoLog {
   // False, with the log given up, if there is no memory.
   bool Allocate(int64_t bytes, Chunk& chunk, std::vector<Chunk>* list = nullptr) noexcept;
   void KeepBlock(const char* array, int64_t number) noexcept;
+  // Calls `visit(old, start, count)` for each run of old bytes that the block has.
+  template <typename Visit>
+  void ForEachKept(int64_t number, Visit visit) const;
   void UndoInBlock(int64_t number, int64_t offset, int64_t size, char* bytes) const;
 
   int64_t size_;

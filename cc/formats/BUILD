@@ -46,6 +46,7 @@ cc_library(
     name = "source",
     srcs = [
         "checksum.cc",
+        "patched_source.cc",
         "progress.cc",
         "region.cc",
         "source.cc",
@@ -53,6 +54,7 @@ cc_library(
     ],
     hdrs = [
         "checksum.h",
+        "patched_source.h",
         "progress.h",
         "region.h",
         "source.h",
@@ -150,6 +152,18 @@ cc_library(
         ":json",
         ":shards",
         "//cc/layout:notation",
+    ],
+)
+
+cc_library(
+    name = "job_folder",
+    srcs = ["job_folder.cc"],
+    hdrs = ["job_folder.h"],
+    deps = [
+        ":source",
+        "//cc/base",
+        "//cc/fs:file",
+        "//proto/job",
     ],
 )
 

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "cc/base/status.h"
 #include "cc/formats/shards.h"
 #include "cc/formats/source.h"
 #include "cc/layout/layout.h"
@@ -99,6 +100,19 @@ struct NamedArray {
   // forgotten rule would otherwise drop all shards but one.
   bool trust_layout = true;
 };
+
+// The array whose first axis has the rows of `shards`, of which there is at least one, in turn.
+inline absl::StatusOr<NamedArray> StackShards(std::string name, std::vector<SourcePtr> shards) {
+  if (shards.size() == 1) return NamedArray::Of(std::move(name), shards[0]);
+  TensorSpec spec = shards[0]->spec();
+  std::vector<AxisLayout> axes(spec.shape.size());
+  axes[0].dims = {"shards"};
+  spec.shape[0] = 0;
+  for (const SourcePtr& shard : shards) spec.shape[0] += axes[0].sizes.emplace_back(shard->shape()[0]);
+  SW_ASSIGN_OR_RETURN(Mesh mesh, Mesh::Create({{"shards", static_cast<int64_t>(shards.size())}}));
+  SW_ASSIGN_OR_RETURN(Layout layout, Layout::Create(std::move(axes), std::move(mesh)));
+  return NamedArray{std::move(name), std::move(spec), std::move(layout), ListedShards(std::move(shards))};
+}
 
 // Arrays in order of name, each made when it is asked for. So a model's can be renamed or cast
 // without a second description of it in memory.

@@ -73,6 +73,18 @@ absl::Status Put(const std::string& path, absl::string_view bytes, UploadOptions
   return upload->Finish();
 }
 
+absl::Status DeleteTree(const std::string& path) {
+  if (!IsUrl(path)) return RemoveTree(path);
+  Store& store = StoreOf(path);
+  SW_ASSIGN_OR_RETURN(const std::vector<Store::Entry> entries, store.List(path));
+  SW_RETURN_IF_ERROR(store.DropUploads(path, [](absl::string_view /*name*/) { return true; }));
+  for (const Store::Entry& entry : entries) {
+    const std::string child = JoinPath(path, entry.name);
+    SW_RETURN_IF_ERROR(entry.is_folder ? DeleteTree(child) : store.Delete(child));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ChangedMeanwhile(absl::string_view path) {
   return Error(absl::StatusCode::kAborted, path, ": something else has written it meanwhile");
 }

@@ -86,6 +86,9 @@ void SetStore(const std::string& scheme, Store* store);
 // Writes a whole file.
 absl::Status Put(const std::string& path, absl::string_view bytes, UploadOptions options = {});
 
+// Deletes a folder in any store, with its uploads. A missing one is fine.
+absl::Status DeleteTree(const std::string& path);
+
 // The error for a file that does not have the version that its writer or reader expected.
 absl::Status ChangedMeanwhile(absl::string_view path);
 

@@ -53,6 +53,8 @@ class Envelope : public Payloads {
     return &**proto_;
   }
 
+  Proto& operator*() { return *operator->(); }
+
   // Whether nothing has touched the message since it was made or sealed.
   bool empty() const { return proto_ == nullptr; }
 

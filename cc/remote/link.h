@@ -44,6 +44,8 @@ class Link {
   // Call every `interval`. Returns UNAVAILABLE once the server has been silent for too long. It
   // counts calls rather than reading a clock, so a client that was itself paused accuses nobody.
   absl::Status CheckPulse(absl::Duration interval);
+  // Whether more than half of that time has passed.
+  bool quiet() const { return silence_ * 2 > silence_limit_; }
 
   // The next message, which Flush sends.
   ToServer& outbox() { return outbox_; }

@@ -16,6 +16,27 @@ namespace shardwise::remote {
 
 // The slot of a SnapshotRead that stands for a table's TableState.
 inline constexpr int32_t kTableStateSlot = -1;
+// That of its ShardChanges.
+inline constexpr int32_t kChangesSlot = -2;
+// Those of lists that have what has changed: the numbers of rows and of a table's counts, rising,
+// as uint32; and the keys that have lost their place.
+inline constexpr int32_t kChangedRowsSlot = -3;
+inline constexpr int32_t kChangedCountsSlot = -4;
+inline constexpr int32_t kDisplacedKeysSlot = -5;
+// Added to the slot of an array or a column, it gives that of its changed entries alone.
+inline constexpr int32_t kOnlyChanged = 64;
+
+// How much of a shard has changed since a mark. It travels as these words.
+struct ShardChanges {
+  int64_t known = 0;  // If not, the rest are 0.
+  int64_t rows = 0;
+  int64_t counts = 0;
+  int64_t displaced_keys = 0;
+  int64_t steps = 0;  // A table's.
+};
+
+// How many CopyReads of a shard may be unanswered. A snapshot frees the pieces before those.
+inline constexpr int64_t kCopyWindow = 4;
 // The most that one SnapshotRead request may ask for.
 inline constexpr int64_t kMaxSnapshotRead = int64_t{1} << 20;
 // In the error of a snapshot that has run out of memory, so that it is not taken for a full disk.

@@ -40,6 +40,7 @@ cc_library(
     deps = [
         ":rules",
         "//cc/base",
+        "//cc/formats:job_folder",
         "//cc/formats:json",
         "//cc/formats:manifest",
         "//cc/formats:npy",

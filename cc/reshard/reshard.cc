@@ -30,6 +30,7 @@ absl::StatusOr<std::vector<std::string>> FindCompanions(const Checkpoint& input,
     SW_ASSIGN_OR_RETURN(const PathKind config, FindKind(input.config_path()));
     return std::vector<std::string>(config == PathKind::kFile ? 1 : 0, kConfigName);
   }
+  if (!input.job.is_none()) return std::vector<std::string>();  // Its records stay with it.
   SW_ASSIGN_OR_RETURN(auto names, ListCompanions(input.path, input.files, warnings));
   // An earlier output, within the input's folder, is not a part of the model.
   SW_ASSIGN_OR_RETURN(const std::string folder, ResolvePath(input.path));

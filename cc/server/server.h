@@ -57,7 +57,8 @@ class Server {
   bool Run(absl::Duration timeout);
 
   // Starts an orderly stop. A worker finishes its function, and hands back its other tasks and its
-  // large results. A parameter server refuses new attempts, and sees open ones out.
+  // large results. A parameter server hands its shards over if it can; then it refuses new
+  // attempts, and sees open ones out.
   void Drain();
   bool stopped() const;
 

@@ -12,6 +12,7 @@ cc_library(
     deps = [
         "//cc/base",
         "//cc/columns",
+        "//cc/device:changed_rows",
         "//cc/device:storage",
         "//cc/device:undo_log",
         "//cc/formats:source",

@@ -131,6 +131,7 @@ void TableShard::KeepOld(Change change, absl::Span<const uint32_t> numbers) noex
   for (const std::weak_ptr<TableSnapshot>& weak : snapshots_) {
     if (const auto snapshot = weak.lock()) snapshot->Keep(*this, change, numbers);
   }
+  if (changes_ != nullptr && !changes_->Note(change, numbers, rows_.index())) changes_ = nullptr;
 }
 
 absl::StatusOr<TableShard::Room> TableShard::Reserve(Keys row_keys, int64_t counts,
@@ -340,6 +341,7 @@ void TableShard::EvictExcess() {
 
 void TableShard::Reset(const TableState& state,
                        std::shared_ptr<const InitialRows> initial_rows) noexcept {
+  changes_ = nullptr;
   if (std::any_of(snapshots_.begin(), snapshots_.end(), [](auto& one) { return !one.expired(); })) {
     for (uint32_t number = 0; number < rows_.size(); ++number)
       KeepOld(Change::kAllOfARow, {number});

@@ -11,11 +11,13 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "cc/base/byte_budget.h"
 #include "cc/kernels/update/pool.h"
+#include "cc/table/changes.h"
 #include "cc/table/initial_rows.h"
 #include "cc/table/options.h"
 #include "cc/table/records.h"
@@ -74,6 +76,12 @@ class TableShard {
   // `memory`.
   std::shared_ptr<TableSnapshot> Snapshot(const MemorySource& memory);
 
+  // Has writes note themselves in `next`, which may be null. Returns the last such, or null if that
+  // has missed something: a reset, or a write for which it had no memory.
+  std::unique_ptr<TableChanges> Track(std::unique_ptr<TableChanges> next) noexcept {
+    return std::exchange(changes_, std::move(next));
+  }
+
   // Finds room for a row for each of `row_keys`, and for `counts` more counts, whatever other
   // writes come first.
   absl::StatusOr<Room> Reserve(Keys row_keys, int64_t counts, RowNumbers& found);
@@ -127,6 +135,7 @@ class TableShard {
   ByteBudget promised_kept_rows_{INT64_MAX};
   ByteBudget promised_counts_{INT64_MAX};
   std::vector<std::weak_ptr<TableSnapshot>> snapshots_;
+  std::unique_ptr<TableChanges> changes_;
   int64_t version_ = 0;
   int64_t lost_rows_ = 0;  // At least as many as the kept rows that have been removed since.
 };

@@ -25,6 +25,10 @@ int64_t LengthOf(const Column& column, const TableState& state) {
   return column.is_of_counts() ? state.counted : state.rows;
 }
 
+absl::Status Outside(const TableShard& shard) {
+  return InvalidArgument("a read lies outside the columns of ", shard.options().label());
+}
+
 }  // namespace
 
 TableSnapshot::TableSnapshot(const TableShard& shard, const MemorySource& memory)
@@ -46,16 +50,33 @@ void TableSnapshot::Keep(const TableShard& shard, Change change,
   }
 }
 
-absl::Status TableSnapshot::Read(const TableShard& shard, int32_t number, int64_t offset,
-                                 int64_t size, char* out) const {
+absl::StatusOr<const TableSnapshot::KeptColumn*> TableSnapshot::Find(const TableShard& shard,
+                                                                     int32_t column) const {
   const KeptColumn* kept = nullptr;
   for (const KeptColumn& one : columns_) {
     SW_RETURN_IF_ERROR(one.log.status());  // The sooner a save hears of it, the better.
-    if (one.column.number == number) kept = &one;
+    if (one.column.number == column) kept = &one;
   }
-  if (kept == nullptr || offset < 0 || size < 0 || size > kept->log.size() - offset) {
-    return InvalidArgument("a read lies outside the columns of ", shard.options().label());
+  if (kept == nullptr) return Outside(shard);
+  return kept;
+}
+
+absl::Status TableSnapshot::Gather(const TableShard& shard, int32_t column,
+                                   absl::Span<const uint32_t> numbers, char* out) const {
+  SW_ASSIGN_OR_RETURN(const KeptColumn* kept, Find(shard, column));
+  if (!numbers.empty() && numbers.back() >= LengthOf(kept->column, state_)) return Outside(shard);
+  const int64_t bytes = kept->entry_bytes;
+  const int64_t length = LengthOf(kept->column, shard.state());
+  for (size_t i = 0; i < numbers.size() && numbers[i] < length; ++i) {
+    shard.ReadColumn(kept->column, numbers[i], 1, out + i * bytes, bytes, state_.steps);
   }
+  return kept->log.UndoRows(numbers, bytes, out);
+}
+
+absl::Status TableSnapshot::Read(const TableShard& shard, int32_t number, int64_t offset,
+                                 int64_t size, char* out) const {
+  SW_ASSIGN_OR_RETURN(const KeptColumn* kept, Find(shard, number));
+  if (offset < 0 || size < 0 || size > kept->log.size() - offset) return Outside(shard);
   // Entries past the shard's present end have been removed, so the log has them all.
   const int64_t bytes = kept->entry_bytes;
   const int64_t first = offset / bytes;

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "cc/device/undo_log.h"
 #include "cc/table/options.h"
@@ -29,6 +29,9 @@ class TableSnapshot {
   // Copies bytes of a column. RESOURCE_EXHAUSTED if there was no room for what has changed.
   absl::Status Read(const TableShard& shard, int32_t column, int64_t offset, int64_t size,
                     char* out) const;
+  // The same for the entries with these numbers, which rise.
+  absl::Status Gather(const TableShard& shard, int32_t column, absl::Span<const uint32_t> numbers,
+                      char* out) const;
   // As UndoLog::Release.
   void Release(int32_t column, int64_t offset) noexcept;
 
@@ -41,6 +44,8 @@ class TableSnapshot {
     int64_t entry_bytes;
     UndoLog log;
   };
+
+  absl::StatusOr<const KeptColumn*> Find(const TableShard& shard, int32_t column) const;
 
   const TableState state_;
   std::vector<KeptColumn> columns_;

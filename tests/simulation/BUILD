@@ -23,6 +23,8 @@ cc_test(
         ],
         exclude = [
             "allocation_test.cc",
+            "job_faults_test.cc",
+            "job_run.*",
             "scale_test.cc",
             "world.*",
         ],
@@ -55,4 +57,20 @@ cc_test(
     srcs = ["scale_test.cc"],
     tags = ["no-sanitizer"],
     deps = [":world"],
+)
+
+cc_test(
+    name = "job_faults_test",
+    size = "large",
+    srcs = [
+        "faults.h",
+        "job_faults_test.cc",
+        "job_run.cc",
+        "job_run.h",
+    ],
+    deps = [
+        ":world",
+        "//cc/exchange",
+        "//cc/fs:testing",
+    ],
 )

@@ -17,13 +17,16 @@ World::World(WorldOptions options)
   SetThreadCount(options.real_time ? 0 : 1);  // A simulation knows only its own threads.
   for (int i = 0; i < options.workers; ++i) Start(absl::StrCat("worker:", i));
   for (int i = 0; i < options.servers; ++i) Start(absl::StrCat("ps:", i));
+  if (!options.has_coordinator) return;
   coordinator_ =
       ClusterCoordinator::Create(cluster_, std::move(options.coordinator), clock_).value();
 }
 
 World::~World() {
   network_.SetJudge(nullptr);
-  SW_EXPECT_OK(coordinator_->Close());
+  if (coordinator_ != nullptr) {
+    SW_EXPECT_OK(coordinator_->Close());
+  }
   for (const auto& server : started_) server->Stop();
   if (simulation_ != nullptr) simulation_->JoinAll();
   for (std::thread& thread : threads_) thread.join();

@@ -32,6 +32,7 @@ struct WorldOptions {
   std::function<std::shared_ptr<rpc::Transport>(const std::string& name,
                                                 std::shared_ptr<rpc::Transport>)>
       wrap_transport = nullptr;
+  bool has_coordinator = true;  // If not, the test starts its own.
 };
 
 // In real time, only the thread that made it may change its members.

@@ -8,6 +8,7 @@
 
 from shardwise import _moved
 from shardwise._checkpoint.files import Checkpoint, Rules, checkpoint_exists, load, reshard, verify
+from shardwise._checkpoint.jobs import Followed, follow_job, remove_job
 from shardwise._checkpoint.saving import Saving, wait_for_saves
 from shardwise._checkpoint.state import load_state, restore, save
 from shardwise._cluster.cluster import Cluster, Member, role_from_env
@@ -163,6 +164,9 @@ __all__ = [
     "Error",
     "FailedPreconditionError",
     "Frame",
+    "Followed",
+    "follow_job",
+    "remove_job",
     "Ftrl",
     "Function",
     "Group",

@@ -61,16 +61,28 @@ typedef struct sw_coordinator_options {
   /* Past this many bytes of results that were not fetched, more stay on their workers, and are lost
    * with them. Default 1 GiB. Since 1.1. */
   int64_t max_unfetched_bytes;
+  /* The folder of a job, which outlives this coordinator: see job.h. Default: none. Since 1.1. */
+  const char* job;
+  size_t job_size;
+  double checkpoint_every; /* Of a job. Default 300, and infinity for never. Since 1.1. */
+  int32_t keep_checkpoints; /* How many of a job's stay restorable. Default 3. Since 1.1. */
+  int32_t replicas;         /* How many servers have each shard. Default 1. Since 1.1. */
+  uint8_t replace;          /* Takes servers that hold another job. Since 1.1. */
+  /* Warnings wait for sw_coordinator_take_warnings, and are not printed. Since 1.1. */
+  uint8_t keep_warnings;
+  uint8_t reserved[6];
 } sw_coordinator_options;
 
 /* Starts connecting to the cluster, without waiting. It displaces any earlier coordinator there,
- * with its variables, for good. Free `*out` with sw_coordinator_release. */
+ * with its variables, for good. With a job, it waits until that has been taken over, restored or begun. Fewer parameter servers than `replicas` is FAILED_PRECONDITION. Free `*out` with sw_coordinator_release. */
 SW_API sw_error* sw_coordinator_create(const sw_cluster* cluster,
                                        const sw_coordinator_options* options, sw_coordinator** out);
 
 /* Waits for a save in the background. Then cancels all work, frees what the coordinator made in the
  * cluster, which takes up to a second, and ends the trace. An error is the save's, if nobody has
- * had it, or the trace's. Later calls give FAILED_PRECONDITION. Idempotent. */
+ * had it, or the trace's. Later calls give FAILED_PRECONDITION. Idempotent.
+ *
+ * A job first takes a checkpoint. If that fails, or the coordinator is released without being closed, the servers keep the job for its next coordinator. */
 SW_API sw_error* sw_coordinator_close(sw_coordinator* coordinator);
 
 /* Frees a handle. */
@@ -89,6 +101,9 @@ typedef struct sw_schedule_options {
   sw_updates updates;
   uint8_t discard_results; /* Every result is none, and a map gives an empty list. */
   uint8_t reserved[3];
+  /* For a map that discards its results. In a job, it runs only the elements that have not committed under this name. Since 1.1. */
+  const char* name;
+  size_t name_size;
 } sw_schedule_options;
 
 /* Queues a call of `function`, whose `args` (NULL for none) are copied. Waits only while the queue
@@ -126,6 +141,12 @@ SW_API sw_error* sw_fetch(const sw_value* nest, double timeout, sw_value** out);
 /* Gives a dict of counters, with the lists "workers" and "servers". Free `*out` with
  * sw_value_release. */
 SW_API sw_error* sw_coordinator_status(const sw_coordinator* coordinator, sw_value** out);
+
+/* Compares all current copies of each shard at one cut of the order of commits, while functions go on. DATA_LOSS if two differ. Gives a dict of how many "shards" and "copies" there are. Free `*out` with sw_value_release. Since 1.1. */
+SW_API sw_error* sw_coordinator_check_copies(sw_coordinator* coordinator, sw_value** out);
+
+/* With `keep_warnings`, gives those since the last call as a list of strings. Free `*out` with sw_value_release. Since 1.1. */
+SW_API sw_error* sw_coordinator_take_warnings(sw_coordinator* coordinator, sw_value** out);
 
 /* Options of sw_coordinator_create_variable. */
 typedef struct sw_placement_options {
@@ -292,6 +313,11 @@ SW_API sw_error* sw_per_worker_values_lost_workers(const sw_per_worker_values* v
  * with sw_iterator_release. */
 SW_API sw_error* sw_per_worker_values_iterate(const sw_per_worker_values* dataset,
                                               const sw_scope* scope, sw_iterator** out);
+
+/* The same, but in a job it goes on from where the iterator called `name` has got to. Since 1.1. */
+SW_API sw_error* sw_per_worker_values_iterate_named(const sw_per_worker_values* dataset,
+                                                    const sw_scope* scope, const char* name,
+                                                    size_t name_size, sw_iterator** out);
 
 /* Makes a leaf of per-worker values. Free `*out` with sw_value_release. */
 SW_API sw_error* sw_per_worker_values_to_value(const sw_per_worker_values* values, sw_value** out);

@@ -15,6 +15,7 @@
 #include "shardwise/function.h"
 #include "shardwise/group.h"
 #include "shardwise/interop.h"
+#include "shardwise/job.h"
 #include "shardwise/layout.h"
 #include "shardwise/mesh.h"
 #include "shardwise/op.h"

@@ -101,7 +101,7 @@ TEST_F(Commits, OperationsOnAShardKeepTheirOrder) {
 }
 
 TEST_F(Commits, TheEmptiestServerComesFirst) {
-  catalog_.Add(9, *servers_[0], 1);
+  catalog_.Add(9, {{servers_[0]}, 1});
   std::vector<Peer*> sorted = servers_;
   catalog_.SortEmptiestFirst(sorted);
   EXPECT_EQ(sorted[0], servers_[1]);

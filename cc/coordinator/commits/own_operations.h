@@ -2,7 +2,8 @@
 //
 // A write is an attempt like any other: it is staged on all of its shards and then committed, so it
 // lands on all of them or none. It goes on if its caller stops waiting, and operations on a shard
-// take effect in the order that they were started.
+// take effect in the order that they were started. One that meets a change of the placement is sent
+// again.
 
 #ifndef SHARDWISE_CC_COORDINATOR_COMMITS_OWN_OPERATIONS_H_
 #define SHARDWISE_CC_COORDINATOR_COMMITS_OWN_OPERATIONS_H_
@@ -44,6 +45,7 @@ class OwnOperations {
     Catalog::User user;
     OnReply on_reply;
     std::optional<Part> read;
+    std::vector<Part> parts = {};
     uint64_t attempt = 0;  // 0 for a read.
     std::vector<Peer*> servers = {};
     size_t unanswered = 0;  // Parts being staged; later, the commit and the read.
@@ -53,6 +55,8 @@ class OwnOperations {
   using OperationPtr = std::shared_ptr<Operation>;
 
   absl::Status Check(const Operation& operation) const;
+  void Stage(const OperationPtr& write);
+  void SendRead(const Part& read, Catalog::User user, const OnReply& on_reply);
   void Enqueue(const OperationPtr& operation);
   // Decides each operation that has failed, or is staged and first in line on all its shards.
   void Advance();

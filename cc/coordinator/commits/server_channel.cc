@@ -1,5 +1,6 @@
 #include "cc/coordinator/commits/server_channel.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -10,7 +11,8 @@ namespace {
 bool IsDecision(const wire::Request& request) {
   const wire::Request::Kind kind = request.kind();
   return kind == wire::Request::SETTLE || kind == wire::Request::DELETE ||
-         kind == wire::Request::REWIND || kind == wire::Request::RELEASE;
+         kind == wire::Request::REWIND || kind == wire::Request::RELEASE ||
+         kind == wire::Request::ADOPT;
 }
 
 }  // namespace
@@ -30,6 +32,22 @@ void ServerChannel::Send(wire::Request request, remote::Packed body, OnReply on_
 bool ServerChannel::carries_commits(uint64_t request) const {
   const auto found = unanswered_.find(request);
   return found != unanswered_.end() && !found->second.request.commit().empty();
+}
+
+void ServerChannel::ListCommits(std::map<uint64_t, uint64_t>& commits) const {
+  for (const auto& [id, unanswered] : unanswered_) {
+    const wire::Request& request = unanswered.request;
+    for (int i = 0; i < request.commit_size(); ++i) commits[request.entries(i)] = request.commit(i);
+  }
+}
+
+void ServerChannel::SetPaused(bool paused) {
+  if (paused) {
+    last_let_through_ = std::min(last_let_through_, last_request_);
+    return;
+  }
+  auto waiting = unanswered_.upper_bound(std::exchange(last_let_through_, UINT64_MAX));
+  for (; waiting != unanswered_.end() && server_.up(); ++waiting) Transmit(waiting->second);
 }
 
 void ServerChannel::OnReplies(remote::FromServer& message) {
@@ -58,6 +76,7 @@ void ServerChannel::Fail(const absl::Status& reason, bool keep_decisions) {
 }
 
 void ServerChannel::Transmit(const Unanswered& unanswered) {
+  if (unanswered.request.id() > last_let_through_) return;
   remote::ToServer& outbox = server_.outbox();
   wire::Request& request = *outbox->add_requests();
   request = unanswered.request;

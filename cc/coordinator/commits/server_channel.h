@@ -28,12 +28,16 @@ class ServerChannel {
   bool caught_up() const { return unanswered_.empty(); }
   // Whether the request is unanswered, and has commits in it.
   bool carries_commits(uint64_t request) const;
+  // Adds the attempt of each commit that is unanswered, by its entry.
+  void ListCommits(std::map<uint64_t, uint64_t>& commits) const;
+  // While it is paused, new requests wait here.
+  void SetPaused(bool paused);
 
   void OnReplies(remote::FromServer& message);
   // The same process has a new stream.
   void Resend();
-  // Fails all that wait for an answer. What has been decided (commits, deletions, rewinds and
-  // releases) is still delivered if the server comes back.
+  // Fails all that wait for an answer. What has been decided (commits, deletions, rewinds,
+  // adoptions and releases) is still delivered if the server comes back.
   void GiveUp(const absl::Status& reason);
   // The same, but keeps nothing: the server has lost its state.
   void Reset(const absl::Status& reason);
@@ -51,6 +55,7 @@ class ServerChannel {
   Peer& server_;
   std::map<uint64_t, Unanswered> unanswered_;
   uint64_t last_request_ = 0;
+  uint64_t last_let_through_ = UINT64_MAX;  // Lower only while it is paused.
 };
 
 }  // namespace shardwise::coordinator

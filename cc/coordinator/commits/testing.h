@@ -22,7 +22,7 @@ class CommitsFixture : public ScriptedCluster, public testing::Test {
     for (const std::string name : {"ps:0", "ps:1"}) {
       servers_.push_back(&Join(name));
       const uint64_t shard = servers_.size();
-      catalog_.Add(shard, *servers_.back(), 100);
+      catalog_.Add(shard, {{servers_.back()}, 100});
       catalog_.Create(shard, {}, [](const auto& /*reply*/) {});
       Serve(name);
     }
@@ -40,7 +40,10 @@ class CommitsFixture : public ScriptedCluster, public testing::Test {
   void OnMessage(Peer& peer, remote::FromServer& message) override {
     log_.OnReplies(peer, message);
   }
-  void Pump() override { log_.Flush(); }
+  void Pump() override {
+    catalog_.TakeOutDoubted();
+    log_.Flush();
+  }
 
   // The server answers all its requests with `outcome`. Returns them, as "commit 3 drop 4" and so
   // on.
@@ -77,10 +80,9 @@ class CommitsFixture : public ScriptedCluster, public testing::Test {
   }
 
   Lender lender_;
-  CommitLog log_{ids_, lender_, [this](Peer& server, const absl::Status& why) {
-                   catalog_.OnDiverged(server, why);
-                 }};
-  Catalog catalog_{log_};
+  Positions positions_;
+  CommitLog log_{ids_, lender_, positions_};
+  Catalog catalog_{membership_, log_};
   std::vector<Peer*> servers_;
 };
 

@@ -3,6 +3,7 @@
 #ifndef SHARDWISE_CC_COORDINATOR_COMMON_IDS_H_
 #define SHARDWISE_CC_COORDINATOR_COMMON_IDS_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -27,6 +28,9 @@ class Ids {
   uint64_t New() { return next_++; }
   // Every id so far is below this.
   uint64_t next() const { return next_; }
+
+  // For a job, whose earlier coordinators have used those below `id`.
+  void SkipTo(uint64_t id) { next_ = std::max(next_, id); }
 
   LeasePtr NewLease() { return LeaseOn(New()); }
   LeasePtr LeaseOn(uint64_t id) { return std::make_shared<Lease>(id, ended_); }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "cc/base/value.h"
 #include "cc/optim/optimizer.h"
@@ -17,6 +18,11 @@ enum class Updates : uint8_t {
   kAtomic = 1,     // Together and exactly once, when the function has succeeded.
   kImmediate = 2,  // One by one as it runs, and so at least once.
 };
+
+// Where a job's coordinator has found its state. The numbers are those of the C ABI.
+enum class Resumed : uint8_t { kNo = 0, kFromServers = 1, kFromCheckpoint = 2 };
+
+inline constexpr int kMaxReplicas = 8;
 
 struct CoordinatorOptions {
   // Scheduling waits while this many functions are queued, or their arguments take this much.
@@ -32,12 +38,32 @@ struct CoordinatorOptions {
   int max_tries = 4;  // How many workers, or streams to servers, one function may lose.
   Updates updates = Updates::kDefault;
   std::string trace_path = {};  // If set, a trace that Perfetto opens is written there.
+
+  int replicas = 1;      // How many servers have each shard.
+  std::string job = {};  // The job's folder, if there is one.
+  absl::Duration checkpoint_every = absl::Minutes(5);
+  int keep_checkpoints = 3;
+  bool replace = false;  // Takes servers that hold another job, which was not closed.
+  // Warnings wait for TakeWarnings, in place of going to the standard error.
+  bool keep_warnings = false;
+
+  // Then all writes must be in the log, and all members of release 1.1 or later.
+  bool has_copies_or_job() const { return replicas > 1 || !job.empty(); }
 };
+
+inline absl::Status CheckUpdates(const CoordinatorOptions& options, Updates updates) {
+  if (updates != Updates::kImmediate || !options.has_copies_or_job()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      "immediate updates have no place in the order of commits, so they cannot be used with "
+      "replicas or a job; use atomic ones");
+}
 
 struct ScheduleOptions {
   std::string label = {};  // For traces and messages. By default the function's name.
   Updates updates = Updates::kDefault;
   bool discard_results = false;  // Every result is none, and a map gives no values.
+  // For a map. In a job, only the elements that have not committed under this name are run.
+  std::string name = {};
 };
 
 struct PlacementOptions {

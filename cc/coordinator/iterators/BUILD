@@ -13,6 +13,7 @@ cc_library(
         "//cc/coordinator/membership",
         "//cc/data",
         "//proto/coordinator:cursors",
+        "//proto/job",
     ],
 )
 

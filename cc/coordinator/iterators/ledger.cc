@@ -123,7 +123,7 @@ void Ledger::Return(int worker, int64_t slot, int64_t index) {
 }
 
 void Ledger::ReturnAll(int worker) {
-  if (slots_.size() == 1) slots_[0].reserved.GiveUp(worker);
+  for (Slot& slot : slots_) slot.reserved.GiveUp(worker);
   if (LentTo(worker) == 0) return;
   for (size_t slot = 0; slot < slots_.size(); ++slot) {
     for (const auto& [index, holder] : std::map(slots_[slot].lent)) {

@@ -43,6 +43,12 @@ Membership::Membership(const CoordinatorOptions& options, std::shared_ptr<rpc::T
       epoch_(std::max<int64_t>(absl::ToUnixNanos(clock.WallTime()), 1)),
       generation_(NewNonce()) {}
 
+void Membership::SetJob(uint64_t id, uint64_t epoch, const std::string& path) {
+  job_.set_job(id);
+  job_.set_job_epoch(epoch);
+  job_.set_job_path(path);
+}
+
 Peer* Membership::Find(rpc::Role role, const std::string& name) const {
   const auto& peers = role == rpc::Role::kWorker ? workers_by_name_ : servers_by_name_;
   const auto found = peers.find(name);
@@ -96,7 +102,7 @@ void Membership::SetAddress(Peer& peer, const std::string& address) {
   if (peer.absent() && !address.empty()) {  // A new process is worth waiting for.
     peer.state_ = peer.was_ever_up() ? State::kUnreachable : State::kConnecting;
     peer.down_since_ = clock_.Now();
-    peer.refuses_ = false;
+    peer.refuses_ = peer.holds_other_job_ = false;
   }
   Connect(peer);
   TellWorkers(peer);
@@ -173,7 +179,7 @@ std::shared_ptr<rpc::Transport> Membership::Close() {
 
 void Membership::Connect(Peer& peer) {
   if (left_ || peer.address_.empty() || peer.link_.is_open()) return;
-  wire::Hello hello;
+  wire::Hello hello = job_;
   hello.set_sender(wire::Hello::COORDINATOR);
   hello.set_to_parameter_server(!peer.is_worker());
   hello.set_name(peer.name_);
@@ -187,6 +193,8 @@ void Membership::Connect(Peer& peer) {
   hello.set_inline_result_bytes(options_.inline_result_bytes);
   hello.set_max_staged_bytes(options_.max_staged_bytes);
   hello.set_status_on_request(true);
+  hello.set_replace(options_.replace);
+  hello.set_hands_over(true);
   peer.link_.Open(*transport_, peer.address_, std::move(hello),
                   [this, enter = enter_, &peer](remote::Link::Event event) {
                     enter([&] {
@@ -220,8 +228,12 @@ void Membership::OnEvent(Peer& peer, remote::Link::Event& event) {
   remote::FromServer& message = *event.message;
   if (message->has_refusal()) {
     const absl::Status refusal = remote::FromWire(message->refusal());
+    peer.holds_other_job_ = message->incumbent().other_job();
     return absl::IsAborted(refusal) ? OnOutranked(peer, refusal, message->incumbent())
                                     : OnBroken(peer, refusal);
+  }
+  if (message->has_welcome() && !message->welcome().knows_1_1() && options_.has_copies_or_job()) {
+    return OnBroken(peer, FailedPrecondition("it runs Shardwise 1.0, which has no copies or jobs; upgrade it"));
   }
   if (message->has_welcome()) OnWelcome(peer, message->welcome());
   if (message->wants_status()) SendStatus({&peer});
@@ -232,7 +244,7 @@ void Membership::OnWelcome(Peer& peer, const wire::Welcome& welcome) {
   const uint64_t before = std::exchange(peer.incarnation_, welcome.incarnation());
   const bool restarted = before != 0 && before != peer.incarnation_;
   if (restarted) ++peer.restarts_;
-  peer.refuses_ = peer.doubted_ = false;
+  peer.refuses_ = peer.holds_other_job_ = peer.doubted_ = false;
   peer.asks_for_status_ = welcome.status_on_request();
   peer.knows_1_1_ = welcome.knows_1_1();
   peer.backoff_ = absl::ZeroDuration();
@@ -247,7 +259,7 @@ void Membership::OnWelcome(Peer& peer, const wire::Welcome& welcome) {
 // The peer serves, or has served, a coordinator with a higher epoch.
 void Membership::OnOutranked(Peer& peer, const absl::Status& refusal,
                              const wire::Incumbent& incumbent) {
-  if (peer.was_ever_up()) return listener_.OnDisplaced(refusal);
+  if (peer.was_ever_up() || incumbent.same_job()) return listener_.OnDisplaced(refusal);
   // Ages need no agreement between clocks. If this coordinator is the younger, its epoch is too
   // low.
   const absl::Duration age = clock_.Now() - started_;
@@ -264,6 +276,7 @@ void Membership::OnBroken(Peer& peer, const absl::Status& why) {
   Disconnect(peer, why, /*unexpected=*/true);
   peer.refuses_ = absl::IsUnauthenticated(why) || absl::IsPermissionDenied(why) ||
                   absl::IsFailedPrecondition(why) || absl::IsAborted(why);
+  peer.holds_other_job_ &= peer.refuses_;
   Review(peer);
   clock_.After(peer.backoff_, [this, enter = enter_, &peer] { enter([&] { Connect(peer); }); });
   peer.backoff_ = std::clamp(peer.backoff_ * 2, kFirstBackoff, kLongestBackoff);

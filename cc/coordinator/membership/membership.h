@@ -59,6 +59,10 @@ class Membership {
   uint64_t session() const { return session_; }
   absl::Duration tick_interval() const { return tick_interval_; }
 
+  uint64_t generation() const { return generation_; }
+  // Makes it a coordinator of a job. Call it before there are members.
+  void SetJob(uint64_t id, uint64_t epoch, const std::string& path);
+
   // In the order that they joined, with those that were removed.
   const Peers& workers() const { return workers_; }
   const Peers& servers() const { return servers_; }
@@ -112,6 +116,7 @@ class Membership {
   const absl::Duration tick_interval_;
   uint64_t epoch_;
   uint64_t generation_;
+  wire::Hello job_;  // Only the fields about the job are set.
 
   Peers workers_;
   Peers servers_;

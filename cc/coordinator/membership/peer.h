@@ -41,10 +41,17 @@ class Peer {
   // Nor is it worth waiting for it to start anew.
   bool absent() const { return state_ >= State::kAbsent; }
   bool was_ever_up() const { return incarnation_ != 0; }
+  // Changes when it loses its state.
+  uint64_t incarnation() const { return incarnation_; }
+  // It is down, and more than a broken stream is to blame.
+  bool doubted() const { return !up() && (doubted_ || address_.empty() || gone()); }
+  // It is up, and has been heard lately.
+  bool healthy() const { return up() && !link_.quiet(); }
   // It is to get no more work.
   bool leaving() const { return leaving_; }
   // Trying again will not help, as with a wrong token.
   bool refuses() const { return refuses_; }
+  bool holds_other_job() const { return holds_other_job_; }
   int64_t restarts() const { return restarts_; }
 
   // Whether it was of release 1.1 or later when it last answered; and the error if it needs to be.
@@ -52,14 +59,14 @@ class Peer {
   absl::Status TooOld() const {
     return FailedPrecondition(
         is_worker() ? "" : "parameter server ", name_,
-        " runs Shardwise 1.0, which has no tables, optimizers, strings, lists "
+        " runs Shardwise 1.0, which has no tables, optimizers, copies, jobs, strings, lists "
         "or newer stages of datasets; upgrade it");
   }
 
   // Why it is not up; and the same as an error that says who it is.
   const absl::Status& why_down() const { return why_down_; }
   absl::Status Unavailable() const {
-    return Error(absl::StatusCode::kUnavailable, is_worker() ? "" : "parameter server ", name_,
+    return Error(holds_other_job_ ? why_down_.code() : absl::StatusCode::kUnavailable, is_worker() ? "" : "parameter server ", name_,
                  address_.empty() ? "" : " at ", address_,
                  " is unavailable: ", why_down_.message());
   }
@@ -91,6 +98,7 @@ class Peer {
   bool listed_ = false;  // In the cluster's latest list of members.
   bool leaving_ = false;
   bool refuses_ = false;
+  bool holds_other_job_ = false;
   // Since it was up, it has been silent or an attempt to connect has failed.
   bool doubted_ = false;
   bool asks_for_status_ = false;

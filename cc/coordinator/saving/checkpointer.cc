@@ -11,6 +11,7 @@ void Checkpointer::BeginRestore(std::vector<uint64_t> shards) {
   phase_ = Phase::kChecking;
   start_ = clock_.Now();
   shards_ = std::move(shards);
+  catalog_.TakeOutFillingCopies();  // Its writes are no commits, so they would miss those.
 }
 
 void Checkpointer::BeginWriting() {

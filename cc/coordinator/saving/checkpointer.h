@@ -34,6 +34,7 @@ class Checkpointer {
       : catalog_(catalog), trace_(trace), clock_(clock), rewind_(std::move(rewind)) {}
 
   Phase phase() const { return phase_; }
+  bool in_restore() const { return phase_ >= Phase::kChecking; }
 
   // These two need kIdle.
   void BeginSave();

@@ -49,6 +49,7 @@ struct Call {
   bool discard_result = false;
   uint64_t keep_as = 0;     // The id of the per-worker value that this builds.
   uint64_t dataset = 0;     // The per-worker dataset that this maps over.
+  uint64_t position = 0;    // The id of that map, if it has a name in a job.
   bool sequential = false;  // That dataset may have no index.
   RunPlan runs;             // Of that dataset's elements.
   // For a dataset function: its pipeline, or -1 for the worker's own, and how many there are.

@@ -150,7 +150,9 @@ void Dispatcher::SendAhead(Worker& worker, int64_t share) {
 void Dispatcher::Send(Worker& worker, ClosurePtr closure) {
   Peer& peer = *worker.peer;
   const Call& call = *closure->call;
-  if (call.args.needs_1_1 && !peer.knows_1_1()) {
+  // Once shards have moved, a worker needs routes for any function that may use them.
+  const bool needs_routes = log_.placement() != 0 && call.builtin == wire::Task::CALL;
+  if ((call.args.needs_1_1 || needs_routes) && !peer.knows_1_1()) {
     queue_.End(*closure, peer.TooOld());
     return Refresh(worker);
   }

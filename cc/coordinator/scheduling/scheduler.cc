@@ -254,6 +254,9 @@ void Scheduler::OnDone(Peer& worker, const wire::Done& done, remote::Packed resu
     if (Peer* server = membership_.Find(rpc::Role::kParameterServer, name))
       servers.push_back(server);
   }
+  const CommitLog::Attempt attempt{done.attempt(), servers, &worker,
+                             Lender::Draws(done.draws().data(), done.draws_size()),
+                             closure->call ? closure->call->position : 0, closure->index};
 
   if (closure->ended()) {
     --cancelled_in_flight_;
@@ -262,11 +265,13 @@ void Scheduler::OnDone(Peer& worker, const wire::Done& done, remote::Packed resu
   } else if (done.outcome() == wire::Done::NOT_RUN) {
     ++(ran ? retries_ : taken_back_);
     dispatcher_.Requeue(std::move(closure));
-  } else if (absl::Status error = Commit(closure, done, servers); !error.ok()) {
+  } else if (!done.staged_on().empty() && done.placement() != log_.placement()) {
+    Retry(std::move(closure));
+  } else if (absl::Status error = Commit(closure, done, attempt); !error.ok()) {
     queue_.End(*closure, std::move(error));
   } else {
     results_.Accept(closure, done, std::move(result));
-    if (servers.empty()) queue_.End(*closure, absl::OkStatus());
+    if (!log_.ReachesServers(attempt)) queue_.End(*closure, absl::OkStatus());
     return;
   }
   log_.Drop(done.attempt(), servers);
@@ -275,32 +280,36 @@ void Scheduler::OnDone(Peer& worker, const wire::Done& done, remote::Packed resu
 }
 
 absl::Status Scheduler::Commit(const ClosurePtr& closure, const wire::Done& done,
-                               absl::Span<Peer* const> servers) {
+                               const CommitLog::Attempt& attempt) {
   SW_RETURN_IF_ERROR(remote::FromWire(done.error()));
   if (done.outcome() != wire::Done::FINISHED) {
     return absl::UnimplementedError("a worker's report is of an unknown kind");
   }
-  if (servers.size() != static_cast<size_t>(done.staged_on_size())) {
+  if (attempt.servers.size() != static_cast<size_t>(done.staged_on_size())) {
     return FailedPrecondition("the cluster lacks one of the servers ",
                               absl::StrJoin(done.staged_on(), ", "));
   }
   CommitLog::OnApplied on_applied;
-  if (!servers.empty()) {
+  if (log_.ReachesServers(attempt)) {
     on_applied = [this, closure](const absl::Status& applied) {
       queue_.End(*closure, Annotate(applied, "the function committed, but may not be applied"));
     };
   }
-  const Lender::Draws draws(done.draws().data(), done.draws_size());
-  SW_RETURN_IF_ERROR(
-      log_.Commit({done.attempt(), servers, closure->worker, draws}, std::move(on_applied)));
+  SW_RETURN_IF_ERROR(log_.Commit(attempt, std::move(on_applied)));
   closure->phase = Phase::kCommitted;
   closure->workers_lost = closure->streams_lost = 0;
   return absl::OkStatus();
 }
 
 void Scheduler::OnServerLost(ClosurePtr closure, const wire::Done& done) {
-  const Peer* server = membership_.Find(rpc::Role::kParameterServer, done.lost_server());
+  if (log_.placement_changed_since(done.attempt())) return Retry(std::move(closure));
+  Peer* server = membership_.Find(rpc::Role::kParameterServer, done.lost_server());
   if (server != nullptr && server->gone()) return queue_.End(*closure, server->Unavailable());
+  if (server != nullptr && options_.replicas > 1) {
+    // The worker may have seen a death first, and must not use up its tries on that.
+    ++unanswered_probes_;
+    log_.Ping(*server, [this](const auto& /*reply*/) { --unanswered_probes_; });
+  }
   if (++closure->servers_lost >= options_.max_tries) {
     return queue_.End(*closure, remote::FromWire(done.error()));
   }

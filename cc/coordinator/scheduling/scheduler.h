@@ -44,6 +44,8 @@ class Scheduler {
 
   // Everything submitted has ended, and none of it is still running.
   bool idle() const { return queue_.all_ended() && cancelled_in_flight_ == 0; }
+  // A worker has failed to reach a server, which has yet to answer the coordinator or be taken out.
+  bool probing() const { return unanswered_probes_ > 0; }
   int64_t retries() const { return retries_; }
   int64_t taken_back() const { return taken_back_; }
 
@@ -80,7 +82,7 @@ class Scheduler {
   void ActOn(Peer& worker, remote::FromServer& report);
   void OnDone(Peer& worker, const wire::Done& done, remote::Packed result);
   absl::Status Commit(const ClosurePtr& closure, const wire::Done& done,
-                      absl::Span<Peer* const> servers);
+                      const CommitLog::Attempt& attempt);
   void OnServerLost(ClosurePtr closure, const wire::Done& done);
   void Blame(Peer& worker, ClosurePtr closure, bool alone);
   void Retry(ClosurePtr closure);
@@ -104,6 +106,7 @@ class Scheduler {
   bool holding_reports_ = false;
   int64_t cancelled_in_flight_ = 0;
   std::optional<absl::Duration> starved_since_;
+  int64_t unanswered_probes_ = 0;
   int64_t retries_ = 0;
   int64_t taken_back_ = 0;
 };

@@ -151,6 +151,7 @@ Value Checkpoint::Describe() const {
                       {"files", TextsToValue(files)},
                       {"metadata", MetadataToValue(metadata)},
                       {"warnings", TextsToValue(warnings)},
+                      {"job", job},
                       {"tables", DescribeTables(*this)},
                       {"tensors", tensors}});
 }

@@ -58,6 +58,7 @@ struct Checkpoint {
   std::map<std::string, absl::Status> skipped;  // Why each of these is not among `arrays`.
   Metadata metadata;
   std::string outline;  // Of a saved state, as it is stored. Empty if it has none.
+  Value job;            // None, unless it is a job's: see sw_checkpoint_describe.
   WeightsName weights_name;
   Warnings warnings;
 };

@@ -17,6 +17,7 @@
 #include "cc/fs/bucket_output.h"
 #include "cc/fs/path.h"
 #include "cc/reshard/readers/dcp_reader.h"
+#include "cc/reshard/readers/job_reader.h"
 #include "cc/reshard/readers/parts.h"
 #include "cc/reshard/readers/rank_reader.h"
 #include "cc/reshard/readers/sharded_reader.h"
@@ -214,8 +215,13 @@ absl::StatusOr<Checkpoint> ReadFolder(const std::string& path, const OpenOptions
                                       const std::string& index) {
   SW_ASSIGN_OR_RETURN(const Names names, ListFolder(path));
   if (Contains(names, kManifestName)) {
+    if (!options.ranks && Contains(names, kJobCheckpointName)) return ReadCheckpointOfJob(path);
     if (!options.ranks) return ReadShardedFolder(path);
     return InvalidArgument(path, " has a manifest that gives its layout; leave out --from-mesh");
+  }
+  if (Contains(names, kRecordsFolder) && !options.ranks && index.empty()) {
+    const absl::StatusOr<std::vector<uint64_t>> records = ListRecords(path);
+    if (records.ok() && !records->empty()) return ReadJobFolder(path);
   }
   SW_ASSIGN_OR_RETURN(const bool unfinished, IsUnfinished(path, names));
   if (unfinished) {

@@ -1,5 +1,6 @@
 #include "cc/reshard/readers/sharded_reader.h"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -91,7 +92,7 @@ absl::StatusOr<Metadata> ScanFile(const Manifest::ShardFile& expected, int64_t n
   return std::move(header.metadata);
 }
 
-absl::Status ReadInto(const std::string& path, Checkpoint& folder) {
+absl::Status ReadInto(const std::string& path, File::Handle at_most, Checkpoint& folder) {
   folder.path = path;
   folder.format = Format::kShardwise;
   folder.is_folder = folder.has_checksums = true;
@@ -114,7 +115,7 @@ absl::Status ReadInto(const std::string& path, Checkpoint& folder) {
   for (int64_t number = 0; number < count; ++number) {
     const Manifest::ShardFile& expected = manifest.files[number];
     SW_ASSIGN_OR_RETURN(shards->files.emplace_back(),
-                        File::Open(JoinPath(path, expected.name), File::HandleFor(count)));
+                        File::Open(JoinPath(path, expected.name), std::max(at_most, File::HandleFor(count))));
     SW_ASSIGN_OR_RETURN(Metadata metadata,
                         ScanFile(expected, number, folder.arrays, first_shards, *shards));
     if (number == 0) folder.metadata = std::move(metadata);
@@ -127,12 +128,12 @@ absl::Status ReadInto(const std::string& path, Checkpoint& folder) {
 }  // namespace
 
 // A save may commit between the reading of the manifest and that of the files which it names.
-absl::StatusOr<Checkpoint> ReadShardedFolder(const std::string& path) {
+absl::StatusOr<Checkpoint> ReadShardedFolder(const std::string& path, File::Handle at_most) {
   constexpr int kTries = 5;
   std::string earlier;
   for (int tries = 0; tries < kTries; ++tries) {
     Checkpoint folder;
-    absl::Status read = ReadInto(path, folder);
+    absl::Status read = ReadInto(path, at_most, folder);
     if (read.ok()) return folder;
     const bool may_be_replaced = absl::IsNotFound(read) || absl::IsDataLoss(read);
     if (!may_be_replaced || std::exchange(earlier, folder.identity) == folder.identity) return read;

@@ -6,12 +6,14 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "cc/fs/file.h"
 #include "cc/reshard/readers/checkpoint.h"
 
 namespace shardwise {
 
-// Checks the manifest, and each file's size and header against it.
-absl::StatusOr<Checkpoint> ReadShardedFolder(const std::string& path);
+// Checks the manifest, and each file's size and header against it. By default the files stay open
+// if they are few.
+absl::StatusOr<Checkpoint> ReadShardedFolder(const std::string& path, File::Handle at_most = File::Handle::kKeep);
 
 }  // namespace shardwise
 

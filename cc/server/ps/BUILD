@@ -12,6 +12,7 @@ cc_library(
         "//cc/base",
         "//cc/base:arena_message",
         "//cc/checkpoint",
+        "//cc/device:changed_rows",
         "//cc/device:host",
         "//cc/device:planned_write",
         "//cc/device:undo_log",

@@ -47,8 +47,10 @@ class AttemptStore {
 
   // The attempt is open afterwards, even if this fails or throws; the write is then not staged.
   absl::Status Stage(const Write& write);
-  // The same for a table. The write counts as staged once the job has succeeded.
-  absl::StatusOr<JobPtr> StageOnTable(const Write& write);
+  // The same for a table. The write counts as staged once the job has succeeded. With
+  // `unreserved`, as in StagedTableWrites::Write, there is no job.
+  absl::StatusOr<JobPtr> StageOnTable(const Write& write,
+                                      std::shared_ptr<const void> unreserved = nullptr);
   // Null if the attempt has staged nothing on the shard.
   std::shared_ptr<StagedWrites> Find(uint64_t attempt, const Shard& shard) const;
   std::shared_ptr<StagedTableWrites> FindOnTable(uint64_t attempt, const Shard& shard) const;
@@ -65,6 +67,7 @@ class AttemptStore {
   bool is_open(uint64_t attempt) const { return open_.count(attempt) > 0; }
   bool is_past(uint64_t attempt) const { return attempt < watermark_; }
   int64_t count() const { return static_cast<int64_t>(open_.size()); }
+  uint64_t last_open() const { return open_.empty() ? 0 : open_.rbegin()->first; }
   int64_t bytes() const { return bytes_; }
 
  private:

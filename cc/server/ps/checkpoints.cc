@@ -5,6 +5,7 @@
 
 #include "cc/base/status.h"
 #include "cc/remote/transfer.h"
+#include "cc/server/ps/copy_pieces.h"
 
 namespace shardwise::server {
 namespace {
@@ -27,33 +28,49 @@ MemorySource ShareOf(Memory& memory) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<JobPtr>> Checkpoints::Snapshot(uint64_t checkpoint,
-                                                          absl::Span<const uint64_t> shards) {
+absl::StatusOr<std::vector<JobPtr>> Checkpoints::Snapshot(const wire::Request& request) {
   const MemorySource memory = ShareOf(context_.memory);
   Snapshots snapshots;
   std::vector<JobPtr> jobs;
-  for (const uint64_t id : shards) {
+  for (const uint64_t id : request.shards()) {
     SW_ASSIGN_OR_RETURN(const ShardPtr shard, shards_.Find(id));
     const auto snapshot = snapshots[id] = std::make_shared<ShardSnapshot>(shard, memory);
-    jobs.push_back(NewJob(shard, 0, [snapshot]() -> Result {
-      SW_RETURN_IF_ERROR(snapshot->Take());
-      return remote::Packed();
-    }));
+    jobs.push_back(
+        NewJob(shard, 0, [snapshot, mark = request.mark(), since = request.since()]() -> Result {
+          SW_RETURN_IF_ERROR(snapshot->Take());
+          if (mark != 0) snapshot->TakeChanges(mark, since);
+          return remote::Packed();
+        }));
   }
-  parts_[checkpoint].snapshots = std::move(snapshots);
+  parts_[request.checkpoint()].snapshots = std::move(snapshots);
   return jobs;
+}
+
+absl::StatusOr<std::shared_ptr<ShardSnapshot>> Checkpoints::Find(uint64_t checkpoint,
+                                                                 uint64_t shard) const {
+  const auto part = parts_.find(checkpoint);
+  if (part == parts_.end() || part->second.snapshots.count(shard) == 0) return UnknownCheckpoint();
+  return part->second.snapshots.at(shard);
+}
+
+absl::StatusOr<JobPtr> Checkpoints::ReadCopy(uint64_t checkpoint,
+                                             const remote::Packed& body) const {
+  wire::CopyRead read;
+  SW_RETURN_IF_ERROR(remote::UnpackMessage(body, read));
+  SW_ASSIGN_OR_RETURN(const auto snapshot, Find(checkpoint, read.shard()));
+  return NewJob(snapshot->shard(), remote::kMaxSnapshotRead, [snapshot, read]() -> Result {
+    SW_ASSIGN_OR_RETURN(const Value piece, ReadPiece(*snapshot, read.piece(), read.digest()));
+    return remote::Pack(piece, remote::Tensors::kShare);
+  });
 }
 
 absl::StatusOr<JobPtr> Checkpoints::ReadSnapshot(uint64_t checkpoint,
                                                  const remote::Packed& body) const {
   wire::SnapshotRead read;
   SW_RETURN_IF_ERROR(remote::UnpackMessage(body, read));
-  const auto part = parts_.find(checkpoint);
-  if (part == parts_.end() || part->second.snapshots.count(read.shard()) == 0)
-    return UnknownCheckpoint();
+  SW_ASSIGN_OR_RETURN(const auto snapshot, Find(checkpoint, read.shard()));
   if (read.size() < 0 || read.size() > remote::kMaxSnapshotRead)
     return InvalidArgument("a read of a snapshot is too large");
-  const std::shared_ptr<ShardSnapshot> snapshot = part->second.snapshots.at(read.shard());
   return NewJob(
       snapshot->shard(), read.size(), [snapshot, read, &memory = context_.memory]() -> Result {
         SW_ASSIGN_OR_RETURN(Memory::Reservation room,
@@ -61,6 +78,13 @@ absl::StatusOr<JobPtr> Checkpoints::ReadSnapshot(uint64_t checkpoint,
         if (read.slot() == remote::kTableStateSlot) {
           SW_ASSIGN_OR_RETURN(const TableState state, snapshot->TableStateThen());
           SW_ASSIGN_OR_RETURN(const Tensor words, state.ToTensor());
+          return PackReply(words, std::move(room));
+        }
+        if (read.slot() == remote::kChangesSlot) {
+          const remote::ShardChanges changes = snapshot->changes();
+          SW_ASSIGN_OR_RETURN(const Tensor words,
+                              Tensor::FromBytes(DType::kUint8, {sizeof changes},
+                                                {reinterpret_cast<const char*>(&changes), sizeof changes}));
           return PackReply(words, std::move(room));
         }
         SW_ASSIGN_OR_RETURN(const Tensor bytes, Tensor::Allocate(DType::kUint8, {read.size()}));

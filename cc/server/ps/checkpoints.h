@@ -1,4 +1,4 @@
-// The saves and restores that a parameter server is taking part in, by the coordinator's number.
+// The saves, restores and refills that a parameter server is taking part in, by the coordinator's number.
 
 #ifndef SHARDWISE_CC_SERVER_PS_CHECKPOINTS_H_
 #define SHARDWISE_CC_SERVER_PS_CHECKPOINTS_H_
@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "absl/types/span.h"
 #include "cc/server/ps/jobs.h"
 #include "cc/server/ps/transfer.h"
 
@@ -34,9 +33,9 @@ class Checkpoints {
   bool empty() const { return parts_.empty(); }
 
   // Gives the jobs that fix each shard's moment. Submit them all before any later entry's.
-  absl::StatusOr<std::vector<JobPtr>> Snapshot(uint64_t checkpoint,
-                                               absl::Span<const uint64_t> shards);
+  absl::StatusOr<std::vector<JobPtr>> Snapshot(const wire::Request& request);
   absl::StatusOr<JobPtr> ReadSnapshot(uint64_t checkpoint, const remote::Packed& body) const;
+  absl::StatusOr<JobPtr> ReadCopy(uint64_t checkpoint, const remote::Packed& body) const;
   absl::Status StartTransfer(uint64_t checkpoint, const remote::Packed& body,
                              std::shared_ptr<const void> server);
   absl::StatusOr<remote::Packed> PollTransfer(uint64_t checkpoint) const;
@@ -45,6 +44,8 @@ class Checkpoints {
   Parts ReleaseAll() noexcept { return std::exchange(parts_, {}); }
 
  private:
+  absl::StatusOr<std::shared_ptr<ShardSnapshot>> Find(uint64_t checkpoint, uint64_t shard) const;
+
   const ShardStore& shards_;
   TransferContext& context_;
   Parts parts_;

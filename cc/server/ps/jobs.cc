@@ -146,6 +146,7 @@ class CommitJob final : public ShardJob {
       : ShardJob(std::move(shard)), staged_(std::move(staged)) {}
 
   int64_t cost() const override { return staged_->cost_to_apply(); }
+  bool commits() const override { return true; }
 
  private:
   Result Work(Shard& shard) override {

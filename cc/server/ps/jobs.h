@@ -25,7 +25,7 @@ namespace shardwise::server {
 struct Requester {
   // The stream to reply on. Null for a request in the RequestLog, which outlives its stream.
   std::shared_ptr<Client> client;
-  uint64_t incarnation = 0;  // The server's, when the request came.
+  uint64_t session = 0;  // The server's session_number(), when the request came.
   uint64_t request = 0;
   uint64_t creates = 0;  // The id of the shard that it creates, if it does.
 };
@@ -44,6 +44,7 @@ class ShardJob : public Executor::Job {
   const Requester& requester() const { return requester_; }
   // Such a job neither shows nor changes any value, so it need not wait for earlier attempts.
   virtual bool only_stages() const { return false; }
+  virtual bool commits() const { return false; }
   // Call it before the job is submitted.
   void ReportTo(Listener& listener, Requester requester) noexcept;
 

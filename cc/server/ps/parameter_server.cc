@@ -9,16 +9,21 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 #include <utility>
 #include <variant>
 #include <vector>
 
+#include "cc/base/arena_message.h"
 #include "cc/base/status.h"
 #include "cc/remote/shard.h"
+#include "cc/remote/transfer.h"
 #include "cc/server/ps/attempt_store.h"
 #include "cc/server/ps/checkpoints.h"
 #include "cc/server/ps/executor.h"
+#include "cc/server/ps/fills.h"
 #include "cc/server/ps/jobs.h"
+#include "cc/server/ps/kept_notes.h"
 #include "cc/server/ps/request_log.h"
 #include "cc/server/ps/shard_store.h"
 #include "cc/server/ps/table_jobs.h"
@@ -26,6 +31,9 @@
 
 namespace shardwise::server {
 namespace {
+
+// How long a server that is handing its shards over waits for a broken stream to be mended.
+constexpr absl::Duration kPatienceWhileDraining = absl::Seconds(2);
 
 class ParameterServer final : public Service, private ShardJob::Listener {
  public:
@@ -60,6 +68,7 @@ class ParameterServer final : public Service, private ShardJob::Listener {
   void Handle(const std::shared_ptr<Client>& client, remote::ToServer& message) override
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const bool from_coordinator = client == coordinator();
+    if (from_coordinator && message->drain() && draining()) closing_ = true;
     for (wire::Request& request : *message->mutable_requests()) {
       if (client->closed()) return;
       const remote::Packed body = message.Take(request.mutable_body());
@@ -92,9 +101,12 @@ class ParameterServer final : public Service, private ShardJob::Listener {
       mutex_.AssumeHeld();
       return Run(worker.get(), request, body);
     });
-    if (!work.ok()) return Reply(worker, request.id(), work.status());
+    if (!work.ok()) {
+      const ShardPtr shard = shards_.FindOrNull(request.variable());
+      return Reply(worker, request.id(), work.status(), EndsFill(shard.get(), work.status()));
+    }
     if (*work == nullptr) return Reply(worker, request.id(), remote::Packed());
-    (*work)->ReportTo(*this, {worker, incarnation(), request.id()});
+    (*work)->ReportTo(*this, {worker, session_number(), request.id()});
     if ((*work)->only_stages()) return Submit(executor_, *std::move(work));
     workers_.SubmitInOrder(worker.get(), request.attempt(), *std::move(work));
   }
@@ -106,31 +118,51 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     if (request.attempt() != 0 && attempts_.is_past(request.attempt())) {
       return absl::UnavailableError("this attempt was given up");
     }
-    if (draining() && !attempts_.is_open(request.attempt())) {
+    if (closing_ && !attempts_.is_open(request.attempt())) {
       return absl::UnavailableError("it is shutting down");
     }
+    const ShardPtr shard = shards_.FindOrNull(request.variable());
+    if (shard == nullptr) {  // Unless shards can move, it is lost, and a retry would not help.
+      const bool may_have_moved = request.placement() != 0 || draining();
+      return may_have_moved ? shards_.Find(request.variable()).status() : absl::OkStatus();
+    }
+    if (request.placement() < shard->min_placement) {
+      return absl::UnavailableError("its copy of this variable is not ready");
+    }
     return absl::OkStatus();
+  }
+
+  // A copy that is being filled gives way, so that a function has no error on its account.
+  bool EndsFill(const Shard* shard, const absl::Status& error) noexcept
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (shard == nullptr || !absl::IsResourceExhausted(error) || !fills_.Has(*shard)) return false;
+    fills_.Fail(*shard, error);
+    return true;
   }
 
   // The coordinator's requests.
 
   void ServeCoordinator(const wire::Request& request, const remote::Packed& body)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    // Removing a shard is harmless to repeat, and its record of damage may fail to be allocated.
+    // These are harmless to repeat, and must not be refused for want of memory.
+    if (request.kind() == wire::Request::SETTLE) notes_.Update(request);
+    if (request.kind() == wire::Request::ADOPT) Adopt(request);
     if (request.kind() == wire::Request::DELETE) Delete(request);
     if (request.kind() == wire::Request::RELEASE) Free(checkpoints_.Release(request.checkpoint()));
     requests_.Begin(request.id());
     for (const uint64_t entry : request.entries()) last_entry_ = std::max(last_entry_, entry);
-    if (request.kind() == wire::Request::POLL_TRANSFER) return EndWork(request.id(), Poll(request));
+    last_entry_ = std::max(last_entry_, request.last_note());
+    if (IsQuestion(request)) return EndWork(request.id(), Answer(request));
     Work work = CatchAll([&] {
       mutex_.AssumeHeld();
       return Perform(request, body);
     });
     if (!work.ok()) return EndWork(request.id(), work.status());
     if (*work == nullptr) return EndWork(request.id(), remote::Packed());
-    const bool creates = request.kind() == wire::Request::CREATE;
+    const bool creates =
+        request.kind() == wire::Request::CREATE || request.kind() == wire::Request::CREATE_COPY;
     (*work)->ReportTo(*this,
-                      {nullptr, incarnation(), request.id(), creates ? request.variable() : 0});
+                      {nullptr, session_number(), request.id(), creates ? request.variable() : 0});
     Submit(executor_, *std::move(work));
   }
 
@@ -140,13 +172,28 @@ class ParameterServer final : public Service, private ShardJob::Listener {
       case wire::Request::RUN:
         return Run(nullptr, request, body);
       case wire::Request::CREATE:
-        return Create(request.variable(), body);
+      case wire::Request::CREATE_COPY:
+        return Create(request, body);
+      case wire::Request::READ_COPY:
+        return checkpoints_.ReadCopy(request.checkpoint(), body);
+      case wire::Request::WRITE_COPY: {
+        SW_ASSIGN_OR_RETURN(const ShardPtr shard, shards_.Find(request.variable()));
+        return fills_.Write(shard, body);
+      }
+      case wire::Request::CATCH_UP: {
+        SW_ASSIGN_OR_RETURN(const ShardPtr shard, shards_.Find(request.variable()));
+        return fills_.CatchUp(shard, [&](JobPtr job) {
+          mutex_.AssumeHeld();
+          SubmitFor(request, std::move(job));
+        });
+      }
+      case wire::Request::ADOPT:
       case wire::Request::DELETE:
       case wire::Request::RELEASE:
         return nullptr;
       case wire::Request::SNAPSHOT: {
         SW_ASSIGN_OR_RETURN(auto jobs,
-                            checkpoints_.Snapshot(request.checkpoint(), request.shards()));
+                            checkpoints_.Snapshot(request));
         for (JobPtr& job : jobs) SubmitFor(request, std::move(job));
         return nullptr;
       }
@@ -157,8 +204,9 @@ class ParameterServer final : public Service, private ShardJob::Listener {
             checkpoints_.StartTransfer(request.checkpoint(), body, shared_from_this()));
         return nullptr;
       case wire::Request::SETTLE:
-        if (!SettleAttempts(request)) return absl::DataLossError("it has lost a committed update");
-        return nullptr;
+        if (SettleAttempts(request)) return nullptr;
+        shards_.MarkAllDiverged();
+        return absl::DataLossError("it has lost a committed update");
       case wire::Request::REWIND:
         generation_ = request.generation();
         workers_.Clear();
@@ -175,8 +223,7 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     const std::optional<absl::Status> outcome = requests_.Outcome(request.id());
     if (!outcome) return;  // The reply follows its last job.
     if (!outcome->ok()) return Reply(coordinator(), request.id(), *outcome);
-    if (request.kind() == wire::Request::POLL_TRANSFER)
-      return Reply(coordinator(), request.id(), Poll(request));
+    if (IsQuestion(request)) return Reply(coordinator(), request.id(), Answer(request));
     Work work = CatchAll([&] {
       mutex_.AssumeHeld();
       return ReadAgain(request, body);
@@ -187,7 +234,7 @@ class ParameterServer final : public Service, private ShardJob::Listener {
                          "carried out a request, but cannot say so: ", work.status().message()));
     }
     if (*work == nullptr) return Reply(coordinator(), request.id(), remote::Packed());
-    (*work)->ReportTo(*this, {coordinator(), incarnation(), request.id()});
+    (*work)->ReportTo(*this, {coordinator(), session_number(), request.id()});
     Submit(executor_, *std::move(work));
   }
 
@@ -195,30 +242,64 @@ class ParameterServer final : public Service, private ShardJob::Listener {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (request.kind() == wire::Request::READ_SNAPSHOT)
       return checkpoints_.ReadSnapshot(request.checkpoint(), body);
-    if (request.kind() != wire::Request::RUN || attempts_.is_open(request.attempt()))
-      return nullptr;
+    if (request.kind() == wire::Request::READ_COPY)
+      return checkpoints_.ReadCopy(request.checkpoint(), body);
+    if (request.kind() != wire::Request::RUN) return nullptr;
     SW_ASSIGN_OR_RETURN(const Operation operation, UnpackOperation(body));
     if (operation.writes() && !operation.read_back) return nullptr;
     SW_ASSIGN_OR_RETURN(const ShardPtr shard, shards_.Find(request.variable()));
-    return Read(shard, operation.writes() ? Operation() : operation, /*attempt=*/0);
+    return Read(shard, operation.writes() ? Operation() : operation, request.attempt());
   }
 
-  Work Create(uint64_t id, const remote::Packed& body) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+  Work Create(const wire::Request& request, const remote::Packed& body)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const uint64_t id = request.variable();
     if (!body.whole()) return memory_.NoRoom("an initializer");
     SW_ASSIGN_OR_RETURN(remote::AnyRecipe any, remote::UnpackRecipe(body));
-    if (const auto* table = std::get_if<TableOptions>(&any)) {
-      SW_RETURN_IF_ERROR(shards_.AddTable(id, *table));
-      return nullptr;
-    }
-    auto& recipe = std::get<remote::ShardRecipe>(any);
-    SW_ASSIGN_OR_RETURN(const ShardPtr shard,
-                        shards_.Add(id, {recipe.whole.dtype, recipe.extents}, recipe.optimizer));
-    Work job = CatchAll([&]() -> Work { return NewCreateJob(shard, std::move(recipe)); });
+    auto* const recipe = std::get_if<remote::ShardRecipe>(&any);
+    SW_ASSIGN_OR_RETURN(
+        const ShardPtr shard,
+        recipe != nullptr
+            ? shards_.Add(id, {recipe->whole.dtype, recipe->extents}, recipe->optimizer)
+            : shards_.AddTable(id, std::get<TableOptions>(any)));
+    Work job = CatchAll([&]() -> Work {
+      mutex_.AssumeHeld();
+      if (request.kind() == wire::Request::CREATE_COPY) {
+        shard->min_placement = request.placement() + 1;
+        SW_RETURN_IF_ERROR(fills_.Begin(shard, recipe != nullptr ? 0 : request.bytes()));
+      }
+      return recipe != nullptr ? NewCreateJob(shard, std::move(*recipe)) : nullptr;
+    });
     if (!job.ok()) shards_.Remove(id);
     return job;
   }
 
+  // The commits cannot fail, and whatever follows on a shard waits for them, so the reply does not.
+  void Adopt(const wire::Request& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const std::set<uint64_t> kept(request.shards().begin(), request.shards().end());
+    const std::vector<Shard*> shards = shards_.all();
+    for (const uint64_t attempt : request.commit()) {
+      attempts_.Commit(attempt, [&](JobPtr job) {
+        mutex_.AssumeHeld();
+        job->ReportTo(*this, {});
+        if (kept.count(job->shard()->id) > 0) Submit(executor_, std::move(job));
+      });
+    }
+    attempts_.Reset();
+    fills_.Clear();
+    for (Shard* shard : shards) {
+      shard->min_placement = 0;
+      kept.count(shard->id) == 0 ? shards_.Remove(shard->id) : ReportSize(*shard);
+    }
+    notes_.Clear();
+    notes_.Update(request);
+    generation_ = request.generation();
+    last_entry_ = 0;
+    adopted_ = true;
+  }
+
   void Delete(const wire::Request& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    fills_.Remove(request.variable());
     if (absl::Status damage = remote::FromWire(request.damage()); !damage.ok()) {
       shards_.Damage(request.variable(), std::move(damage));
     } else {
@@ -226,11 +307,27 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     }
   }
 
-  absl::StatusOr<remote::Packed> Poll(const wire::Request& request) const noexcept
+  // Such a request needs no job, and changes nothing.
+  static bool IsQuestion(const wire::Request& request) {
+    return request.kind() == wire::Request::POLL_TRANSFER ||
+           request.kind() == wire::Request::HOLDINGS;
+  }
+
+  absl::StatusOr<remote::Packed> Answer(const wire::Request& question) const noexcept
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     return CatchAll([&] {
       mutex_.AssumeHeld();
-      return checkpoints_.PollTransfer(request.checkpoint());
+      if (question.kind() == wire::Request::POLL_TRANSFER) {
+        return checkpoints_.PollTransfer(question.checkpoint());
+      }
+      const ArenaMessage<wire::Holdings> holdings;
+      for (const Shard* shard : shards_.all()) {
+        if (!shard->diverged && !fills_.Has(*shard)) holdings->add_shards(shard->id);
+      }
+      notes_.Describe(*holdings);
+      holdings->set_last_entry(last_entry_);
+      holdings->set_last_attempt(attempts_.last_open());
+      return remote::PackMessage(*holdings);
     });
   }
 
@@ -245,7 +342,7 @@ class ParameterServer final : public Service, private ShardJob::Listener {
   void SubmitFor(const wire::Request& request, JobPtr job) noexcept
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     requests_.AddWork(request.id());
-    job->ReportTo(*this, {nullptr, incarnation(), request.id()});
+    job->ReportTo(*this, {nullptr, session_number(), request.id()});
     Submit(executor_, std::move(job));
   }
 
@@ -253,7 +350,8 @@ class ParameterServer final : public Service, private ShardJob::Listener {
   bool SettleAttempts(const wire::Request& request) noexcept ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const auto submit = [&](JobPtr job) {
       mutex_.AssumeHeld();
-      SubmitFor(request, std::move(job));
+      fills_.Defer(job);
+      if (job != nullptr) SubmitFor(request, std::move(job));
     };
     int found = 0;
     for (const uint64_t attempt : request.commit())
@@ -288,7 +386,7 @@ class ParameterServer final : public Service, private ShardJob::Listener {
                                       inline_bytes,
                                       body.size() - inline_bytes,
                                       worker != nullptr ? session().max_staged_bytes() : 0};
-      if (is_table) return attempts_.StageOnTable(write);
+      if (is_table) return attempts_.StageOnTable(write, fills_.TokenForUnreserved(*shard));
       SW_RETURN_IF_ERROR(attempts_.Stage(write));
       return nullptr;
     });
@@ -299,6 +397,7 @@ class ParameterServer final : public Service, private ShardJob::Listener {
 
   Work Read(const ShardPtr& shard, const Operation& read, uint64_t attempt)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (fills_.Has(*shard)) return nullptr;  // A write's `read_back`, which another copy answers.
     if (shard->table == nullptr) {
       return NewReadJob(memory_, shard, read, attempts_.Find(attempt, *shard));
     }
@@ -323,9 +422,11 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     Shard& shard = *job.shard();
     const MutexLock lock(mutex_);
     if (shard.table != nullptr && shards_.Update(shard, shard.table->state())) ReportSize(shard);
+    const bool refused = EndsFill(&shard, result.status());
+    shard.diverged |= job.commits() && !result.ok();
     if (requester.client != nullptr)
-      return Reply(requester.client, requester.request, std::move(result));
-    if (requester.incarnation != incarnation()) return;
+      return Reply(requester.client, requester.request, std::move(result), refused);
+    if (requester.session != session_number()) return;
     if (requester.creates != 0 && !result.ok()) shards_.Remove(requester.creates, shard);
     EndWork(requester.request, std::move(result));
   }
@@ -347,7 +448,8 @@ class ParameterServer final : public Service, private ShardJob::Listener {
   }
 
   void ReportSize(const Shard& shard) noexcept ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    if (coordinator() == nullptr || coordinator()->closed()) return;
+    if (shard.table == nullptr || coordinator() == nullptr || coordinator()->closed()) return;
+    if (fills_.Has(shard)) return;
     try {
       wire::TableSize& size = *OutboxOf(coordinator())->add_tables();
       size.set_shard(shard.id);
@@ -397,28 +499,60 @@ class ParameterServer final : public Service, private ShardJob::Listener {
   // The session.
 
   void OnCoordinator(wire::Welcome& /*welcome*/) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    if (generation_ == 0) generation_ = session().generation();  // Later, only a rewind changes it.
-    for (const Shard* table : shards_.tables()) ReportSize(*table);
+    // Later, only a rewind changes it. In a job, workers are refused until ADOPT.
+    if (generation_ == 0 && session().job() == 0) generation_ = session().generation();
+    for (const Shard* shard : shards_.all()) ReportSize(*shard);
+    if (draining()) OnDrain();
   }
 
-  void OnGone(const Client& client, bool /*was_coordinator*/) noexcept override
+  // It serves on until the coordinator has moved its shards, or has found that it cannot.
+  void OnDrain() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    closing_ |= coordinator() == nullptr || !session().hands_over();
+    if (closing_) return;
+    coordinator()->outbox()->set_draining(true);
+    coordinator()->Flush();
+  }
+
+  void OnGone(const Client& client, bool was_coordinator) noexcept override
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     workers_.Remove(&client);
+    if (!was_coordinator || !draining() || closing_) return;
+    try {
+      clock_->After(kPatienceWhileDraining, [this, weak = weak_from_this()] {
+        const std::shared_ptr<Service> self = weak.lock();
+        if (self == nullptr) return;
+        const Section section(*this);
+        closing_ |= coordinator() == nullptr;
+      });
+    } catch (...) {
+      closing_ = true;
+    }
+  }
+
+  bool HoldsJob() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return adopted_; }
+
+  void ForgetCoordinator() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    workers_.Clear();
+    Free(checkpoints_.ReleaseAll());
+    requests_.Clear();
+    generation_ = 0;
   }
 
   void ForgetSession() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    workers_.Clear();
+    ForgetCoordinator();
     attempts_.Reset();
-    Free(checkpoints_.ReleaseAll());
+    fills_.Clear();
     shards_.Clear();
-    requests_.Clear();
-    generation_ = last_entry_ = 0;
+    notes_.Clear();
+    last_entry_ = 0;
+    adopted_ = false;
+    closing_ |= draining();
   }
 
   void Settle() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const bool busy = attempts_.count() > 0 || requests_.any_running() || !unsent_.empty() ||
                       !checkpoints_.empty();
-    if (draining() && (!busy || coordinator() == nullptr)) FinishDraining();
+    if (closing_ && (!busy || coordinator() == nullptr)) FinishDraining();
   }
 
   Counters Describe() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
@@ -442,6 +576,10 @@ class ParameterServer final : public Service, private ShardJob::Listener {
                                                    mutex_.AssumeHeld();
                                                    workers_.OnDecided(attempt);
                                                  }};
+  Fills fills_ ABSL_GUARDED_BY(mutex_){memory_};
+  KeptNotes notes_ ABSL_GUARDED_BY(mutex_);
+  bool adopted_ ABSL_GUARDED_BY(mutex_) = false;  // By a job.
+  bool closing_ ABSL_GUARDED_BY(mutex_) = false;  // It is draining, and takes no new attempt.
   RequestLog requests_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::shared_ptr<Client>> unsent_ ABSL_GUARDED_BY(mutex_);  // Those with replies.
   uint64_t generation_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <string>
 
 #include "cc/base/status.h"
+#include "cc/server/ps/written_rows.h"
 
 namespace shardwise::server {
 namespace {
@@ -17,6 +19,8 @@ int64_t UnitOf(const Tensor& array) {
                           : array.num_bytes() / array.shape()[0];
   return row > kLargest ? kLargest / 4 : (kSmallest + row - 1) / row * row;
 }
+
+absl::Status Outside() { return InvalidArgument("a read lies outside the snapshot of a shard"); }
 
 }  // namespace
 
@@ -51,39 +55,65 @@ void ShardSnapshot::Keep(const PlannedWrite& write, int32_t slot) noexcept {
 void ShardSnapshot::KeepRows(int32_t slot, const PreparedOperation& write) noexcept {
   UndoLog& log = arrays_[slot];
   const Tensor& array = shard_->array_at(slot);
-  const Addressing addressing = write.info->addressing;
-  if (addressing == Addressing::kWhole || array.rank() == 0 || log.size() == 0) {
-    return log.Keep(array.data(), 0, log.size());
-  }
-  const int row_axes = addressing == Addressing::kSlice ? 1 : write.row_axes;
-  const int64_t row_bytes = log.size() / NumElements(ShapeView(array.shape()).first(row_axes));
-  const auto keep = [&](int64_t row, int64_t count) {
-    log.Keep(array.data(), row * row_bytes, (row + count) * row_bytes);
-  };
-  if (addressing != Addressing::kSlice) {
-    for (const int64_t row : write.rows()) keep(row, 1);
-  } else if (const AxisSlice& rows = write.axes[0]; rows.step == 1) {
-    keep(rows.start, rows.count);
-  } else {
-    for (int64_t i = 0; i < rows.count; ++i) keep(rows.start + i * rows.step, 1);
-  }
+  ForEachWrittenRange(array, write,
+                      [&](int64_t begin, int64_t end) { log.Keep(array.data(), begin, end); });
 }
 
 absl::Status ShardSnapshot::Read(int32_t slot, int64_t offset, int64_t size, bool release,
                                  char* out) {
+  if (offset < 0 || size < 0) return Outside();
+  if (slot < 0 || slot >= remote::kOnlyChanged) return ReadChanges(slot, offset, size, out);
   if (table_ != nullptr) {
     SW_RETURN_IF_ERROR(table_->Read(*shard_->table, slot, offset, size, out));
-    if (release) table_->Release(slot, offset);
-    return absl::OkStatus();
+  } else {
+    SW_RETURN_IF_ERROR(CheckArray(slot));
+    if (size > arrays_[slot].size() - offset) return Outside();
+    if (size > 0) std::memcpy(out, shard_->array_at(slot).data() + offset, size);
+    SW_RETURN_IF_ERROR(arrays_[slot].Undo(offset, size, out));
   }
+  if (release) Release(slot, offset);
+  return absl::OkStatus();
+}
+
+void ShardSnapshot::Release(int32_t slot, int64_t offset) noexcept {
+  table_ != nullptr ? table_->Release(slot, offset) : arrays_[slot].Release(offset);
+}
+
+absl::Status ShardSnapshot::CheckArray(int32_t slot) const {
   for (const UndoLog& log : arrays_) SW_RETURN_IF_ERROR(log.status());
-  if (slot < 0 || slot >= static_cast<int64_t>(arrays_.size()) || offset < 0 || size < 0 ||
-      size > arrays_[slot].size() - offset) {
-    return InvalidArgument("a read lies outside the snapshot of a shard");
+  return slot < static_cast<int64_t>(arrays_.size()) ? absl::OkStatus() : Outside();
+}
+
+absl::Status ShardSnapshot::ReadChanges(int32_t slot, int64_t offset, int64_t size, char* out) {
+  if (changes_ == nullptr) return absl::UnavailableError("does not know what has changed");
+  if (slot < 0) return changes_->ReadList(slot, offset, size, out);
+  slot -= remote::kOnlyChanged;
+  int64_t bytes = 0;  // Of an entry.
+  bool of_counts = false;
+  if (table_ != nullptr) {
+    SW_ASSIGN_OR_RETURN(const Column column, shard_->table->options().column(slot));
+    bytes = column.entry_bytes();
+    of_counts = column.is_of_counts();
+  } else {
+    SW_RETURN_IF_ERROR(CheckArray(slot));
+    const Tensor& array = shard_->array_at(slot);
+    if (array.rank() > 0 && array.num_bytes() > 0) bytes = array.num_bytes() / array.shape()[0];
   }
-  if (size > 0) std::memcpy(out, shard_->array_at(slot).data() + offset, size);
-  SW_RETURN_IF_ERROR(arrays_[slot].Undo(offset, size, out));
-  if (release) arrays_[slot].Release(offset);
+  SW_ASSIGN_OR_RETURN(absl::Span<const uint32_t> rows, changes_->Numbers(of_counts));
+  if (size > static_cast<int64_t>(rows.size()) * bytes - offset) return Outside();
+  if (size == 0) return absl::OkStatus();
+  rows = rows.subspan(offset / bytes, (offset + size - 1) / bytes - offset / bytes + 1);
+  if (rows.size() == 1) return Read(slot, rows[0] * bytes + offset % bytes, size, false, out);
+  std::string entries(rows.size() * bytes, '\0');
+  if (table_ != nullptr) {
+    SW_RETURN_IF_ERROR(table_->Gather(*shard_->table, slot, rows, entries.data()));
+  } else {
+    for (size_t i = 0; i < rows.size(); ++i) {
+      std::memcpy(&entries[i * bytes], shard_->array_at(slot).data() + rows[i] * bytes, bytes);
+    }
+    SW_RETURN_IF_ERROR(arrays_[slot].UndoRows(rows, bytes, entries.data()));
+  }
+  entries.copy(out, size, offset % bytes);
   return absl::OkStatus();
 }
 

@@ -11,6 +11,7 @@
 #include "cc/device/planned_write.h"
 #include "cc/device/undo_log.h"
 #include "cc/server/ps/shard_store.h"
+#include "cc/server/ps/snapshot_changes.h"
 
 namespace shardwise::server {
 
@@ -25,8 +26,18 @@ class ShardSnapshot : public std::enable_shared_from_this<ShardSnapshot> {
 
   // Fixes the moment. It copies nothing.
   absl::Status Take();
-  // `slot` is as in an Operation. With `release`, nothing before `offset` will be read again.
+  // Follows Take in the same job. As SNAPSHOT's fields of these names.
+  void TakeChanges(uint64_t mark, uint64_t since) noexcept {
+    changes_ = SnapshotChanges::Take(*shard_, mark, since, memory_);
+  }
+  remote::ShardChanges changes() const {
+    return changes_ != nullptr ? changes_->summary() : remote::ShardChanges();
+  }
+
+  // `slot` is as in a SnapshotRead. With `release`, nothing before `offset` will be read again.
   absl::Status Read(int32_t slot, int64_t offset, int64_t size, bool release, char* out);
+  // The same without a read, for a slot that has been read.
+  void Release(int32_t slot, int64_t offset) noexcept;
   absl::StatusOr<TableState> TableStateThen() const;
 
   // For a variable's shard, before it applies `write` to the array `slot`.
@@ -34,11 +45,14 @@ class ShardSnapshot : public std::enable_shared_from_this<ShardSnapshot> {
 
  private:
   void KeepRows(int32_t slot, const PreparedOperation& write) noexcept;
+  absl::Status CheckArray(int32_t slot) const;
+  absl::Status ReadChanges(int32_t slot, int64_t offset, int64_t size, char* out);
 
   const ShardPtr shard_;
   const MemorySource memory_;
   std::vector<UndoLog> arrays_;  // A variable's, by slot.
   std::shared_ptr<TableSnapshot> table_;
+  std::unique_ptr<SnapshotChanges> changes_;  // Null if they are not known.
 };
 
 }  // namespace shardwise::server

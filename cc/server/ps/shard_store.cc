@@ -7,6 +7,7 @@
 #include "cc/base/status.h"
 #include "cc/device/host.h"
 #include "cc/server/ps/shard_snapshot.h"
+#include "cc/server/ps/written_rows.h"
 
 namespace shardwise::server {
 namespace {
@@ -18,6 +19,13 @@ int64_t BytesOf(const Shard& shard) { return shard.memory.bytes() + shard.last_s
 void Shard::Apply(const PlannedWrite& write, int32_t slot) noexcept {
   for (const std::weak_ptr<ShardSnapshot>& weak : snapshots) {
     if (const auto snapshot = weak.lock()) snapshot->Keep(write, slot);
+  }
+  if (const Tensor& target = array_at(slot); changed_rows && target.rank() > 0) {
+    ForEachWrittenRange(target, write.prepared(), [&](int64_t begin, int64_t end) {
+      if (end - begin == target.num_bytes()) return changed_rows->MarkAll();
+      const int64_t row_bytes = target.num_bytes() / target.shape()[0];
+      for (int64_t row = begin / row_bytes; row * row_bytes < end; ++row) changed_rows->Mark(row);
+    });
   }
   if (IsGradient(write.prepared().info->code)) {
     ApplyGradient(array, *state, write.prepared());
@@ -45,13 +53,13 @@ absl::StatusOr<ShardPtr> ShardStore::Add(uint64_t id, const TensorSpec& spec,
   return shard;
 }
 
-absl::Status ShardStore::AddTable(uint64_t id, const TableOptions& options) {
+absl::StatusOr<ShardPtr> ShardStore::AddTable(uint64_t id, const TableOptions& options) {
   auto shard = std::make_shared<Shard>();
   shard->id = id;
   const auto grant = [&memory = memory_](int64_t bytes) { return memory.ReserveShard(bytes); };
   SW_ASSIGN_OR_RETURN(shard->table, TableShard::Create(options, grant));
   Put(shard);
-  return absl::OkStatus();
+  return shard;
 }
 
 void ShardStore::Put(const ShardPtr& shard) {
@@ -73,17 +81,25 @@ bool ShardStore::Update(Shard& shard, const TableState& state) noexcept {
   return true;
 }
 
-std::vector<const Shard*> ShardStore::tables() const {
-  std::vector<const Shard*> tables;
-  for (const auto& [id, shard] : shards_) {
-    if (shard->table != nullptr) tables.push_back(shard.get());
-  }
-  std::sort(tables.begin(), tables.end(), [](auto* a, auto* b) { return a->id < b->id; });
-  return tables;
+std::vector<Shard*> ShardStore::all() const {
+  std::vector<Shard*> all;
+  all.reserve(shards_.size());
+  for (const auto& [id, shard] : shards_) all.push_back(shard.get());
+  std::sort(all.begin(), all.end(), [](auto* a, auto* b) { return a->id < b->id; });
+  return all;
+}
+
+ShardPtr ShardStore::FindOrNull(uint64_t id) const noexcept {
+  const auto found = shards_.find(id);
+  return found != shards_.end() ? found->second : nullptr;
+}
+
+void ShardStore::MarkAllDiverged() noexcept {
+  for (const auto& [id, shard] : shards_) shard->diverged = true;
 }
 
 absl::StatusOr<ShardPtr> ShardStore::Find(uint64_t id) const {
-  if (const auto found = shards_.find(id); found != shards_.end()) return found->second;
+  if (ShardPtr shard = FindOrNull(id)) return shard;
   if (const auto found = damage_.find(id); found != damage_.end()) return found->second;
   return absl::UnavailableError(
       "has restarted and lost this variable; restore it from a checkpoint");

@@ -11,6 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "cc/base/tensor.h"
+#include "cc/device/changed_rows.h"
 #include "cc/device/planned_write.h"
 #include "cc/optim/state.h"
 #include "cc/server/ps/executor.h"
@@ -40,8 +41,14 @@ struct Shard : Executor::Strand {
   uint64_t version = 0;                                 // Rises with each change of the arrays.
   std::vector<std::weak_ptr<ShardSnapshot>> snapshots;  // Of the arrays.
   std::unique_ptr<TableShard> table;                    // If set, it has no arrays.
+  // The name of the moment since which it has tracked its changes, and a variable's.
+  uint64_t mark = 0;
+  std::optional<ChangedRows> changed_rows;
 
-  TableState last_seen;  // A table's, after its last job. Only the store touches it.
+  // The server's lock guards these.
+  TableState last_seen;        // A table's, after its last job.
+  uint64_t min_placement = 0;  // An earlier placement knew nothing of this copy.
+  bool diverged = false;       // It may lack a commit, so no later coordinator may use it.
 };
 
 using ShardPtr = std::shared_ptr<Shard>;
@@ -56,9 +63,10 @@ class ShardStore {
   absl::StatusOr<ShardPtr> Add(uint64_t id, const TensorSpec& spec,
                                const std::optional<Optimizer>& optimizer = std::nullopt);
   // The same for an empty table, which needs no job.
-  absl::Status AddTable(uint64_t id, const TableOptions& options);
+  absl::StatusOr<ShardPtr> AddTable(uint64_t id, const TableOptions& options);
   // UNAVAILABLE for one that is damaged or unknown.
   absl::StatusOr<ShardPtr> Find(uint64_t id) const;
+  ShardPtr FindOrNull(uint64_t id) const noexcept;
 
   void Remove(uint64_t id) noexcept;
   // The same, unless the id has been given to another shard since.
@@ -66,11 +74,12 @@ class ShardStore {
   // Frees the shard, and keeps `why` for whoever asks for it.
   void Damage(uint64_t id, absl::Status why);
   void Clear() noexcept;
+  void MarkAllDiverged() noexcept;
 
   // Notes a table's state. True if it is still in the store, and its size has changed.
   bool Update(Shard& shard, const TableState& state) noexcept;
   // In order of id.
-  std::vector<const Shard*> tables() const;
+  std::vector<Shard*> all() const;
 
   int64_t count() const { return static_cast<int64_t>(shards_.size()); }
   int64_t bytes() const { return bytes_; }

@@ -88,6 +88,7 @@ class TableCommitJob final : public ShardJob {
       : ShardJob(std::move(shard)), staged_(std::move(staged)) {}
 
   int64_t cost() const override { return staged_->cost(); }
+  bool commits() const override { return true; }
 
  private:
   Result Work(Shard& shard) override {
@@ -115,18 +116,20 @@ int64_t StagedTableWrites::cost() const {
   return cost_;
 }
 
-TableWrite& StagedTableWrites::at(size_t index) const {
+StagedTableWrites::Write& StagedTableWrites::at(size_t index) const {
   const MutexLock lock(mutex_);
-  return writes_[index]->plan;
+  return *writes_[index];
 }
 
 absl::Status StagedTableWrites::ApplyTo(TableShard& table) const noexcept {
   const size_t count = size();
   for (size_t i = 0; i < count; ++i) {
+    TableWrite& plan = at(i).plan;
+    if (at(i).unreserved) SW_RETURN_IF_ERROR(CatchAll([&] { return plan.Reserve(table); }));
     // A coordinator commits only what was acknowledged, so only a faulty client gets here.
-    if (!at(i).has_room()) return {absl::StatusCode::kDataLoss, ""};
+    if (!plan.has_room()) return {absl::StatusCode::kDataLoss, ""};
   }
-  for (size_t i = 0; i < count; ++i) at(i).ApplyTo(table);
+  for (size_t i = 0; i < count; ++i) at(i).plan.ApplyTo(table);
   return absl::OkStatus();
 }
 
@@ -134,7 +137,7 @@ absl::StatusOr<const TableOverlay*> StagedTableWrites::OverlayAfter(size_t count
                                                                     const TableOptions& options,
                                                                     Memory& memory) {
   for (; overlaid_ < count; ++overlaid_) {
-    const Operation& write = at(overlaid_).operation();
+    const Operation& write = at(overlaid_).plan.operation();
     if (write.code == OpCode::kTablePush) continue;
     const int64_t keys = write.indices ? write.indices->num_elements() : 0;
     SW_ASSIGN_OR_RETURN(

@@ -25,6 +25,8 @@ class StagedTableWrites {
   struct Write {
     TableWrite plan;
     Memory::Reservation memory;  // For all but its payloads, which carry their own.
+    // Set for a copy that is being filled, where the write finds its room when it is applied.
+    std::shared_ptr<const void> unreserved = nullptr;
   };
 
   // Adds nothing if it throws.
@@ -41,7 +43,7 @@ class StagedTableWrites {
                                                    Memory& memory);
 
  private:
-  TableWrite& at(size_t index) const ABSL_LOCKS_EXCLUDED(mutex_);
+  Write& at(size_t index) const ABSL_LOCKS_EXCLUDED(mutex_);
 
   mutable Mutex mutex_;
   std::vector<std::shared_ptr<Write>> writes_ ABSL_GUARDED_BY(mutex_);

@@ -138,9 +138,16 @@ absl::Status Service::Greet(const std::shared_ptr<Client>& client, const wire::H
 
 absl::Status Service::GreetCoordinator(const std::shared_ptr<Client>& client,
                                        const wire::Hello& hello) {
-  if (!epochs_.Admits(hello)) {
-    epochs_.Describe(clock_->Now(), *client->outbox()->mutable_incumbent());
-    return absl::AbortedError("another coordinator has taken over the cluster");
+  if (absl::Status admitted = epochs_.Check(hello); !admitted.ok()) {
+    epochs_.Describe(hello, clock_->Now(), *client->outbox()->mutable_incumbent());
+    return admitted;
+  }
+  const bool same_job = hello.job() != 0 && hello.job() == session_.job();
+  if (HoldsJob() && !same_job && !hello.replace()) {
+    client->outbox()->mutable_incumbent()->set_other_job(true);
+    return FailedPrecondition("it holds another job, of the folder ", session_.job_path(),
+                              ", which was not closed; run that job to its end, or give up what it "
+                              "has done since its last checkpoint with replace=True");
   }
   const bool same_session = hello.session() == session_.session();
   const bool same_name = hello.name() == session_.name();
@@ -153,11 +160,14 @@ absl::Status Service::GreetCoordinator(const std::shared_ptr<Client>& client,
   }
   wire::Hello copy = hello;
   epochs_.Accept(hello, clock_->Now());
-  if (!same_session || !same_name) {
+  if (coordinator_ != nullptr) Drop(coordinator_);
+  if (!same_session && same_job && role_ == rpc::Role::kParameterServer) {
+    ++session_number_;
+    ForgetCoordinator();
+  } else if (!same_session || !same_name) {
     EndSession();
     incarnation_ = NewNonce();
   }
-  if (coordinator_ != nullptr) Drop(coordinator_);
   if (draining_ && role_ == rpc::Role::kWorker) return absl::UnavailableError("it is draining");
   session_.Swap(&copy);
   coordinator_ = client;
@@ -240,6 +250,7 @@ void Service::EndSession() {
   if (coordinator_ != nullptr) Drop(coordinator_);
   session_.Clear();
   incarnation_ = 0;
+  ++session_number_;
   coordinator_status_ = {};
   ForgetSession();
 }

@@ -73,6 +73,12 @@ class Service : public std::enable_shared_from_this<Service> {
   void StartDraining() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   virtual void ForgetSession() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) = 0;
+  // In its place, when a parameter server's job goes on under a new coordinator.
+  virtual void ForgetCoordinator() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {}
+  // Then only that job's coordinators may take it over, unless they insist.
+  virtual bool HoldsJob() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return coordinator_ != nullptr && session_.job() != 0;
+  }
   virtual void OnCoordinator(wire::Welcome& /*welcome*/) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {}
   virtual void OnGone(const Client& client, bool was_coordinator) noexcept
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) = 0;
@@ -91,8 +97,8 @@ class Service : public std::enable_shared_from_this<Service> {
   }
   // The last coordinator's hello.
   const wire::Hello& session() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return session_; }
-  // Changes with each session, whose state starts empty.
-  uint64_t incarnation() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return incarnation_; }
+  // Rises with each session, and is never 0.
+  uint64_t session_number() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return session_number_; }
   bool draining() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return draining_; }
   bool stopped() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return stopped_; }
   void FinishDraining() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { stopped_ = true; }
@@ -124,7 +130,8 @@ class Service : public std::enable_shared_from_this<Service> {
   Epochs epochs_ ABSL_GUARDED_BY(mutex_);
   std::shared_ptr<Client> coordinator_ ABSL_GUARDED_BY(mutex_);
   wire::Hello session_ ABSL_GUARDED_BY(mutex_);
-  uint64_t incarnation_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t incarnation_ ABSL_GUARDED_BY(mutex_) = 0;  // Changes whenever its state starts empty.
+  uint64_t session_number_ ABSL_GUARDED_BY(mutex_) = 1;
   remote::Packed coordinator_status_ ABSL_GUARDED_BY(mutex_);
   // Those that wait for the coordinator's status.
   std::vector<std::shared_ptr<Client>> observers_ ABSL_GUARDED_BY(mutex_);

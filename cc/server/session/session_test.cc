@@ -15,23 +15,36 @@ wire::Hello HelloFrom(uint64_t session, uint64_t epoch, bool returning = false) 
 
 TEST(Epochs, OnlyTheIncumbentOrANewerCoordinatorIsAdmitted) {
   Epochs epochs;
-  EXPECT_TRUE(epochs.Admits(HelloFrom(1, 50, /*returning=*/true)));
+  EXPECT_TRUE(epochs.Check(HelloFrom(1, 50, /*returning=*/true)).ok());
   epochs.Accept(HelloFrom(1, 50), absl::Seconds(0));
   epochs.Accept(HelloFrom(2, 70), absl::Seconds(1));
-  EXPECT_TRUE(epochs.Admits(HelloFrom(2, 70, /*returning=*/true)));
-  EXPECT_TRUE(epochs.Admits(HelloFrom(3, 71)));
-  EXPECT_FALSE(epochs.Admits(HelloFrom(3, 70)));
-  EXPECT_FALSE(epochs.Admits(HelloFrom(1, 50)));
+  EXPECT_TRUE(epochs.Check(HelloFrom(2, 70, /*returning=*/true)).ok());
+  EXPECT_TRUE(epochs.Check(HelloFrom(3, 71)).ok());
+  EXPECT_FALSE(epochs.Check(HelloFrom(3, 70)).ok());
+  EXPECT_FALSE(epochs.Check(HelloFrom(1, 50)).ok());
 }
 
 TEST(Epochs, ACoordinatorWithoutOneIsTheNewestUnlessItReturns) {
   Epochs epochs;
   epochs.Accept(HelloFrom(1, 50), absl::Seconds(0));
-  EXPECT_FALSE(epochs.Admits(HelloFrom(2, 0, /*returning=*/true)));
-  ASSERT_TRUE(epochs.Admits(HelloFrom(2, 0)));
+  EXPECT_FALSE(epochs.Check(HelloFrom(2, 0, /*returning=*/true)).ok());
+  ASSERT_TRUE(epochs.Check(HelloFrom(2, 0)).ok());
   epochs.Accept(HelloFrom(2, 0), absl::Seconds(1));
-  EXPECT_TRUE(epochs.Admits(HelloFrom(2, 0, /*returning=*/true)));
-  EXPECT_FALSE(epochs.Admits(HelloFrom(1, 50, /*returning=*/true)));
+  EXPECT_TRUE(epochs.Check(HelloFrom(2, 0, /*returning=*/true)).ok());
+  EXPECT_FALSE(epochs.Check(HelloFrom(1, 50, /*returning=*/true)).ok());
+}
+
+TEST(Epochs, WithinAJobItsOwnEpochsDecideWhateverTheClocksSay) {
+  const auto of_job = [](uint64_t session, uint64_t epoch, uint64_t job_epoch) {
+    wire::Hello hello = HelloFrom(session, epoch);
+    hello.set_job(9);
+    hello.set_job_epoch(job_epoch);
+    return hello;
+  };
+  Epochs epochs;
+  epochs.Accept(of_job(1, 50, 2), absl::Seconds(0));
+  EXPECT_TRUE(epochs.Check(of_job(2, 10, 3)).ok());
+  EXPECT_TRUE(absl::IsAborted(epochs.Check(of_job(2, 90, 1))));
 }
 
 TEST(Epochs, TheIncumbentsAgeCountsFromItsStart) {
@@ -40,7 +53,7 @@ TEST(Epochs, TheIncumbentsAgeCountsFromItsStart) {
   hello.set_age_nanos(7);
   epochs.Accept(hello, absl::Nanoseconds(100));
   wire::Incumbent incumbent;
-  epochs.Describe(absl::Nanoseconds(130), incumbent);
+  epochs.Describe(hello, absl::Nanoseconds(130), incumbent);
   EXPECT_EQ(incumbent.epoch(), 50);
   EXPECT_EQ(incumbent.age_nanos(), 37);
 }

@@ -22,28 +22,59 @@ void ServerLinks::SetAddress(const std::string& name, const std::string& address
   Break(name, server, absl::UnavailableError("it has gone from its address"));
 }
 
+void ServerLinks::SetRoutes(const wire::ToServer& message) {
+  for (const wire::Route& route : message.routes()) {
+    routes_[route.shard()].assign(route.servers().begin(), route.servers().end());
+    if (route.servers().empty()) routes_.erase(route.shard());
+  }
+  if (std::exchange(placement_, message.placement()) == message.placement()) return;
+  for (auto& [name, server] : servers_) {
+    const auto is_astray = [&, &name = name](const auto& unanswered) {
+      const auto route = routes_.find(unanswered.second->shard);
+      return route != routes_.end() &&
+             std::count(route->second.begin(), route->second.end(), name) == 0;
+    };
+    if (std::any_of(server.unanswered.begin(), server.unanswered.end(), is_astray)) {
+      Break(name, server, absl::UnavailableError("it was taken out of service"));
+    }
+  }
+}
+
 void ServerLinks::Send(const wire::Hello& session, const remote::VariableId& id,
                        remote::Packed operation, const std::shared_ptr<Request>& request) {
+  request->shard = id.number;
+  const auto route = routes_.find(id.number);
+  if (route == routes_.end()) return SendTo(id.server, session, std::move(operation), request);
+  const std::vector<std::string>& names = route->second;
+  for (size_t i = 1; request->writes && i < names.size(); ++i) {
+    SendTo(names[i], session, operation, std::make_shared<Request>(*request));
+  }
+  SendTo(names[0], session, std::move(operation), request);
+}
+
+void ServerLinks::SendTo(const std::string& name, const wire::Hello& session,
+                         remote::Packed operation, const std::shared_ptr<Request>& request) {
   Attempt& attempt = *request->attempt;
   const auto& staged = attempt.done.staged_on();
   if (request->writes && !attempt.task.immediate() &&
-      std::find(staged.begin(), staged.end(), id.server) == staged.end()) {
-    attempt.done.add_staged_on(id.server);
+      std::find(staged.begin(), staged.end(), name) == staged.end()) {
+    if (staged.empty()) attempt.done.set_placement(placement_);
+    attempt.done.add_staged_on(name);
   }
-  Server& server = servers_[id.server];
+  Server& server = servers_[name];
   server.unanswered[++last_request_] = request;
   if (request->writes) ++attempt.unanswered_writes;
   request->bytes = operation.size() + kBytesPerRequest;
   unanswered_bytes_ += request->bytes;
   const absl::Status sent = CatchAll([&] {
     if (server.address.empty()) return absl::UnavailableError("it has no address");
-    Transmit(session, id, std::move(operation), attempt, server);
+    Transmit(session, request->shard, std::move(operation), attempt, server);
     return absl::OkStatus();
   });
-  if (!sent.ok()) Break(id.server, server, sent);
+  if (!sent.ok()) Break(name, server, sent);
 }
 
-void ServerLinks::Transmit(const wire::Hello& session, const remote::VariableId& id,
+void ServerLinks::Transmit(const wire::Hello& session, uint64_t shard,
                            remote::Packed operation, const Attempt& attempt, Server& server) {
   const bool new_stream = !server.link.is_open();
   if (new_stream) {
@@ -55,7 +86,8 @@ void ServerLinks::Transmit(const wire::Hello& session, const remote::VariableId&
   wire::Request& out = *server.link.outbox()->add_requests();
   out.set_id(last_request_);
   out.set_generation(session.generation());
-  out.set_variable(id.number);
+  out.set_variable(shard);
+  out.set_placement(placement_);
   out.set_attempt(attempt.task.immediate() ? 0 : attempt.task.attempt());
   for (const uint64_t writer : {server.writer_before, server.last_writer}) {
     if (new_stream && writer != 0) out.add_resumes(writer);
@@ -118,6 +150,8 @@ void ServerLinks::Close() noexcept {
       CatchAll([] { return absl::CancelledError("the coordinator has gone"); });
   for (auto& [name, server] : servers_) Break(name, server, why);
   servers_.clear();
+  routes_.clear();
+  placement_ = 0;
 }
 
 void ServerLinks::Resolve(Request& request, absl::StatusOr<remote::Packed> reply) noexcept {

@@ -10,6 +10,8 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
+#include <vector>
 
 #include "absl/time/time.h"
 #include "cc/remote/link.h"
@@ -24,7 +26,8 @@ class ServerLinks {
   struct Request {
     std::shared_ptr<Attempt> attempt;
     bool writes = false;
-    int64_t bytes = 0;  // Set by Send.
+    uint64_t shard = 0;  // Send sets these two.
+    int64_t bytes = 0;
     std::optional<absl::StatusOr<remote::Packed>> reply;
   };
 
@@ -32,9 +35,12 @@ class ServerLinks {
   ServerLinks(std::shared_ptr<rpc::Transport> transport, remote::Link::Sink sink);
 
   void SetAddress(const std::string& name, const std::string& address);
+  // Fails the requests that wait for a server which has lost its copy of their shard.
+  void SetRoutes(const wire::ToServer& message);
 
-  // Puts an operation in the server's outbox. If it fails in a way that a retry may cure, or is a
-  // write and fails at all, the attempt is doomed.
+  // Puts a read in the outbox of the shard's first server, or a write in those of all. `request`
+  // gets the first one's reply. If it fails in a way that a retry may cure, or is a write and fails
+  // at all, the attempt is doomed.
   void Send(const wire::Hello& session, const remote::VariableId& id, remote::Packed operation,
             const std::shared_ptr<Request>& request);
   void Flush() noexcept;
@@ -56,7 +62,9 @@ class ServerLinks {
     uint64_t writer_before = 0;
   };
 
-  void Transmit(const wire::Hello& session, const remote::VariableId& id, remote::Packed operation,
+  void SendTo(const std::string& name, const wire::Hello& session, remote::Packed operation,
+              const std::shared_ptr<Request>& request);
+  void Transmit(const wire::Hello& session, uint64_t shard, remote::Packed operation,
                 const Attempt& attempt, Server& server);
   void OnMessage(const std::string& name, Server& server, remote::FromServer& message);
   void Resolve(Request& request, absl::StatusOr<remote::Packed> reply) noexcept;
@@ -66,6 +74,8 @@ class ServerLinks {
   const std::shared_ptr<rpc::Transport> transport_;
   const remote::Link::Sink sink_;
   std::map<std::string, Server> servers_;
+  std::unordered_map<uint64_t, std::vector<std::string>> routes_;  // By shard. None is empty.
+  uint64_t placement_ = 0;
   uint64_t last_request_ = 0;
   int64_t unanswered_bytes_ = 0;
 };

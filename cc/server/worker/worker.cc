@@ -205,6 +205,7 @@ void Worker::Handle(const std::shared_ptr<Client>& client, remote::ToServer& mes
   for (const wire::Address& server : message->servers()) {
     servers_->SetAddress(server.name(), server.address());
   }
+  if (!message->routes().empty()) servers_->SetRoutes(*message);
   const auto define = [&](wire::FunctionDefinition& sent) {
     return std::make_shared<Definition>(Definition{message.Take(sent.mutable_function()), {}});
   };

@@ -103,6 +103,11 @@ class Show : public Command {
               << Plural(CountOf(facts, "tensors"), "tensor") << ", "
               << FormatBytes(sw_value_int(Entry(facts, "bytes"))) << ", in "
               << Plural(CountOf(facts, "files"), "file") << '\n';
+    if (const sw_value* job = Entry(facts, "job"); !TextOf(Entry(job, "checkpoint")).empty()) {
+      const int64_t increments = sw_value_int(Entry(job, "increments"));
+      std::cout << "  a job's checkpoint " << Printable(TextOf(Entry(job, "checkpoint"))) << ": "
+                << (increments == 0 ? "whole" : "a whole one and " + Plural(increments, "increment")) << '\n';
+    }
     const sw_value* metadata = Entry(facts, "metadata");
     for (size_t i = 0; i < sw_value_count(metadata); ++i) {
       std::cout << "  " << Printable(sw_value_key(metadata, i, nullptr)) << ": "

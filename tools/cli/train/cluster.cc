@@ -16,13 +16,13 @@ constexpr double kLaunchSeconds = 60;
 
 std::string ThisProgram() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
-OwnedCluster StartLocal(int64_t workers) {
+OwnedCluster StartLocal(int64_t workers, int64_t servers) {
   const std::string program = ThisProgram();
   const char* const command[] = {program.c_str(), "serve"};
   sw_local_cluster_options options{};
   options.struct_size = sizeof options;
   options.workers = static_cast<int32_t>(workers);
-  options.parameter_servers = 1;
+  options.parameter_servers = static_cast<int32_t>(servers);
   options.worker_command = command;
   options.worker_command_count = std::size(command);
   OwnedCluster cluster;
@@ -53,11 +53,11 @@ OwnedCluster JoinLaunched(const sw_credentials& credentials) {
 
 }  // namespace
 
-OwnedCluster FindOrStartCluster(int64_t workers, const sw_credentials& credentials) {
+OwnedCluster FindOrStartCluster(int64_t workers, int64_t servers, const sw_credentials& credentials) {
   sw_role role = SW_ROLE_FROM_ENV;
   Check(sw_role_from_env(&role));
   if (role == SW_ROLE_WORKER || role == SW_ROLE_PARAMETER_SERVER) BecomeServer(credentials);
-  return role == SW_ROLE_COORDINATOR ? JoinLaunched(credentials) : StartLocal(workers);
+  return role == SW_ROLE_COORDINATOR ? JoinLaunched(credentials) : StartLocal(workers, servers);
 }
 
 int64_t CountMembers(const sw_cluster* cluster, std::string_view role) {

@@ -87,6 +87,13 @@ void AssignAdd(const sw_variable* variable, const sw_scope* scope, const sw_tens
   Check(sw_variable_run(variable, scope, SW_OP_ASSIGN_ADD, nullptr, delta, 0, nullptr));
 }
 
+void ApplyGradient(const sw_variable* variable, const sw_scope* scope, const sw_tensor* gradient) {
+  sw_lookup whole{};
+  whole.struct_size = sizeof whole;
+  whole.variable = variable;
+  Check(sw_push(scope, &whole, 1, &gradient, 1));
+}
+
 OwnedFunction MakeFunction(std::string_view name, Body body) {
   OwnedFunction function;
   Check(sw_function_create(name.data(), name.size(), CallBody, reinterpret_cast<void*>(body),

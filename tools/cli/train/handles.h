@@ -47,6 +47,7 @@ OwnedVariable VariableAt(const sw_value* tuple, size_t index);
 
 OwnedTensor Read(const sw_variable* variable, const sw_scope* scope);
 void AssignAdd(const sw_variable* variable, const sw_scope* scope, const sw_tensor* delta);
+void ApplyGradient(const sw_variable* variable, const sw_scope* scope, const sw_tensor* gradient);
 
 // A function for the library to call. What `body` throws becomes its error.
 using Body = OwnedValue (*)(const sw_scope* scope, const sw_value* args);

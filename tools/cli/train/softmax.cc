@@ -36,7 +36,7 @@ int64_t Softmax::Predict(const float* x) const {
   return std::max_element(scores.begin(), scores.end()) - scores.begin();
 }
 
-float Softmax::Descend(const float* x, int64_t label, float rate, const Softmax& change) const {
+float Softmax::AddGradient(const float* x, int64_t label, float factor, const Softmax& gradient) const {
   const std::vector<float> scores = Scores(*this, x);
   const float highest = *std::max_element(scores.begin(), scores.end());
   float sum = 0;
@@ -44,12 +44,12 @@ float Softmax::Descend(const float* x, int64_t label, float rate, const Softmax&
   const float log_sum = highest + std::log(sum);
 
   for (int64_t c = 0; c < classes; ++c) {
-    const float error = (c == label ? 1.0F : 0.0F) - std::exp(scores[c] - log_sum);
+    const float error = std::exp(scores[c] - log_sum) - (c == label ? 1.0F : 0.0F);
     if (std::abs(error) < 1e-12F) continue;  // It would change nothing, in slow subnormal numbers.
-    const float step = rate * error;
-    float* row = change.weight + c * features;
+    const float step = factor * error;
+    float* row = gradient.weight + c * features;
     for (int64_t f = 0; f < features; ++f) row[f] += step * x[f];
-    change.bias[c] += step;
+    gradient.bias[c] += step;
   }
   return log_sum - scores[label];
 }

@@ -12,9 +12,8 @@ struct Softmax {
   // The class with the highest score.
   int64_t Predict(const float* x) const;
 
-  // Adds to `change` the step down the gradient of one example's cross-entropy, `rate` times as
-  // long, and returns that loss.
-  float Descend(const float* x, int64_t label, float rate, const Softmax& change) const;
+  // Adds `factor` times the gradient of one example's cross-entropy to `gradient`, and returns that loss.
+  float AddGradient(const float* x, int64_t label, float factor, const Softmax& gradient) const;
 
   int64_t classes;
   int64_t features;

@@ -1,19 +1,22 @@
 // `shardwise train`: softmax regression on a cluster, through the C ABI alone.
 //
 //   1. corpus.cc reads the data.
-//   2. cluster.cc starts workers and a parameter server, and trainer.cc schedules steps on them.
+//   2. cluster.cc starts workers and parameter servers, and trainer.cc schedules steps on them.
 //   3. scorer.cc scores the test set on a mesh.
 //   4. output.cc saves the weights.
 //
-// No signal is handled. A local cluster's processes end with this one, however it ends, and a
-// checkpoint is replaced whole or not at all.
+// No signal is handled. A local cluster's processes end with this one, however it ends, and the
+// job in --out carries on in the next run.
 
 #include <chrono>
 #include <cmath>
 #include <iomanip>
 #include <iostream>
+#include <optional>
 #include <sstream>
 #include <string>
+#include <string_view>
+#include <utility>
 
 #include "tools/cli/frame/credential_flags.h"
 #include "tools/cli/frame/progress.h"
@@ -28,6 +31,9 @@ namespace shardwise::cli {
 namespace {
 
 constexpr int64_t kMaxWorkers = 256;
+constexpr int64_t kMaxReplicas = 8;
+// How often in a row it goes back to the same checkpoint, after a server has died.
+constexpr int kMaxSetbacks = 8;
 
 // Enough to keep a worker busy. More would only make the weights that a step reads older.
 constexpr int64_t kStepsPerWorker = 2;
@@ -56,14 +62,15 @@ class Train : public Command {
     flags.Optional("DATA.npz", &data_,
                    "x_train, y_train, x_test and y_test (default: the embedded digits)");
     flags.Optional("--workers N", &workers_, "Worker processes to start, without a launcher");
+    flags.Optional("--replicas N", &options_.replicas, "Copies of the model, each on a parameter server");
     flags.Optional("--epochs N", &options_.epochs, "Passes over the training set");
     flags.Optional("--batch-size N", &options_.batch_size, "Rows in a step");
     flags.Optional("--learning-rate RATE", &options_.learning_rate,
                    "At the first step; 0 picks one by the number of features");
     flags.Optional("--seed N", &options_.seed, "Fixes the order of the rows");
-    flags.Optional("--out DIR", &out_, "Save checkpoints there, and at the end model.safetensors");
-    flags.Optional("--save-every SECONDS", &save_every_, "The time between checkpoints");
-    flags.Optional("--resume", &resume_, "Go on from the checkpoint in DIR, if there is one");
+    flags.Optional("--out DIR", &out_, "Keep the job there, and at the end model.safetensors");
+    flags.Optional("--save-every SECONDS", &options_.checkpoint_every, "The time between checkpoints");
+    flags.Optional("--resume", &resume_, "Go on with the run in DIR, if there is one");
     flags.Optional("--force", &force_, "Start again, replacing what is in DIR");
     flags.Optional("--json", &json_, "Print only a report, as JSON");
     credentials_.Declare(flags);
@@ -75,28 +82,32 @@ class Train : public Command {
 
   void Run() override {
     CheckFlags();
-    Coordinate(FindOrStartCluster(workers_, credentials_.Get()));
+    Coordinate(FindOrStartCluster(workers_, options_.replicas, credentials_.Get()));
   }
 
   void CheckFlags() const {
     if (workers_ < 1 || workers_ > kMaxWorkers) {
       throw UsageError("--workers must be from 1 to " + std::to_string(kMaxWorkers));
     }
+    if (options_.replicas < 1 || options_.replicas > kMaxReplicas) {
+      throw UsageError("--replicas must be from 1 to " + std::to_string(kMaxReplicas));
+    }
     if (options_.epochs < 1) throw UsageError("--epochs must be at least 1");
     if (options_.batch_size < 1) throw UsageError("--batch-size must be at least 1");
     if (!std::isfinite(options_.learning_rate) || options_.learning_rate < 0) {
       throw UsageError("--learning-rate must be positive, or 0 for the default");
     }
-    if (!(save_every_ >= 0)) throw UsageError("--save-every must be 0 or more");
+    if (!(options_.checkpoint_every >= 0)) throw UsageError("--save-every must be 0 or more");
     if (resume_ && force_) throw UsageError("give --resume or --force, not both");
     if (resume_ && !Output::IsFolder(out_)) throw UsageError("--resume needs --out DIR");
   }
 
-  void Coordinate(const sw_cluster* cluster) const {
+  void Coordinate(const sw_cluster* cluster) {
     const Stopwatch stopwatch;
     const Corpus corpus = LoadCorpus(data_);
     const Output output = Output::Prepare(out_);
-    if (!resume_ && !force_ && (output.HasCheckpoint() || output.HasModel())) {
+    const bool has_earlier_run = output.HasEarlierRun();
+    if (has_earlier_run && !resume_ && !force_) {
       throw Failure(out_ + " has an earlier run: give --resume to go on, or --force to replace it");
     }
     const int64_t workers = CountMembers(cluster, "worker");
@@ -108,16 +119,26 @@ class Train : public Command {
     Say("Cluster", Count(workers, "worker") + " and " +
                        Count(CountMembers(cluster, "ps"), "parameter server"));
 
-    Trainer trainer(cluster, corpus, options_);
-    if (resume_) Resume(trainer, output);
-    const Tally before = trainer.ReadTally();
-    Fit(trainer, workers, output);
+    if (resume_ && !has_earlier_run) {
+      std::cerr << "There is no checkpoint in " << out_ << " yet: starting from the beginning.\n";
+    }
+    if (force_) output.RemoveEarlierRun();
+    options_.job = output.job;
+    options_.replace = force_;
+    std::optional<Trainer> running;
+    Start(running, cluster, corpus, output);
+    const Tally before = running->ReadTally();
+    if (before.steps > 0) Say("Resumed", "after " + Count(before.steps, "step"));
+    FitThroughDeaths(running, cluster, corpus, output);
+    const Trainer& trainer = *running;
     const Tally tally = trainer.ReadTally();
     Say("Trained", Count(tally.steps / trainer.steps_per_epoch(), "epoch") + ", " +
                        Count(tally.steps, "step") + ", " + Count(tally.rows, "row") + " in " +
                        Fixed(stopwatch.Seconds(), 1) + " s");
 
     const Model model = trainer.ReadModel();
+    trainer.Close();
+    if (!output.job.empty()) output.LinkCheckpoint();
     if (!output.model.empty()) {
       output.SaveModel(model, corpus);
       Say("Saved", output.model);
@@ -143,31 +164,54 @@ class Train : public Command {
               << '\n';
   }
 
-  void Resume(Trainer& trainer, const Output& output) const {
-    if (!output.HasCheckpoint()) {
-      std::cerr << "There is no checkpoint in " << out_ << " yet: starting from the beginning.\n";
-      return;
-    }
+  void Start(std::optional<Trainer>& trainer, const sw_cluster* cluster, const Corpus& corpus,
+              const Output& output) const {
+    bool imports = false;
     try {
-      trainer.Restore(output.checkpoint);
-    } catch (const Failure& failure) {
-      throw Failure("cannot resume from " + output.checkpoint + ": " + failure.what());
+      trainer.emplace(cluster, corpus, options_);
+      imports = output.HasOldCheckpoint() && trainer->ReadTally().steps == 0;
+      if (imports) trainer->Restore(output.checkpoint);
+    } catch (const LibraryFailure& failure) {
+      if (!resume_) throw;
+      if (imports) {  // The new job has nothing but the data that did not fit.
+        trainer->Close();
+        output.RemoveJob();
+      }
+      throw Failure("cannot resume from " + (imports ? output.checkpoint : output.job) + ": " + failure.what());
     }
-    Say("Resumed", "after " + Count(trainer.ReadTally().steps, "step"));
   }
 
-  void Fit(Trainer& trainer, int64_t workers, const Output& output) const {
-    const bool saves = !output.checkpoint.empty();
+  // If the only copy of the model is lost, a new coordinator goes back to the job's last checkpoint,
+  // or without a job to the beginning.
+  void FitThroughDeaths(std::optional<Trainer>& trainer, const sw_cluster* cluster,
+                        const Corpus& corpus, const Output& output) const {
+    int64_t start = 0;
+    for (int setbacks = 1;; ++setbacks) {
+      try {
+        if (const int64_t now = trainer->ReadTally().steps; std::exchange(start, now) < now) setbacks = 1;
+        return Fit(*trainer, CountMembers(cluster, "worker"), output);
+      } catch (const LibraryFailure& failure) {
+        const bool lost_a_server = failure.code() == SW_CODE_UNAVAILABLE &&
+                                   std::string_view(failure.what()).find("parameter server") != std::string_view::npos;
+        if (!lost_a_server || setbacks > kMaxSetbacks) throw;
+        std::cerr << "A parameter server has died: going back to "
+                  << (output.job.empty() ? "the beginning.\n" : "the last checkpoint.\n");
+      }
+      trainer.reset();
+      Start(trainer, cluster, corpus, output);
+    }
+  }
+
+  static void Fit(Trainer& trainer, int64_t workers, const Output& output) {
     ProgressBar bar;
-    Stopwatch since_save;
+    bool linked = output.job.empty();
     trainer.Run(kStepsPerWorker * workers, [&](int64_t steps, double loss) {
       const int64_t epoch = (steps - 1) / trainer.steps_per_epoch() + 1;
       bar.Show(static_cast<double>(steps) / static_cast<double>(trainer.total_steps()),
                "epoch " + std::to_string(epoch) + ", loss " + Fixed(loss, 3));
-      if (saves && (steps == trainer.total_steps() || since_save.Seconds() >= save_every_)) {
-        trainer.Save(output.checkpoint);
-        since_save = Stopwatch();
-      }
+      if (std::exchange(linked, true)) return;
+      trainer.Checkpoint();
+      output.LinkCheckpoint();
     });
   }
 
@@ -180,7 +224,6 @@ class Train : public Command {
   int64_t workers_ = 2;
   TrainingOptions options_;
   std::string out_;
-  double save_every_ = 1;
   bool resume_ = false;
   bool force_ = false;
   bool json_ = false;

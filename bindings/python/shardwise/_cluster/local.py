@@ -57,6 +57,10 @@ class LocalCluster(Cluster):
         """Starts one more worker, and returns its name without waiting for it."""
         return str(lib.sw_cluster_add_worker(self))
 
+    def add_ps(self) -> str:
+        """Starts one more parameter server, and returns its name without waiting for it."""
+        return str(lib.sw_cluster_add_parameter_server(self))
+
     @property
     def worker_pids(self) -> list[int]:
         """The process of each worker that is running."""

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
@@ -27,6 +29,7 @@ from shardwise._core.arguments import require_positive
 from shardwise._core.errors import (
     ArgumentTypeError,
     DeadlineExceededError,
+    InvalidArgumentError,
 )
 from shardwise._core.functions import Function, arguments
 from shardwise._core.handle import Handle
@@ -87,8 +90,8 @@ def _fetch(nest: Any, left: Callable[[], float | None]) -> Any:
     return getattr(nest, "_make", list if isinstance(nest, list) else tuple)(items)
 
 
-# Those that have saved in the background stay alive, so that the program's exit closes them.
-_saving: dict[int, ClusterCoordinator] = {}
+# Those with a job, or that have saved in the background, stay alive for the program's exit to close.
+_closed_at_exit: dict[int, ClusterCoordinator] = {}
 
 
 class ClusterCoordinator(Handle, ctype="sw_coordinator"):
@@ -97,6 +100,13 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
     A function may run twice, but one attempt commits: its updates to variables on servers and its
     draws from iterators count together, once. With `updates="immediate"` updates land as they are
     made, and so at least once.
+
+    With `replicas`, each shard is on that many parameter servers, and the death of one is no error.
+
+    With `job`, a folder or s3://bucket/key, whatever has a name outlives this process: run the program
+    again, and it carries on. A checkpoint is taken every `checkpoint_every` seconds (300) and at
+    `close`, and the last `keep_checkpoints` (3) are kept. Servers that hold a job which was not closed
+    refuse any other coordinator, unless it has `replace`.
 
     A peer that is silent for `heartbeat_timeout` seconds counts as dead, and work waits
     `absence_timeout` for one to come. A function fails once it has lost `max_tries` workers. A
@@ -127,7 +137,14 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         max_queued_bytes: Size | None = None,
         max_staged_bytes: Size | None = None,
         max_unfetched_bytes: Size | None = None,
+        replicas: int | None = None,
+        job: Path | None = None,
+        checkpoint_every: float | None = None,
+        keep_checkpoints: int | None = None,
+        replace: bool = False,
     ) -> None:
+        if job is not None and not os.fspath(job):
+            raise InvalidArgumentError("job is empty; give a folder, or None")
         options: _calls.sw_coordinator_options = {
             "max_queued": max_queued,
             "heartbeat_timeout": heartbeat_timeout,
@@ -137,13 +154,33 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
             "max_queued_bytes": byte_size("max_queued_bytes", max_queued_bytes),
             "max_staged_bytes": byte_size("max_staged_bytes", max_staged_bytes),
             "max_unfetched_bytes": byte_size("max_unfetched_bytes", max_unfetched_bytes),
+            "replicas": replicas,
+            "checkpoint_every": checkpoint_every,
+            "keep_checkpoints": keep_checkpoints,
         }
         require_positive(options)
         options |= {"updates": _updates(updates), "trace_path": trace}
+        options |= {"job": job, "replace": replace, "keep_warnings": True}
         self._take(lib.sw_coordinator_create(cluster, options))
         self._bind_to_process()
         self.cluster = cluster
         self._pickles = Pickles()
+        if job is not None:
+            _closed_at_exit[id(self)] = self
+        self._warn()
+
+    def _warn(self) -> None:
+        for message in lib.sw_coordinator_take_warnings(self):
+            warnings.warn(message, stacklevel=3)
+
+    @property
+    def resumed(self) -> Literal["servers", "checkpoint"] | None:
+        """Where the job's state was found. None for a new job, or without one."""
+        sources: dict[int, Literal["servers", "checkpoint"]] = {
+            lib.SW_RESUMED_SERVERS: "servers",
+            lib.SW_RESUMED_CHECKPOINT: "checkpoint",
+        }
+        return sources.get(lib.sw_coordinator_resumed(self))
 
     def _prepare(
         self, fn: FunctionLike, updates: str | None, keep_results: bool = True
@@ -204,6 +241,7 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         *,
         keep_results: bool = True,
         updates: str | None = None,
+        name: str | None = None,
     ) -> list[RemoteValue]:
         """Queues `fn(element, *args, **kwargs)` once for each element of a finite dataset.
 
@@ -213,21 +251,33 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         Returns their values in the dataset's order; none without `keep_results`, and then a map of
         any length takes constant memory. To send a dataset once for several maps, give one from
         `create_per_worker_dataset(dataset, shard=True)`.
+
+        In a job, a map with a `name` runs only the elements that have not committed under that name.
+        It needs `keep_results=False`, and a dataset or a range.
         """
+        if name == "":
+            raise InvalidArgumentError("the map's name is empty")
         if isinstance(dataset, range) and callable(fn) and not isinstance(fn, Function):
-            fn, dataset = over_range(fn, dataset)
+            fn, dataset = over_range(fn, dataset, named=name is not None)
         if not isinstance(dataset, PerWorkerDataset):
             if not isinstance(dataset, Dataset | str) and not callable(dataset):
+                if name is not None:
+                    raise InvalidArgumentError(
+                        f"a map with a name needs a Dataset or a range, not {type(dataset).__name__}; "
+                        "map over range(len(items)), and let the function pick its item"
+                    )
                 return self._map_items(fn, dataset, args, kwargs, keep_results, updates)
             dataset = self.create_per_worker_dataset(dataset, shard=True)
         function, options = self._prepare(fn, updates, keep_results)
+        if name is not None:
+            options = (options or {}) | {"name": name}
         given = _arguments(args, kwargs)
         poll = functools.partial(raw.sw_coordinator_map, self, function, dataset, given, options)
         try:
             values: list[RemoteValue] = wait_for_handle(poll, None, "the map").convert()
         except ArgumentTypeError as refusal:
             fn = _captured(fn, args, kwargs, refusal)
-            return self.map(fn, dataset, keep_results=keep_results, updates=updates)
+            return self.map(fn, dataset, keep_results=keep_results, updates=updates, name=name)
         return values
 
     def _map_items(
@@ -262,6 +312,20 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
             if keep_results:
                 values.append(value)
         return values
+
+    def once(self, name: str, fn: Callable[[], Any]) -> bool:
+        """Calls `fn()` here, unless that has committed under `name` in this job. Says whether it did.
+
+        Its writes to variables and tables count together, or after an exception not at all. Like a
+        scheduled function, it may be called again before it counts.
+        """
+        if not callable(fn):
+            raise ArgumentTypeError(f"once needs a function, not {type(fn).__name__}")
+
+        def call() -> None:
+            fn()
+
+        return bool(lib.sw_coordinator_once(self, None, name, Function(call, "once"), ()))
 
     def join(self, timeout: float | None = None) -> None:
         """Waits for all that was scheduled.
@@ -313,12 +377,16 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         With `shards`, it is a ShardedVariable whose rows are dealt out among the servers. Without
         an array, give `shape`, `dtype` (float32) and `initializer` (zeros), as for a Variable. Its
         `optimizer` runs on the servers.
+
+        In a job it needs a `name`. If the job has that one, this returns it with the value that it has.
         """
         first = first_value(initial_value, shape, dtype, initializer)
         require_positive({"shards": shards})
         options: _calls.sw_placement_options = {"shards": shards, "server": server, "name": name}
         options["optimizer"] = optimizer_value(optimizer)
-        return lib.sw_coordinator_create_variable(self, None, *first, options)
+        variable = lib.sw_coordinator_create_variable(self, None, *first, options)
+        self._warn()
+        return variable
 
     def create_table(
         self,
@@ -332,10 +400,15 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         name: str | None = None,
         shards: int | None = None,
     ) -> Table:
-        """Returns an empty Table on the parameter servers, by default with a shard on each."""
+        """Returns an empty Table on the parameter servers, by default with a shard on each.
+
+        In a job it needs a `name`. If the job has that one, this returns it with the rows that it has.
+        """
         require_positive({"shards": shards})
         options = table_options(optimizer, initializer, dtype, min_count, ttl, max_rows, name)
-        return lib.sw_coordinator_create_table(self, dim, shards or 0, options)
+        table = lib.sw_coordinator_create_table(self, dim, shards or 0, options)
+        self._warn()
+        return table
 
     def create_per_worker_variable(
         self, initial_value: Any, dtype: Any = None
@@ -452,7 +525,7 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
             lib.sw_coordinator_save(self, None, path, *arguments)
             return None
         saving = lib.sw_coordinator_start_save(self, None, path, *arguments)
-        _saving[id(self)] = self
+        _closed_at_exit[id(self)] = self
         return saving
 
     def restore(
@@ -467,6 +540,20 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         results = lib.sw_coordinator_restore_with_options(self, None, path, *arguments)
         return restored_state(state, *results)
 
+    def checkpoint(self) -> str:
+        """Waits until a checkpoint of the job has all that has committed, and returns its folder."""
+        folder: str = lib.sw_coordinator_checkpoint(self)
+        self._warn()
+        return folder
+
+    def check_copies(self) -> dict[str, int]:
+        """Compares the copies of every shard, and raises DataLossError if two differ in any bit.
+
+        Functions go on meanwhile. Returns how many "shards" and "copies" there are.
+        """
+        counts: dict[str, int] = lib.sw_coordinator_check_copies(self)
+        return counts
+
     def status(self) -> dict[str, Any]:
         """Returns the counters that `shardwise status` shows, and its three lists.
 
@@ -478,12 +565,14 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
     def close(self) -> None:
         """Waits for a save; then cancels all work, frees what this made, and ends the trace.
 
-        Raises the save's error, if nobody has had it.
+        Raises the save's error, if nobody has had it. A job first takes a checkpoint; if that fails,
+        this raises, and the servers keep the job for the next run.
         """
-        _saving.pop(id(self), None)
+        _closed_at_exit.pop(id(self), None)
         if self._address:
             self._pickles.clear()
             lib.sw_coordinator_close(self)
+            self._warn()
 
     def _at_exit(self) -> None:
         self.close()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import zlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -25,15 +26,21 @@ def check_items(items: Any) -> None:
         )
 
 
-def over_range(fn: Callable[..., Any], numbers: range) -> tuple[Callable[..., Any], Dataset]:
+def over_range(
+    fn: Callable[..., Any], numbers: range, *, named: bool
+) -> tuple[Callable[..., Any], Dataset]:
     """Returns a function and a dataset whose map calls `fn` with each number as a Python int."""
     try:
         positions = Dataset.range(len(numbers))
     except OverflowError:
         raise InvalidArgumentError(f"{numbers} has 2**63 items or more") from None
+    first = 0
+    if named:  # A job tells datasets apart, so this one's bounds must depend on the range's.
+        first = zlib.crc32(f"{numbers.start:x} {numbers.step:x}".encode())
+        positions = Dataset.range(first, first + len(numbers))
 
     # Being nested, it is pickled by value, so a worker of any release can run it.
     def call(position: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return fn(numbers[int(position)], *args, **kwargs)
+        return fn(numbers[int(position) - first], *args, **kwargs)
 
     return functools.update_wrapper(call, fn, assigned=("__qualname__",), updated=()), positions

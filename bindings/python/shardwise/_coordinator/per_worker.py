@@ -138,7 +138,15 @@ class PerWorkerDataset(PerWorkerValues):
         return self
 
     def __iter__(self) -> PerWorkerDistributedIterator:
-        iterator = cast(PerWorkerDistributedIterator, lib.sw_per_worker_values_iterate(self, None))
+        return self.iterator()
+
+    def iterator(self, name: str | None = None) -> PerWorkerDistributedIterator:
+        """The same as `iter`. In a job, one with a `name` goes on from where that has got to."""
+        if name is None:
+            made = lib.sw_per_worker_values_iterate(self, None)
+        else:
+            made = lib.sw_per_worker_values_iterate_named(self, None, name)
+        iterator = cast(PerWorkerDistributedIterator, made)
         iterator.__class__ = PerWorkerDistributedIterator
         iterator._dataset = self
         return iterator

@@ -1,0 +1,113 @@
+// A job's coordinator begins in one of three ways: it takes over the servers of the last record, or it
+// restores the newest checkpoint that can be read, or it starts a new job.
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "cc/base/status.h"
+#include "cc/coordinator/job.h"
+#include "cc/coordinator/objects.h"
+#include "cc/coordinator/save_restore.h"
+#include "cc/coordinator/takeover.h"
+#include "cc/fs/path.h"
+
+namespace shardwise::coordinator {
+namespace {
+
+// Makes the checkpoint's objects, and restores them.
+absl::Status RestoreCheckpoint(const CorePtr& core, const std::string& folder,
+                               const std::string& digest) {
+  SW_ASSIGN_OR_RETURN(const JobCheckpointFile file, ReadJobCheckpoint(folder, digest));
+  std::vector<PlacedObject> objects;
+  std::vector<std::pair<std::string, Value>> state;
+  for (const stored::Object& saved : file.contents.objects()) {
+    absl::StatusOr<ObjectSpec> spec = ObjectSpec::FromStored(saved);
+    if (!spec.ok()) return Damaged(folder, QuoteName(saved.name()), ": ", spec.status().message());
+    // Each shard has its share of `max_rows`, so another number of them would evict.
+    if (spec->on_every_server && spec->table->max_rows == 0) {
+      spec->shards = std::clamp<int64_t>(CountServers(*core), 1, kMaxShards);
+    }
+    SW_ASSIGN_OR_RETURN(objects.emplace_back(), Place(*core, *spec));
+    SW_ASSIGN_OR_RETURN(Value object, Open(core, objects.back()));
+    SW_RETURN_IF_ERROR(CreateBlank(object));
+    state.emplace_back(saved.name(), std::move(object));
+  }
+  SW_RETURN_IF_ERROR(RestoreOn(*core, Scope(), folder, Value::Dict(std::move(state)), {}).status());
+  Core& locked = *core;
+  const Core::Section section(locked);
+  for (PlacedObject& object : objects) locked.job().Add(std::move(object));
+  for (const stored::Position& position : file.contents.positions()) locked.positions().Set(position);
+  return absl::OkStatus();
+}
+
+absl::Status RestoreNewest(const CorePtr& core, const std::string& folder,
+                           const stored::State& state) {
+  Core& locked = *core;
+  absl::Status first_failure;
+  for (auto listed = state.checkpoints().rbegin(); listed != state.checkpoints().rend(); ++listed) {
+    const std::string path = CheckpointPath(folder, listed->name());
+    const absl::Status restored = RestoreCheckpoint(core, path, listed->digest());
+    const Core::Section section(locked);
+    if (restored.ok()) {
+      if (first_failure.ok()) return absl::OkStatus();
+      locked.Warn(absl::StrCat("the job's newest checkpoint is damaged (", first_failure.message(),
+                               "), so it goes back to ", path));
+      return absl::OkStatus();
+    }
+    if (!absl::IsDataLoss(restored) && !absl::IsNotFound(restored)) return restored;
+    first_failure.Update(restored);
+    locked.job().ForgetNewestCheckpoint();
+  }
+  if (first_failure.ok()) return absl::OkStatus();  // The empty checkpoint.
+  return Damaged(folder, "none of the job's checkpoints can be restored: ", first_failure.message());
+}
+
+absl::Status MakeAnchor(const CorePtr& core) {
+  SW_ASSIGN_OR_RETURN(const PlacedObject anchor, Place(*core, AnchorSpec()));
+  SW_ASSIGN_OR_RETURN(const Value variable, Open(core, anchor));
+  SW_RETURN_IF_ERROR(CreateBlank(variable));
+  Core& locked = *core;
+  const Core::Section section(locked);
+  locked.catalog().SetAnchor(anchor.shards[0]);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<JobRecords>> ClaimJob(Core& core) {
+  SW_ASSIGN_OR_RETURN(std::string folder, ResolvePath(core.options().job));
+  SW_ASSIGN_OR_RETURN(JobRecords records, JobRecords::Claim(folder, core.session()));
+  const Core::Section section(core);
+  core.BeginJob({std::move(folder), records.job(), records.epoch()});
+  core.job().Inherit(records.inherited().state());
+  return std::make_shared<JobRecords>(std::move(records));
+}
+
+absl::Status StartJob(const CorePtr& core, std::shared_ptr<JobRecords> records) {
+  Core& locked = *core;
+  SW_ASSIGN_OR_RETURN(const bool took_over, TakeOver(locked, *records));
+  if (!took_over) {
+    SW_RETURN_IF_ERROR(MakeAnchor(core));
+    SW_RETURN_IF_ERROR(RestoreNewest(core, records->folder(), records->inherited().state()));
+  }
+  Core::Section section(locked);
+  JobState& job = locked.job();
+  if (!took_over) {
+    job.set_resumed(records->inherited().has_state() ? Resumed::kFromCheckpoint : Resumed::kNo);
+    job.OnSaved(job.changes());
+    locked.log().StartRecording();
+  }
+  locked.Spawn([records = std::move(records)](const CorePtr& self) { RunRecorder(*self, *records); });
+  SW_RETURN_IF_ERROR(AwaitRecord(locked, section));
+  locked.Spawn(RunCheckpoints);
+  // Until a server has been adopted, it refuses workers.
+  const Peers& servers = locked.membership().servers();
+  return section.Await([&, &log = locked.log(), &catalog = locked.catalog()] {
+    return std::all_of(servers.begin(), servers.end(), [&](const auto& server) {
+      return log.is_adopted(*server) || !catalog.HasCopies(*server) || server->gone();
+    });
+  });
+}
+
+}  // namespace shardwise::coordinator

@@ -1,0 +1,56 @@
+// Reads a job's folder: its records, and the file that makes a sharded folder one of its
+// checkpoints. docs/formats.md specifies them.
+
+#ifndef SHARDWISE_CC_FORMATS_JOB_FOLDER_H_
+#define SHARDWISE_CC_FORMATS_JOB_FOLDER_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "proto/job/job.pb.h"
+
+namespace shardwise {
+
+inline constexpr char kRecordsFolder[] = "records";
+inline constexpr char kCheckpointsFolder[] = "checkpoints";
+inline constexpr char kJobCheckpointName[] = "shardwise.job";
+// A whole checkpoint comes after at most this many increments.
+inline constexpr int kMaxIncrements = 16;
+inline constexpr int64_t kMaxJobFileBytes = int64_t{256} << 20;
+
+std::string RecordPath(const std::string& job, uint64_t number);
+std::string CheckpointPath(const std::string& job, absl::string_view name);
+
+// The bytes of a file.
+std::string Seal(const stored::Record& record);
+std::string Seal(const stored::JobCheckpoint& checkpoint);
+
+// Errors name the file: NOT_FOUND, DATA_LOSS, or UNIMPLEMENTED for a newer version.
+absl::StatusOr<stored::Record> ReadRecord(const std::string& job, uint64_t number);
+// Rising. A folder that is missing has none.
+absl::StatusOr<std::vector<uint64_t>> ListRecords(const std::string& job);
+
+// Where a job stands. Both have the number 0 if there is no such record.
+struct JobHead {
+  stored::Record last;
+  stored::Record last_with_state;
+};
+absl::StatusOr<JobHead> ReadJobHead(const std::string& job);
+
+// Deletes its records and checkpoints, and nothing else. A folder without records is left alone.
+absl::Status RemoveJob(const std::string& job);
+
+struct JobCheckpointFile {
+  stored::JobCheckpoint contents;
+  std::string digest;
+};
+// DATA_LOSS unless it has `digest`, if that is given.
+absl::StatusOr<JobCheckpointFile> ReadJobCheckpoint(const std::string& folder,
+                                                    absl::string_view digest = "");
+
+}  // namespace shardwise
+
+#endif  // SHARDWISE_CC_FORMATS_JOB_FOLDER_H_
