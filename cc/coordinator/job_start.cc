@@ -89,7 +89,10 @@ absl::Status StartJob(const CorePtr& core, std::shared_ptr<JobRecords> records) 
   SW_ASSIGN_OR_RETURN(const bool took_over, TakeOver(locked, *records));
   if (!took_over) {
     SW_RETURN_IF_ERROR(MakeAnchor(core));
-    SW_RETURN_IF_ERROR(RestoreNewest(core, records->folder(), records->inherited().state()));
+    const absl::Status restored = RestoreNewest(core, records->folder(), records->inherited().state());
+    // A successor may have pruned the checkpoints meanwhile.
+    absl::Status displaced = restored.ok() ? restored : records->CheckNotDisplaced();
+    SW_RETURN_IF_ERROR(absl::IsAborted(displaced) ? displaced : restored);
   }
   Core::Section section(locked);
   JobState& job = locked.job();

@@ -121,7 +121,11 @@ class OwnAttempt final : public remote::Router {
         if (status.ok()) status = section.Await([&] { return answer->has_value(); });
         if (status.ok()) status = (*answer)->status();
       }
-      if (status.ok()) packed[i] = ***answers[i][0];
+      if (!status.ok()) break;
+      packed[i] = ***answers[i][0];
+      if (packed[i].bytes.empty() && (!writes || parts[i].operation->read_back)) {
+        status = absl::ResourceExhaustedError("a server had no room to answer a read a second time");
+      }
     }
     if (writes || absl::IsUnavailable(status)) doom_.Update(status);
     SW_RETURN_IF_ERROR(status);

@@ -163,6 +163,11 @@ impl Cluster {
         unsafe { value!(sw_cluster_add_worker(self.as_ptr())) }
     }
 
+    /// The same for a parameter server.
+    pub fn add_parameter_server(&self) -> Result<String> {
+        unsafe { value!(sw_cluster_add_parameter_server(self.as_ptr())) }
+    }
+
     /// Removes a member for good, once a local one has drained. The others take over its work.
     pub fn remove_member(&self, name: &str) -> Result<()> {
         unsafe { call!(sw_cluster_remove_member(self.as_ptr(), chars(name), name.len())) }

@@ -49,6 +49,11 @@ pub struct CoordinatorBuilder {
     max_queued_bytes: usize,
     max_staged_bytes: usize,
     max_unfetched_bytes: usize,
+    replicas: u16,
+    job: Option<PathBuf>,
+    checkpoint_every: Option<Duration>,
+    keep_checkpoints: u16,
+    replace: bool,
 }
 
 impl CoordinatorBuilder {
@@ -72,10 +77,37 @@ impl CoordinatorBuilder {
         Self { max_unfetched_bytes: bytes, ..self }
     }
 
-    /// Starts connecting to `cluster`, without waiting.
+    /// Keeps each shard on this many parameter servers, so that the death of one is no error.
+    pub fn replicas(self, replicas: u16) -> Self {
+        Self { replicas, ..self }
+    }
+
+    /// Makes whatever has a name outlive this process, with records and checkpoints in `folder`.
+    /// [`close`](Coordinator::close) takes the last checkpoint; dropping takes none.
+    pub fn job(self, folder: impl AsRef<Path>) -> Self {
+        Self { job: Some(folder.as_ref().into()), ..self }
+    }
+
+    /// The time between a job's checkpoints: 5 minutes unless it is set.
+    pub fn checkpoint_every(self, interval: Duration) -> Self {
+        Self { checkpoint_every: Some(interval), ..self }
+    }
+
+    /// How many of a job's checkpoints stay restorable: 3 unless it is set.
+    pub fn keep_checkpoints(self, count: u16) -> Self {
+        Self { keep_checkpoints: count, ..self }
+    }
+
+    /// Takes servers that hold another job, which was not closed.
+    pub fn replace(self, replace: bool) -> Self {
+        Self { replace, ..self }
+    }
+
+    /// Starts connecting to `cluster`. It waits only for a job, until that has been resumed or begun.
     pub fn connect(&self, cluster: &Cluster) -> Result<Coordinator> {
         let options = &self.options;
         let trace_path = options.trace_path.as_ref().map_or(&[][..], path_bytes);
+        let job = self.job.as_ref().map_or(&[][..], path_bytes);
         let options = sw_coordinator_options {
             updates: options.updates as i32,
             max_queued: options.max_queued.map_or(0, signed),
@@ -87,6 +119,12 @@ impl CoordinatorBuilder {
             max_queued_bytes: signed(self.max_queued_bytes),
             max_staged_bytes: signed(self.max_staged_bytes),
             max_unfetched_bytes: signed(self.max_unfetched_bytes),
+            replicas: self.replicas.into(),
+            job: chars(job),
+            job_size: job.len(),
+            checkpoint_every: seconds(self.checkpoint_every),
+            keep_checkpoints: self.keep_checkpoints.into(),
+            replace: self.replace.into(),
             ..Default::default()
         };
         unsafe { make!(sw_coordinator_create(cluster.as_ptr(), &options)) }
@@ -187,7 +225,7 @@ impl Coordinator {
         initializer: impl Into<Value>,
         shards: Option<usize>,
     ) -> Result<Variable> {
-        self.place(dtype, shape, RawValue::new(initializer)?, shards, None)
+        self.place("", dtype, shape, RawValue::new(initializer)?, shards, None)
     }
 
     /// The same for a variable that takes gradients. Its optimizer runs on the servers.
@@ -199,7 +237,7 @@ impl Coordinator {
         shards: Option<usize>,
         optimizer: &Optimizer,
     ) -> Result<Variable> {
-        self.place(dtype, shape, RawValue::new(initializer)?, shards, Some(optimizer))
+        self.place("", dtype, shape, RawValue::new(initializer)?, shards, Some(optimizer))
     }
 
     /// An empty table on the parameter servers, by default with a shard on each.
@@ -215,8 +253,9 @@ impl Coordinator {
         })
     }
 
-    fn place(
+    pub(crate) fn place(
         &self,
+        name: &str,
         dtype: DType,
         shape: &[usize],
         initializer: RawValue,
@@ -226,6 +265,8 @@ impl Coordinator {
         let options = sw_placement_options {
             shards: shards.map_or(0, signed),
             optimizer: optimizer.map_or(null(), |optimizer| optimizer.0.as_ptr()),
+            name: chars(name),
+            name_size: name.len(),
             ..Default::default()
         };
         unsafe {
@@ -360,12 +401,20 @@ impl Coordinator {
         })
     }
 
+    /// Compares the copies of every shard while functions go on, and says how many there are.
+    /// [`Code::DataLoss`](crate::Code::DataLoss) if two differ in any bit.
+    pub fn check_copies(&self) -> Result<usize> {
+        let counts: Value = unsafe { make!(sw_coordinator_check_copies(self.as_ptr())) }?;
+        counts.field("copies")
+    }
+
     /// A dict of counters.
     pub fn status(&self) -> Result<Value> {
         unsafe { make!(sw_coordinator_status(self.as_ptr())) }
     }
 
     /// Cancels all work and frees what it made in the cluster, without waiting for the last drop.
+    /// A job first takes a checkpoint.
     pub fn close(&self) -> Result<()> {
         unsafe { call!(sw_coordinator_close(self.as_ptr())) }
     }

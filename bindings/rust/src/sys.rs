@@ -53,6 +53,7 @@ pub type sw_per_worker_kind = i32;
 pub type sw_auto_shard_policy = i32;
 pub type sw_pooling = i32;
 pub type sw_missing = i32;
+pub type sw_resumed = i32;
 pub type sw_split = i32;
 pub type sw_reduction = i32;
 pub type sw_picture = i32;
@@ -114,6 +115,9 @@ pub const SW_POOLING_MEAN: i32 = 2;
 pub const SW_MISSING_INITIAL: i32 = 0;
 pub const SW_MISSING_ZEROS: i32 = 1;
 pub const SW_MISSING_ERROR: i32 = 2;
+pub const SW_RESUMED_NO: i32 = 0;
+pub const SW_RESUMED_SERVERS: i32 = 1;
+pub const SW_RESUMED_CHECKPOINT: i32 = 2;
 pub const SW_SPLIT_EVEN: i32 = 0;
 pub const SW_SPLIT_CEIL: i32 = 1;
 pub const SW_SPLIT_BALANCED: i32 = 2;
@@ -301,6 +305,14 @@ structure!(sw_coordinator_options {
     max_queued_bytes: i64,
     max_staged_bytes: i64,
     max_unfetched_bytes: i64,
+    job: *const c_char,
+    job_size: usize,
+    checkpoint_every: f64,
+    keep_checkpoints: i32,
+    replicas: i32,
+    replace: u8,
+    keep_warnings: u8,
+    reserved: [u8; 6],
 });
 
 structure!(sw_schedule_options {
@@ -310,6 +322,8 @@ structure!(sw_schedule_options {
     updates: sw_updates,
     discard_results: u8,
     reserved: [u8; 3],
+    name: *const c_char,
+    name_size: usize,
 });
 
 structure!(sw_placement_options {
@@ -500,6 +514,7 @@ functions! {
     sw_cluster_members(cluster: *const sw_cluster, out: *mut *mut sw_value) -> *mut sw_error;
     sw_cluster_set_member(cluster: *mut sw_cluster, role: sw_role, name: *const c_char, name_size: usize, address: *const c_char, address_size: usize) -> *mut sw_error;
     sw_cluster_add_worker(cluster: *mut sw_cluster, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_cluster_add_parameter_server(cluster: *mut sw_cluster, out: *mut *mut sw_value) -> *mut sw_error;
     sw_cluster_remove_member(cluster: *mut sw_cluster, name: *const c_char, name_size: usize) -> *mut sw_error;
     sw_cluster_close(cluster: *mut sw_cluster);
     sw_cluster_release(cluster: *mut sw_cluster);
@@ -525,6 +540,8 @@ functions! {
     sw_coordinator_cancel(coordinator: *mut sw_coordinator);
     sw_fetch(nest: *const sw_value, timeout: f64, out: *mut *mut sw_value) -> *mut sw_error;
     sw_coordinator_status(coordinator: *const sw_coordinator, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_coordinator_check_copies(coordinator: *mut sw_coordinator, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_coordinator_take_warnings(coordinator: *mut sw_coordinator, out: *mut *mut sw_value) -> *mut sw_error;
     sw_coordinator_create_variable(coordinator: *mut sw_coordinator, scope: *const sw_scope, dtype: sw_dtype, shape: *const i64, rank: usize, initializer: *const sw_value, options: *const sw_placement_options, out: *mut *mut sw_variable) -> *mut sw_error;
     sw_coordinator_create_table(coordinator: *mut sw_coordinator, dim: i64, shards: i64, options: *const sw_table_options, out: *mut *mut sw_table) -> *mut sw_error;
     sw_coordinator_save(coordinator: *mut sw_coordinator, scope: *const sw_scope, path: *const c_char, path_size: usize, state: *const sw_value, options: *const sw_save_options) -> *mut sw_error;
@@ -549,6 +566,7 @@ functions! {
     sw_per_worker_values_read_all(values: *const sw_per_worker_values, out: *mut *mut sw_value) -> *mut sw_error;
     sw_per_worker_values_lost_workers(values: *const sw_per_worker_values, out: *mut *mut sw_value) -> *mut sw_error;
     sw_per_worker_values_iterate(dataset: *const sw_per_worker_values, scope: *const sw_scope, out: *mut *mut sw_iterator) -> *mut sw_error;
+    sw_per_worker_values_iterate_named(dataset: *const sw_per_worker_values, scope: *const sw_scope, name: *const c_char, name_size: usize, out: *mut *mut sw_iterator) -> *mut sw_error;
     sw_per_worker_values_to_value(values: *const sw_per_worker_values, out: *mut *mut sw_value) -> *mut sw_error;
     sw_per_worker_values_from_value(value: *const sw_value, out: *mut *mut sw_per_worker_values) -> *mut sw_error;
     sw_per_worker_values_release(values: *mut sw_per_worker_values);
@@ -652,6 +670,11 @@ functions! {
     sw_mesh_to_torch(mesh: *const sw_mesh, out: *mut *mut sw_value) -> *mut sw_error;
     sw_layout_from_torch(mesh: *const sw_mesh, text: *const c_char, text_size: usize, shape: *const i64, rank: usize, out: *mut *mut sw_layout) -> *mut sw_error;
     sw_layout_to_torch(layout: *const sw_layout, shape: *const i64, rank: usize, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_coordinator_resumed(coordinator: *const sw_coordinator) -> sw_resumed;
+    sw_coordinator_once(coordinator: *mut sw_coordinator, scope: *const sw_scope, name: *const c_char, name_size: usize, function: *const sw_function, args: *const sw_value, out_ran: *mut u8) -> *mut sw_error;
+    sw_coordinator_checkpoint(coordinator: *mut sw_coordinator, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_follow_job(scope: *const sw_scope, path: *const c_char, path_size: usize, state: *const sw_value, since: *const c_char, since_size: usize, out: *mut *mut sw_value) -> *mut sw_error;
+    sw_remove_job(path: *const c_char, path_size: usize) -> *mut sw_error;
     sw_split_from_name(name: *const c_char, name_size: usize, out: *mut sw_split) -> *mut sw_error;
     sw_layout_create(mesh: *const sw_mesh, specs: *const *const c_char, spec_sizes: *const usize, rank: usize, out: *mut *mut sw_layout) -> *mut sw_error;
     sw_layout_parse(mesh: *const sw_mesh, spec: *const c_char, spec_size: usize, default_split: sw_split, out: *mut *mut sw_layout) -> *mut sw_error;

@@ -244,7 +244,9 @@ class ParameterServer final : public Service, private ShardJob::Listener {
       return checkpoints_.ReadSnapshot(request.checkpoint(), body);
     if (request.kind() == wire::Request::READ_COPY)
       return checkpoints_.ReadCopy(request.checkpoint(), body);
-    if (request.kind() != wire::Request::RUN) return nullptr;
+    // A staged write needs no room a second time.
+    const bool is_staged = !body.whole() && attempts_.is_open(request.attempt());
+    if (request.kind() != wire::Request::RUN || is_staged) return nullptr;
     SW_ASSIGN_OR_RETURN(const Operation operation, UnpackOperation(body));
     if (operation.writes() && !operation.read_back) return nullptr;
     SW_ASSIGN_OR_RETURN(const ShardPtr shard, shards_.Find(request.variable()));

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pty
+import shutil
 import signal
 import socket
 import subprocess
@@ -67,6 +68,12 @@ def wait_for(condition):
 def children(process):
     listed = (path.read_text() for path in Path(f"/proc/{process.pid}/task").glob("*/children"))
     return [int(pid) for text in listed for pid in text.split()]
+
+
+def switches_of(pid):
+    """How often its threads have waited, which rises with each message that it serves."""
+    texts = (path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/status"))
+    return sum(int(text.partition("\nvoluntary_ctxt_switches:")[2].split()[0]) for text in texts)
 
 
 def role_of(pid):
@@ -173,7 +180,7 @@ def test_a_missing_or_damaged_file_is_named(start, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "args", ["--workers 0", "--epochs 0", "--epochs x", "--batch-size 0", "--resume", "--nothing"]
+    "args", ["--workers 0", "--epochs 0", "--epochs x", "--batch-size 0", "--replicas 0", "--resume", "--nothing"]
 )
 def test_bad_usage_is_status_2(start, args):
     assert args.split()[0] in failure(start(*args.split()), status=2)
@@ -223,13 +230,34 @@ def test_every_row_counts_once_through_killed_workers_and_a_killed_run(start, tm
     assert result["test_accuracy"] >= 0.95
 
 
-def test_a_dead_parameter_server_ends_the_run_and_it_can_be_resumed(start, tmp_path):
-    process = start("--epochs", 10**6, "--out", tmp_path, "--save-every", 0.02)
-    wait_for((tmp_path / "checkpoint").exists)
-    os.kill(next(pid for pid in children(process) if role_of(pid) == "ps"), signal.SIGKILL)
-    assert "ps:0" in failure(process)
-    result = report(start("--json", "--epochs", 1, "--out", tmp_path, "--resume"))
-    assert result["resumed_from_step"] > 0
+@pytest.mark.parametrize(("replicas", "out"), [(1, True), (2, True), (2, False), (1, False)])
+def test_every_row_counts_once_through_a_killed_parameter_server(start, tmp_path, replicas, out):
+    flags = ["--out", tmp_path, "--save-every", 0.02] if out else []
+    process = start("--json", "--epochs", 400, "--replicas", replicas, *flags)
+
+    def busy_server():
+        for pid in children(process):
+            with contextlib.suppress(OSError):
+                if role_of(pid) == "ps" and switches_of(pid) > 1000:
+                    return pid
+        return None
+
+    os.kill(wait_for(busy_server), signal.SIGKILL)
+    status, output, errors = finish(process)
+    assert (status, "going back" in errors) == (0, replicas == 1), errors
+    assert json.loads(output)["rows_trained"] == 400 * DIGIT_ROWS
+
+
+def test_a_run_of_release_1_0_is_resumed(start, checkout, tmp_path):
+    shutil.copytree(checkout / "tests/fixtures/train-v1", tmp_path / "checkpoint")
+    data = write_data(tmp_path / "data.npz")
+    assert "cannot resume" in failure(start(data, "--out", tmp_path, "--resume"))
+    for epochs, before in [(4, 2), (6, 4)]:
+        result = report(start("--json", "--epochs", epochs, "--out", tmp_path, "--resume"))
+        assert result["resumed_from_step"] == before * STEPS_PER_EPOCH
+        assert result["rows_trained"] == epochs * DIGIT_ROWS
+    assert sw.load(tmp_path / "checkpoint")["tally"][0] == 6 * STEPS_PER_EPOCH
+    assert sw.load(tmp_path / "checkpoint-1.0")["tally"][0] == 2 * STEPS_PER_EPOCH
 
 
 def test_an_earlier_run_is_neither_lost_nor_mistaken(start, tmp_path):

@@ -31,10 +31,10 @@ from tools.compare.workloads import (
 )
 
 
-def _full_table(make: Op, rows: int, dim: int) -> Any:
+def _full_table(make: Op, rows: int, dim: int, name: str | None = None) -> Any:
     import shardwise as sw
 
-    table = make(dim, sw.Adagrad(RATE, EPS), initializer=1.0)
+    table = make(dim, sw.Adagrad(RATE, EPS), initializer=1.0, name=name)
     table.assign(as_keys(np.arange(rows)), np.ones((rows, dim), np.float32))
     return table
 
@@ -67,6 +67,23 @@ def run_locally(wanted: Wanted) -> None:
         measure_step("shardwise", "embed_bags", lambda keys: train(table.bags(keys)), batches)
 
 
+def sparse_step(coordinator: Any) -> Op:
+    """Makes the tables of ps_embed_step, and returns its step."""
+    import shardwise as sw
+
+    tables = [_full_table(coordinator.create_table, KEYS, DIM, f"table {i}") for i in range(TABLES)]
+    # Each worker keeps the batches, as the peer's graph does.
+    kept = coordinator.create_per_worker_values(lambda: as_keys(step_rows()))
+
+    def step(turn: int) -> float:
+        batch = kept[turn % BATCHES]
+        pulled = sw.pull([table.rows(keys) for table, keys in zip(tables, batch, strict=True)])
+        pulled.push(pulled.values)
+        return float(np.mean([rows.mean() for rows in pulled.values]))
+
+    return step
+
+
 def run_on_cluster(wanted: Wanted, coordinator: Any) -> None:
     import shardwise as sw
 
@@ -77,19 +94,6 @@ def run_on_cluster(wanted: Wanted, coordinator: Any) -> None:
             return coordinator.fetch(pending)
 
         return run
-
-    def sparse() -> Op:
-        tables = [_full_table(coordinator.create_table, KEYS, DIM) for _ in range(TABLES)]
-        # Each worker keeps the batches, as the peer's graph does.
-        kept = coordinator.create_per_worker_values(lambda: as_keys(step_rows()))
-
-        def step(turn: int) -> float:
-            batch = kept[turn % BATCHES]
-            pulled = sw.pull([table.rows(keys) for table, keys in zip(tables, batch, strict=True)])
-            pulled.push(pulled.values)
-            return float(np.mean([rows.mean() for rows in pulled.values]))
-
-        return runner(step)
 
     def dense() -> Op:
         ones, optimizer = np.ones(DENSE_SHAPE, np.float32), sw.Adagrad(RATE, EPS)
@@ -105,6 +109,6 @@ def run_on_cluster(wanted: Wanted, coordinator: Any) -> None:
         return runner(step)
 
     if "ps_embed_step" in wanted:
-        measure_remote("shardwise", "ps_embed_step", {"26 tables": sparse})
+        measure_remote("shardwise", "ps_embed_step", {"26 tables": lambda: runner(sparse_step(coordinator))})
     if "ps_dense_step" in wanted:
         measure_remote("shardwise", "ps_dense_step", {"pull": dense})

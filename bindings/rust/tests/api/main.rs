@@ -5,6 +5,7 @@ mod columns;
 mod coordinator;
 mod datasets;
 mod functions;
+mod jobs;
 mod layouts;
 mod tables;
 mod tensors;
