@@ -21,7 +21,8 @@ absl::StatusOr<std::string> FolderArg(const char* path, size_t size) {
 extern "C" {
 
 sw_resumed sw_coordinator_resumed(const sw_coordinator* coordinator) {
-  return coordinator != nullptr ? static_cast<sw_resumed>(Unwrap(coordinator)->resumed()) : SW_RESUMED_NO;
+  return coordinator != nullptr ? static_cast<sw_resumed>(Unwrap(coordinator)->resumed())
+                                : SW_RESUMED_NO;
 }
 
 sw_error* sw_coordinator_once(sw_coordinator* coordinator, const sw_scope* scope, const char* name,
@@ -30,8 +31,9 @@ sw_error* sw_coordinator_once(sw_coordinator* coordinator, const sw_scope* scope
   return Guard([&]() -> absl::Status {
     SW_REQUIRE(coordinator, function);
     SW_ASSIGN_OR_RETURN(const std::string called, TextArg(name, name_size, "name"));
-    SW_ASSIGN_OR_RETURN(const bool ran, Unwrap(coordinator)->Once(ScopeArg(scope), called,
-                                                                  *Unwrap(function), ArgumentsArg(args)));
+    SW_ASSIGN_OR_RETURN(
+        const bool ran,
+        Unwrap(coordinator)->Once(ScopeArg(scope), called, *Unwrap(function), ArgumentsArg(args)));
     if (out_ran != nullptr) *out_ran = static_cast<uint8_t>(ran);
     return absl::OkStatus();
   });
@@ -46,12 +48,14 @@ sw_error* sw_coordinator_checkpoint(sw_coordinator* coordinator, sw_value** out)
 }
 
 sw_error* sw_follow_job(const sw_scope* scope, const char* path, size_t path_size,
-                        const sw_value* state, const char* since, size_t since_size, sw_value** out) {
+                        const sw_value* state, const char* since, size_t since_size,
+                        sw_value** out) {
   return Guard([&]() -> absl::Status {
     SW_REQUIRE(state, out);
     SW_ASSIGN_OR_RETURN(const std::string job, FolderArg(path, path_size));
     SW_ASSIGN_OR_RETURN(const std::string digest, TextArg(since, since_size, "since"));
-    SW_ASSIGN_OR_RETURN(const Followed followed, FollowJob(ScopeArg(scope), job, Unwrap(state), digest));
+    SW_ASSIGN_OR_RETURN(const Followed followed,
+                        FollowJob(ScopeArg(scope), job, Unwrap(state), digest));
     return Give(Value::Dict({{"checkpoint", Value::String(followed.checkpoint)},
                              {"digest", Value::String(followed.digest)},
                              {"increments", Value::Int(followed.increments)},

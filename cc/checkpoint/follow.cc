@@ -45,13 +45,15 @@ absl::Status CheckCanFollow(const NamedLeaf& leaf) {
                        : variable != nullptr && !variable->options().optimizer) {
     return absl::OkStatus();
   }
-  return InvalidArgument(QuoteName(leaf.name), " cannot follow a job, which takes a variable or table ",
+  return InvalidArgument(QuoteName(leaf.name),
+                         " cannot follow a job, which takes a variable or table ",
                          "without an optimizer or max_rows; use restore for anything else");
 }
 
 // Those after `since`, the oldest first. Nothing if the newest does not come from it.
 absl::StatusOr<std::optional<std::vector<Increment>>> FindIncrements(const std::string& job,
-                                                                     std::string name, std::string digest,
+                                                                     std::string name,
+                                                                     std::string digest,
                                                                      const std::string& since) {
   std::vector<std::pair<std::string, JobCheckpointFile>> files;
   while (digest != since) {
@@ -85,7 +87,9 @@ absl::Status PatchTable(const Scope* scope, const std::string& name, Table& tabl
     return increment.DoesNotFit(name);
   }
   const ShardLoad load{{{Column::kKeys, keys.entries()}, {Column::kRows, rows.entries()}},
-                       Region::All({count}), 0, 1};
+                       Region::All({count}),
+                       0,
+                       1};
   Progress unwatched;
   SW_RETURN_IF_ERROR(RunShardLoad(increment.tensors, load, unwatched, [&](const Operation& write) {
                        return scope != nullptr ? table.WriteByKey(*scope, write) : absl::OkStatus();
@@ -98,7 +102,8 @@ absl::Status PatchTable(const Scope* scope, const std::string& name, Table& tabl
   for (const int64_t key : KeysOf(displaced)) {
     if (!std::binary_search(present.begin(), present.end(), key)) removed.push_back(key);
   }
-  SW_ASSIGN_OR_RETURN(const Tensor gone, Tensor::FromValues<int64_t>({static_cast<int64_t>(removed.size())}, removed));
+  SW_ASSIGN_OR_RETURN(const Tensor gone,
+                      Tensor::FromValues<int64_t>({static_cast<int64_t>(removed.size())}, removed));
   return table.Remove(*scope, gone);
 }
 
@@ -113,7 +118,8 @@ absl::Status PatchVariable(const Scope* scope, const std::string& name, Abstract
       entries->layout.num_positions() != patch.lengths_size()) {
     return increment.DoesNotFit(name);
   }
-  whole.shape[0] = static_cast<int64_t>(std::accumulate(patch.lengths().begin(), patch.lengths().end(), uint64_t{0}));
+  whole.shape[0] = static_cast<int64_t>(
+      std::accumulate(patch.lengths().begin(), patch.lengths().end(), uint64_t{0}));
   if (whole != TensorSpec{variable.dtype(), variable.shape()}) return increment.DoesNotFit(name);
   int64_t first_row = 0;
   for (int shard = 0; shard < patch.lengths_size(); first_row += patch.lengths(shard++)) {
@@ -124,15 +130,18 @@ absl::Status PatchVariable(const Scope* scope, const std::string& name, Abstract
     const int64_t row_bytes = source->num_bytes() / source->shape()[0];
     const auto scatter = [&](const Region& chunk, const char* data) {
       if (scope == nullptr) return absl::OkStatus();
-      SW_ASSIGN_OR_RETURN(const Tensor indices, Tensor::Allocate(DType::kInt64, {chunk.extents[0]}));
+      SW_ASSIGN_OR_RETURN(const Tensor indices,
+                          Tensor::Allocate(DType::kInt64, {chunk.extents[0]}));
       for (int64_t i = 0; i < chunk.extents[0]; ++i) {
         indices.as<int64_t>()[i] = first_row + local.as<uint32_t>()[chunk.offset[0] + i];
       }
-      SW_ASSIGN_OR_RETURN(const Tensor rows, Tensor::Wrap(whole.dtype, chunk.extents, {}, data, nullptr, /*read_only=*/true));
+      SW_ASSIGN_OR_RETURN(const Tensor rows, Tensor::Wrap(whole.dtype, chunk.extents, {}, data,
+                                                          nullptr, /*read_only=*/true));
       return variable.Write(*scope, {OpCode::kScatterUpdate, indices, rows});
     };
     Progress unwatched;
-    SW_RETURN_IF_ERROR(ReadChunks(*source, Region::All(source->shape()), std::max(kChunkBytes, row_bytes), unwatched, scatter));
+    SW_RETURN_IF_ERROR(ReadChunks(*source, Region::All(source->shape()),
+                                  std::max(kChunkBytes, row_bytes), unwatched, scatter));
   }
   return absl::OkStatus();
 }
@@ -150,17 +159,20 @@ absl::StatusOr<Followed> FollowJob(const Scope& scope, const std::string& job, c
   const std::vector<NamedLeaf> leaves = NameLeaves(state);
   for (const NamedLeaf& leaf : leaves) SW_RETURN_IF_ERROR(CheckCanFollow(leaf));
   SW_ASSIGN_OR_RETURN(const JobHead head, ReadJobHead(job));
-  if (head.last.number() == 0) return Error(absl::StatusCode::kNotFound, job, " is not a job's folder");
+  if (head.last.number() == 0)
+    return Error(absl::StatusCode::kNotFound, job, " is not a job's folder");
   const auto& listed = head.last_with_state.state().checkpoints();
   if (listed.empty()) {
     if (since.empty()) return Followed();
-    return FailedPrecondition("the job in ", job, " has no checkpoint, so it is not the one that was followed");
+    return FailedPrecondition("the job in ", job,
+                              " has no checkpoint, so it is not the one that was followed");
   }
   Followed followed{listed.rbegin()->name(), listed.rbegin()->digest()};
   if (followed.digest == since) return followed;
   std::optional<std::vector<Increment>> increments;
   if (!since.empty()) {
-    SW_ASSIGN_OR_RETURN(increments, FindIncrements(job, followed.checkpoint, followed.digest, since));
+    SW_ASSIGN_OR_RETURN(increments,
+                        FindIncrements(job, followed.checkpoint, followed.digest, since));
     followed.gap = !increments;
   }
 
@@ -179,8 +191,10 @@ absl::StatusOr<Followed> FollowJob(const Scope& scope, const std::string& job, c
     for (const auto& [name, leaf] : patched) {
       for (const Increment& increment : *increments) {
         const auto table = leaf.object<Table>();
-        SW_RETURN_IF_ERROR(table != nullptr ? PatchTable(target, name, *table, increment)
-                                            : PatchVariable(target, name, *leaf.object<AbstractVariable>(), increment));
+        SW_RETURN_IF_ERROR(
+            table != nullptr
+                ? PatchTable(target, name, *table, increment)
+                : PatchVariable(target, name, *leaf.object<AbstractVariable>(), increment));
       }
     }
     return absl::OkStatus();

@@ -28,8 +28,8 @@ class ServerSnapshot : public ShardHolders {
   virtual absl::Status FindHolders(const OutputSite& site) = 0;
   // Whether the save may be written a second time, from other copies.
   virtual bool MayRepeat() const = 0;
-  // Has the servers stop writing and, unless it may repeat, free what they keep for it. Destroying it
-  // does both.
+  // Has the servers stop writing and, unless it may repeat, free what they keep for it. Destroying
+  // it does both.
   virtual void Release() = 0;
 };
 

@@ -57,7 +57,8 @@ void Cluster::SetFailure(absl::Status failure) {
 std::optional<int> Cluster::Pid(const std::string&) const { return std::nullopt; }
 
 absl::StatusOr<std::string> Cluster::AddMember(rpc::Role role) {
-  return FailedPrecondition("only a local cluster starts ", role == rpc::Role::kWorker ? "workers" : "parameter servers",
+  return FailedPrecondition("only a local cluster starts ",
+                            role == rpc::Role::kWorker ? "workers" : "parameter servers",
                             "; start one yourself, and set it as a member");
 }
 

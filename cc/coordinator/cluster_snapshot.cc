@@ -24,7 +24,7 @@ absl::StatusOr<Tensor> TensorOf(const absl::StatusOr<remote::Packed>& reply) {
 
 absl::StatusOr<std::unique_ptr<ClusterSnapshot>> ClusterSnapshot::Take(Core& core,
                                                                        const Value& state,
-const Options& options) {
+                                                                       const Options& options) {
   std::unique_ptr<ClusterSnapshot> snapshot(new ClusterSnapshot(core));
   snapshot->given_ = state;
   std::vector<Value> leaves = Flatten(state);
@@ -87,7 +87,8 @@ absl::Status ClusterSnapshot::Cut(std::vector<Value>& leaves, const Options& opt
       leaf = Value::Bytes(core_.lender().ledger(iterator->lease()->id()).Save());
     }
     // In order, so that a simulation repeats.
-    std::sort(asked.begin(), asked.end(), [](auto& a, auto& b) { return a.shard->id < b.shard->id; });
+    std::sort(asked.begin(), asked.end(),
+              [](auto& a, auto& b) { return a.shard->id < b.shard->id; });
     CommitLog::ShardsByServer by_server;
     for (const Asked& one : asked) {
       servers_[one.shard->server->index()] = one.shard->server;

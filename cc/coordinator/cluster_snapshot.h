@@ -42,7 +42,9 @@ class ClusterSnapshot final : public ServerSnapshot {
   const Value& state() const { return state_; }
   bool holds_commits() const { return holds_commits_; }
   // Of a shard that it has, since the mark `since`.
-  const remote::ShardChanges& ChangesOf(const Storage& shard) const { return shards_.at(&shard).changes; }
+  const remote::ShardChanges& ChangesOf(const Storage& shard) const {
+    return shards_.at(&shard).changes;
+  }
   // Turns to other copies for the shards whose copy has been taken out. False if there are no such.
   bool FailOver();
 
@@ -75,7 +77,8 @@ class ClusterSnapshot final : public ServerSnapshot {
   void FindShards(const Value& leaf);
   absl::Status Cut(std::vector<Value>& leaves, const Options& options);
   ServerRequests::Answer AskAbout(const Shard& shard, int32_t slot);
-  void Describe(const Shard& shard, int32_t slot, int64_t offset, int64_t size, wire::SnapshotRead& read) const;
+  void Describe(const Shard& shard, int32_t slot, int64_t offset, int64_t size,
+                wire::SnapshotRead& read) const;
   absl::Status Read(const Shard& shard, int32_t slot, int64_t offset, int64_t size, char* out);
 
   Core& core_;

@@ -50,8 +50,8 @@ absl::StatusOr<bool> AwaitUnlessFailed(Core& core, absl::Duration timeout,
   }
 }
 
-// Queues the closures, which share one call, once there is room. False if time ran out. A `name` is claimed
-// only then, so that the call can be repeated.
+// Queues the closures, which share one call, once there is room. False if time ran out. A `name` is
+// claimed only then, so that the call can be repeated.
 absl::StatusOr<bool> Submit(Core& core, absl::Span<ClosurePtr> closures, absl::Duration timeout,
                             const std::string& name = "") {
   int64_t bytes = 0;
@@ -69,13 +69,14 @@ absl::StatusOr<bool> Submit(Core& core, absl::Span<ClosurePtr> closures, absl::D
 
 absl::Status CheckEnoughServers(const rpc::Cluster& cluster, const CoordinatorOptions& options) {
   const std::vector<rpc::Member> members = cluster.members();
-  const int64_t servers = std::count_if(members.begin(), members.end(), [](const rpc::Member& member) {
-    return member.role == rpc::Role::kParameterServer;
-  });
+  const int64_t servers = std::count_if(
+      members.begin(), members.end(),
+      [](const rpc::Member& member) { return member.role == rpc::Role::kParameterServer; });
   if (!options.has_copies_or_job() || servers >= options.replicas) return absl::OkStatus();
-  return FailedPrecondition(options.replicas > 1 ? absl::StrCat("replicas=", options.replicas) : "a job",
-                            " needs at least ", options.replicas, " parameter server",
-                            options.replicas > 1 ? "s" : "", ", and the cluster has ", servers);
+  return FailedPrecondition(
+      options.replicas > 1 ? absl::StrCat("replicas=", options.replicas) : "a job",
+      " needs at least ", options.replicas, " parameter server", options.replicas > 1 ? "s" : "",
+      ", and the cluster has ", servers);
 }
 
 }  // namespace
@@ -180,8 +181,9 @@ absl::StatusOr<std::optional<Value>> ClusterCoordinator::Map(
   }
   if (!options.name.empty()) {
     if (!options.discard_results) {
-      return InvalidArgument("a map with a name skips the elements that have committed before, so it has "
-                             "no results to give; discard them, with keep_results=False");
+      return InvalidArgument(
+          "a map with a name skips the elements that have committed before, so it has "
+          "no results to give; discard them, with keep_results=False");
     }
     const Core::ReadSection section(*core_);
     SW_RETURN_IF_ERROR(core_->job().CheckUnclaimed(options.name));
@@ -253,7 +255,8 @@ void ClusterCoordinator::Cancel() {
 
 absl::StatusOr<std::string> ClusterCoordinator::Checkpoint() {
   if (!core_->options().job.empty()) return TakeCheckpoint(core_);
-  return FailedPrecondition("only a coordinator with a job takes checkpoints; give it one, or use save");
+  return FailedPrecondition(
+      "only a coordinator with a job takes checkpoints; give it one, or use save");
 }
 
 Resumed ClusterCoordinator::resumed() const {

@@ -57,8 +57,8 @@ class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinato
   // which takes up to a second, and ends the trace. Returns a failure of the save that nobody has
   // had, or else of the trace. Later calls are FAILED_PRECONDITION.
   //
-  // A job first takes a checkpoint. If that fails, or if this is destroyed without being closed, the
-  // servers keep the job for its next coordinator.
+  // A job first takes a checkpoint. If that fails, or if this is destroyed without being closed,
+  // the servers keep the job for its next coordinator.
   absl::Status Close();
 
   // Waits until all members with `role` are connected. UNAVAILABLE for one that is absent.
@@ -72,7 +72,8 @@ class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinato
 
   // Queues `function(element, args...)` for each element of a finite dataset, made with `shard` and
   // one slot, and gives a list of RemoteValues in its order. Waits as Schedule does, and for a
-  // worker to count the elements if their number is unknown. One with a name must discard its results.
+  // worker to count the elements if their number is unknown. One with a name must discard its
+  // results.
   absl::StatusOr<std::optional<Value>> Map(const std::shared_ptr<Function>& function,
                                            PerWorkerValues& dataset,
                                            const Value& args = Value::Tuple({}),
@@ -95,8 +96,8 @@ class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinato
   void Cancel();
 
   // A variable on the parameter servers, which make its first value themselves unless that is an
-  // array, or a function with a body here. Waits for them, up to the absence timeout. In a job, this
-  // and the next attach to the object of that name, if there is one.
+  // array, or a function with a body here. Waits for them, up to the absence timeout. In a job,
+  // this and the next attach to the object of that name, if there is one.
   absl::StatusOr<std::shared_ptr<AbstractVariable>> CreateVariable(
       const Scope& scope, DType dtype, const Shape& shape, const Initializer& initializer,
       const PlacementOptions& options = {});
@@ -122,8 +123,8 @@ class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinato
   // Has a checkpoint of the job hold all that has committed, and gives its folder.
   absl::StatusOr<std::string> Checkpoint();
   Resumed resumed() const;
-  // Compares all current copies of each shard at one cut, while work goes on. DATA_LOSS if two differ.
-  // Gives a dict of how many "shards" and "copies" there are.
+  // Compares all current copies of each shard at one cut, while work goes on. DATA_LOSS if two
+  // differ. Gives a dict of how many "shards" and "copies" there are.
   absl::StatusOr<Value> CheckCopies();
   // Those since the last call, with `keep_warnings`.
   Warnings TakeWarnings();

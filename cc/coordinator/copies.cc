@@ -22,7 +22,8 @@ constexpr absl::Duration kShortestPause = absl::Microseconds(100);
 constexpr absl::Duration kLongestPause = absl::Milliseconds(100);
 
 // Gives `visit` what each READ_COPY of the shard gave, as it travels and unpacked, in order.
-absl::Status ReadPieces(Core& core, ServerRequests& requests, Peer& server, uint64_t shard, bool digest,
+absl::Status ReadPieces(Core& core, ServerRequests& requests, Peer& server, uint64_t shard,
+                        bool digest,
                         absl::FunctionRef<absl::Status(remote::Packed, const Value&)> visit) {
   std::deque<Answer> asked;
   for (int64_t next = 0, count = 1; next < count || !asked.empty(); asked.pop_front()) {
@@ -37,7 +38,8 @@ absl::Status ReadPieces(Core& core, ServerRequests& requests, Peer& server, uint
     }
     SW_ASSIGN_OR_RETURN(remote::Packed packed, requests.Await(asked.front()));
     SW_ASSIGN_OR_RETURN(const Value read, remote::Unpack(packed));
-    if (read.items().size() != 2) return absl::DataLossError("a server's reply has the wrong shape");
+    if (read.items().size() != 2)
+      return absl::DataLossError("a server's reply has the wrong shape");
     count = read.items()[0].int_value();
     if (count > 0) SW_RETURN_IF_ERROR(visit(std::move(packed), read.items()[1]));
   }
@@ -89,10 +91,12 @@ class Round {
       for (const auto& [id, target] : planned) {
         if (core_.catalog().shards().count(id) == 0) continue;
         fills.push_back({id, target, target->incarnation()});
-        answers.push_back(AskTarget(fills.back(), wire::Request::CREATE_COPY, core_.catalog().shard(id).blank));
+        answers.push_back(
+            AskTarget(fills.back(), wire::Request::CREATE_COPY, core_.catalog().shard(id).blank));
       }
     }
-    for (size_t i = 0; i < fills.size(); ++i) fills[i].status = requests_.Await(answers[i]).status();
+    for (size_t i = 0; i < fills.size(); ++i)
+      fills[i].status = requests_.Await(answers[i]).status();
     return fills;
   }
 
@@ -108,10 +112,10 @@ class Round {
     Catalog& catalog = core_.catalog();
     CommitLog::ShardsByServer sources;
     for (Fill& fill : fills) {
-      const bool can_begin = fill.status.ok() && fill.target->up() &&
-                             fill.target->incarnation() == fill.incarnation &&
-                             !core_.checkpointer().in_restore() && catalog.shards().count(fill.shard) > 0 &&
-                             catalog.shard(fill.shard).has_value;
+      const bool can_begin =
+          fill.status.ok() && fill.target->up() && fill.target->incarnation() == fill.incarnation &&
+          !core_.checkpointer().in_restore() && catalog.shards().count(fill.shard) > 0 &&
+          catalog.shard(fill.shard).has_value;
       if (!can_begin) continue;
       fill.source = &catalog.server(fill.shard);
       sources[fill.source->index()].push_back(fill.shard);
@@ -122,7 +126,8 @@ class Round {
   }
 
   // Sends a request if the copy is still wanted.
-  absl::StatusOr<Answer> Send(const Fill& fill, wire::Request::Kind kind, remote::Packed body = {}) {
+  absl::StatusOr<Answer> Send(const Fill& fill, wire::Request::Kind kind,
+                              remote::Packed body = {}) {
     const Core::Section section(core_);
     if (!core_.catalog().IsFilling(fill.shard, *fill.target)) return absl::CancelledError("");
     core_.refills().bytes += body.size();
@@ -148,7 +153,9 @@ class Round {
     };
     SW_RETURN_IF_ERROR(ReadPieces(core_, requests_, *fill.source, fill.shard, /*digest=*/false,
                                   [&](remote::Packed piece, const Value& /*unpacked*/) {
-                                    SW_ASSIGN_OR_RETURN(Answer write, Send(fill, wire::Request::WRITE_COPY, std::move(piece)));
+                                    SW_ASSIGN_OR_RETURN(
+                                        Answer write,
+                                        Send(fill, wire::Request::WRITE_COPY, std::move(piece)));
                                     writes.push_back(std::move(write));
                                     return await_writes(remote::kCopyWindow);
                                   }));
@@ -179,7 +186,8 @@ class Round {
     const bool both_are_well = is_well(fill.source) && is_well(fill.target) &&
                                fill.target->incarnation() == fill.incarnation;
     if (status.ok() || !both_are_well || (fill.source != nullptr && !filling)) return;
-    if (absl::StrContains(status.message(), remote::kNoRoomForSnapshot) && !core_.refills().holds_steps) {
+    if (absl::StrContains(status.message(), remote::kNoRoomForSnapshot) &&
+        !core_.refills().holds_steps) {
       core_.refills().next_holds = true;
     } else if (core_.placer().OnFillFailed(*fill.target, core_.clock().Now())) {
       (void)std::fprintf(stderr, "shardwise: a copy of a shard could not be made on %s: %s\n",
@@ -226,8 +234,8 @@ absl::StatusOr<Value> CompareOnce(Core& core) {
                                       return absl::OkStatus();
                                     }));
       if (digests[i] == digests[0]) continue;
-      return Error(absl::StatusCode::kDataLoss, "the copies of a shard of ", QuoteName(name), " on ",
-                   servers[0]->name(), " and ", servers[i]->name(),
+      return Error(absl::StatusCode::kDataLoss, "the copies of a shard of ", QuoteName(name),
+                   " on ", servers[0]->name(), " and ", servers[i]->name(),
                    " differ; check those machines' memory, and restore it from a checkpoint");
     }
   }

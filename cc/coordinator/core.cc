@@ -83,7 +83,8 @@ absl::Status Core::Section::CheckGoesOn() {
   lock_.unlock();
   const bool interrupted = Interrupted();
   lock_.lock();
-  return interrupted ? absl::CancelledError("interrupted while waiting for the cluster") : absl::OkStatus();
+  return interrupted ? absl::CancelledError("interrupted while waiting for the cluster")
+                     : absl::OkStatus();
 }
 
 Core::Core(std::shared_ptr<rpc::Transport> transport, std::shared_ptr<rpc::Clock> clock,
@@ -211,11 +212,12 @@ void Core::Repair() {
   std::vector<Placer::Fill> fills = placer_.PlanFills(clock_->Now());
   if (fills.empty()) return placer_.FinishDrains();
   // If there is no thread to be had, the next tick tries again.
-  refills_.running = CatchAll([&] {
-    mutex_.AssumeHeld();
-    Spawn([fills = std::move(fills)](const CorePtr& core) { FillCopies(*core, fills); });
-    return absl::OkStatus();
-  }).ok();
+  refills_.running =
+      CatchAll([&] {
+        mutex_.AssumeHeld();
+        Spawn([fills = std::move(fills)](const CorePtr& core) { FillCopies(*core, fills); });
+        return absl::OkStatus();
+      }).ok();
 }
 
 bool Core::CanDispatch() const {

@@ -3,10 +3,9 @@
 //
 //   membership/  the members, the streams to them, and the epoch
 //   iterators/   which elements have counted, and which are on loan
-//   commits/     the numbered log, the shards and their copies, and the coordinator's own operations
-//   scheduling/  the queue, and what becomes of each attempt
-//   saving/      the state of a save or a restore
-//   job/         a job's names, checkpoints and records
+//   commits/     the numbered log, the shards and their copies, and the coordinator's own
+//   operations scheduling/  the queue, and what becomes of each attempt saving/      the state of a
+//   save or a restore job/         a job's names, checkpoints and records
 //
 // Each uses only those above it. None of them knows of the lock.
 
@@ -108,7 +107,8 @@ class Core final : private Membership::Listener {
   // Ends the coordinator, without a goodbye.
   void Fail(const absl::Status& reason) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Runs `body` on a thread that Close waits for, briefly. If it throws, the coordinator fails.
-  void Spawn(std::function<void(const std::shared_ptr<Core>&)> body) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Spawn(std::function<void(const std::shared_ptr<Core>&)> body)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void BeginJob(JobState::Identity identity) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Has it look soon for copies to fill, and for drains to finish.
   void RequestRepair() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { refills_.due = true; }

@@ -71,8 +71,8 @@ absl::Status Upload(const Scope& scope, const Shard& shard) {
 }
 
 // The servers follow the recipe themselves, unless it is an array or a function that they lack.
-absl::Status Initialize(const Scope& scope, const ObjectSpec& object, const Initializer& initializer,
-                        const Value& variable) {
+absl::Status Initialize(const Scope& scope, const ObjectSpec& object,
+                        const Initializer& initializer, const Value& variable) {
   SW_ASSIGN_OR_RETURN(const std::vector<ShardSpec> specs, ShardsOf(object));
   std::vector<Shard> shards;
   for (auto& storage : HomeStoragesOf(variable)) {
@@ -94,7 +94,8 @@ absl::Status Initialize(const Scope& scope, const ObjectSpec& object, const Init
   return absl::OkStatus();
 }
 
-absl::StatusOr<Value> Make(const CorePtr& core, const ObjectSpec& object, const PlaceOptions& options,
+absl::StatusOr<Value> Make(const CorePtr& core, const ObjectSpec& object,
+                           const PlaceOptions& options,
                            absl::FunctionRef<absl::Status(const Value&)> initialize) {
   SW_ASSIGN_OR_RETURN(PlacedObject placed, Place(*core, object, options));
   SW_ASSIGN_OR_RETURN(Value made, Open(core, placed));
@@ -118,8 +119,9 @@ absl::StatusOr<Value> MakeOrAttach(const CorePtr& core, const ObjectSpec& object
                                    absl::FunctionRef<absl::Status(const Value&)> initialize) {
   if (core->options().job.empty()) return Make(core, object, options, initialize);
   if (object.name.empty()) {
-    return InvalidArgument("in a job, a variable or table needs a name, by which the next run of the "
-                           "program finds it");
+    return InvalidArgument(
+        "in a job, a variable or table needs a name, by which the next run of the "
+        "program finds it");
   }
   NameClaim claim(*core);
   SW_RETURN_IF_ERROR(claim.Take(object.name));
@@ -137,7 +139,8 @@ absl::StatusOr<Value> MakeOrAttach(const CorePtr& core, const ObjectSpec& object
       SW_RETURN_IF_ERROR(AwaitRequestedRecords(locked, section));
     }
   }
-  SW_ASSIGN_OR_RETURN(Value made, known ? Open(core, *known) : Make(core, object, options, initialize));
+  SW_ASSIGN_OR_RETURN(Value made,
+                      known ? Open(core, *known) : Make(core, object, options, initialize));
   claim.Keep();
   return made;
 }
@@ -153,14 +156,18 @@ absl::StatusOr<std::shared_ptr<AbstractVariable>> ClusterCoordinator::CreateVari
   SW_RETURN_IF_ERROR(initializer.Check(dtype, shape));
   SW_RETURN_IF_ERROR(coordinator::CheckShardCount(options.shards));
   if (options.optimizer) SW_RETURN_IF_ERROR(CheckTrainable(dtype));
-  const coordinator::ObjectSpec object{options.name, {dtype, shape}, options.shards, options.optimizer};
+  const coordinator::ObjectSpec object{
+      options.name, {dtype, shape}, options.shards, options.optimizer};
   // A function that two servers call need not give both the same.
   const std::shared_ptr<Function> function = initializer.function();
-  const bool one_copy = core_->options().replicas > 1 && function != nullptr && !function->has_body();
+  const bool one_copy =
+      core_->options().replicas > 1 && function != nullptr && !function->has_body();
   SW_ASSIGN_OR_RETURN(const Value made,
-                      coordinator::MakeOrAttach(KeptCore(), object, {options.server, one_copy}, [&](const Value& variable) {
-                        return coordinator::Initialize(scope, object, initializer, variable);
-                      }));
+                      coordinator::MakeOrAttach(KeptCore(), object, {options.server, one_copy},
+                                                [&](const Value& variable) {
+                                                  return coordinator::Initialize(
+                                                      scope, object, initializer, variable);
+                                                }));
   return made.object<AbstractVariable>();
 }
 
@@ -172,7 +179,8 @@ absl::StatusOr<std::shared_ptr<Table>> ClusterCoordinator::CreateTable(TableOpti
   if (options.name.empty() && core_->options().job.empty()) options.name = TableOptions().name;
   SW_ASSIGN_OR_RETURN(options, TableOptions::Complete(std::move(options), shards));
   const auto object = coordinator::ObjectSpec::OfTable(std::move(options), shards, on_every_server);
-  SW_ASSIGN_OR_RETURN(const Value made, coordinator::MakeOrAttach(KeptCore(), object, {}, coordinator::CreateBlank));
+  SW_ASSIGN_OR_RETURN(const Value made,
+                      coordinator::MakeOrAttach(KeptCore(), object, {}, coordinator::CreateBlank));
   return made.object<Table>();
 }
 

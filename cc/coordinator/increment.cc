@@ -14,7 +14,8 @@ using Count = int64_t remote::ShardChanges::*;
 
 class Patcher {
  public:
-  Patcher(const std::vector<NamedArray>& whole, ClusterSnapshot& snapshot, stored::JobCheckpoint& file)
+  Patcher(const std::vector<NamedArray>& whole, ClusterSnapshot& snapshot,
+          stored::JobCheckpoint& file)
       : snapshot_(snapshot), file_(file) {
     for (const NamedArray& array : whole) arrays_.emplace(array.name, array);
   }
@@ -38,8 +39,9 @@ class Patcher {
     const std::optional<Optimizer>& optimizer = shards_[0]->optimizer();
     int32_t number = 0;
     for (const Slot& slot : optimizer ? optimizer->slots() : absl::Span<const Slot>()) {
-      SW_RETURN_IF_ERROR(
-          AddPatch(absl::StrCat(name, ".", slot.name), ++number, numbers, &remote::ShardChanges::rows).status());
+      SW_RETURN_IF_ERROR(AddPatch(absl::StrCat(name, ".", slot.name), ++number, numbers,
+                                  &remote::ShardChanges::rows)
+                             .status());
     }
     return absl::OkStatus();
   }
@@ -58,21 +60,23 @@ class Patcher {
                         const std::string& of_rows) {
     std::string of_counts;
     if (options.min_count > 1) {
-      SW_ASSIGN_OR_RETURN(of_counts, AddArray("counts/" + name, remote::kChangedCountsSlot,
-                                              {DType::kUint32, {0}}, &remote::ShardChanges::counts));
+      SW_ASSIGN_OR_RETURN(
+          of_counts, AddArray("counts/" + name, remote::kChangedCountsSlot, {DType::kUint32, {0}},
+                              &remote::ShardChanges::counts));
     }
     for (const Column& column : options.columns()) {
       const bool counts = column.is_of_counts();
-      SW_ASSIGN_OR_RETURN(Patch* const patch,
-                          AddPatch(absl::StrCat(name, ".", column.name), column.number, counts ? of_counts : of_rows,
-                                   counts ? &remote::ShardChanges::counts : &remote::ShardChanges::rows));
+      SW_ASSIGN_OR_RETURN(Patch* const patch, AddPatch(absl::StrCat(name, ".", column.name),
+                                                       column.number, counts ? of_counts : of_rows,
+                                                       counts ? &remote::ShardChanges::counts
+                                                              : &remote::ShardChanges::rows));
       if (column.number == Column::kAges || column.number == Column::kCountAges) {
         for (const auto& shard : shards_) patch->add_growth(snapshot_.ChangesOf(*shard).steps);
       }
       if (column.number != Column::kKeys) continue;
       SW_ASSIGN_OR_RETURN(*patch->mutable_displaced(),
-                          AddArray("displaced/" + name, remote::kDisplacedKeysSlot, {DType::kInt64, {0}},
-                                   &remote::ShardChanges::displaced_keys));
+                          AddArray("displaced/" + name, remote::kDisplacedKeysSlot,
+                                   {DType::kInt64, {0}}, &remote::ShardChanges::displaced_keys));
     }
     return absl::OkStatus();
   }
@@ -85,7 +89,8 @@ class Patcher {
       spec.shape[0] = snapshot_.ChangesOf(*shard).*count;
       sources.push_back(snapshot_.SourceOf(*shard, slot, spec));
     }
-    SW_ASSIGN_OR_RETURN(const NamedArray array, StackShards(kReservedPrefix + name, std::move(sources)));
+    SW_ASSIGN_OR_RETURN(const NamedArray array,
+                        StackShards(kReservedPrefix + name, std::move(sources)));
     arrays_.emplace(array.name, array);
     return array.name;
   }
@@ -97,8 +102,9 @@ class Patcher {
     Patch* const patch = file_.add_patches();
     patch->set_name(name);
     patch->set_numbers(numbers);
-    SW_ASSIGN_OR_RETURN(*patch->mutable_entries(),
-                        AddArray("changed/" + name, slot + remote::kOnlyChanged, whole.spec, count));
+    SW_ASSIGN_OR_RETURN(
+        *patch->mutable_entries(),
+        AddArray("changed/" + name, slot + remote::kOnlyChanged, whole.spec, count));
     for (int64_t i = 0; i < whole.layout.num_positions(); ++i) {
       patch->add_lengths(whole.shard(i)->shape()[0]);
     }
@@ -108,7 +114,8 @@ class Patcher {
   ClusterSnapshot& snapshot_;
   stored::JobCheckpoint& file_;
   std::map<std::string, NamedArray> arrays_;
-  std::vector<std::shared_ptr<remote::RemoteStorage>> shards_;  // Of the object that is being added.
+  std::vector<std::shared_ptr<remote::RemoteStorage>>
+      shards_;  // Of the object that is being added.
 };
 
 }  // namespace

@@ -55,7 +55,8 @@ class NameClaim {
 };
 
 // Gives the job's position of that name, which is `fresh` with an id if it had none.
-// FAILED_PRECONDITION if it is of another kind or dataset than `fresh`, whose cursors are `ledger`'s.
+// FAILED_PRECONDITION if it is of another kind or dataset than `fresh`, whose cursors are
+// `ledger`'s.
 absl::StatusOr<stored::Position> AttachPosition(Core& core, stored::Position fresh,
                                                 const Ledger& ledger);
 

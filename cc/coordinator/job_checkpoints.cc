@@ -57,7 +57,8 @@ class CheckpointWriter {
     SW_ASSIGN_OR_RETURN(const auto save,
                         PreparedSave::Create(Scope(), folder_, Value::Dict(std::move(state)), {},
                                              PreparedSave::Writing::kNow, snapshot_.get()));
-    const std::vector<NamedArray> whole = save->arrays();  // The snapshot knows their sources by address.
+    const std::vector<NamedArray> whole =
+        save->arrays();  // The snapshot knows their sources by address.
     if (base_) {
       SW_ASSIGN_OR_RETURN(save->arrays(), ReplaceWithPatches(whole, handles_, *snapshot_, file_));
     }

@@ -14,18 +14,20 @@ absl::Status CheckSame(const stored::Position& known, const stored::Position& wa
     return position.kind() == stored::Position::MAP ? "a map" : "a once";
   };
   if (known.kind() != wanted.kind()) {
-    return FailedPrecondition("in this job ", QuoteName(known.name()), " is ", kind_of(known), ", not ",
-                              kind_of(wanted), "; give the new one another name");
+    return FailedPrecondition("in this job ", QuoteName(known.name()), " is ", kind_of(known),
+                              ", not ", kind_of(wanted), "; give the new one another name");
   }
   std::string why(ledger.Restored(known.cursors()).status().message());
   if (known.length() != wanted.length() && std::min(known.length(), wanted.length()) >= 0) {
     why = absl::StrCat("it had ", known.length(), " elements, and this has ", wanted.length());
-  } else if (why.empty() && known.data() != wanted.data() && known.data() != 0 && wanted.data() != 0) {
+  } else if (why.empty() && known.data() != wanted.data() && known.data() != 0 &&
+             wanted.data() != 0) {
     why = "its arrays had other values";
   }
   if (why.empty()) return absl::OkStatus();
-  return FailedPrecondition("in this job ", QuoteName(known.name()), " went through another dataset (",
-                            why, "); give this one another name, or seed what is random in it");
+  return FailedPrecondition("in this job ", QuoteName(known.name()),
+                            " went through another dataset (", why,
+                            "); give this one another name, or seed what is random in it");
 }
 
 }  // namespace

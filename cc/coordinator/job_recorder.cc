@@ -24,8 +24,8 @@ absl::Status AppendPatiently(Core& core, JobRecords& records, const stored::Stat
   }
 }
 
-// Waits until a record is due, and writes it. Meanwhile it looks for a successor's claim, since one on
-// another cluster shows itself in no other way.
+// Waits until a record is due, and writes it. Meanwhile it looks for a successor's claim, since one
+// on another cluster shows itself in no other way.
 absl::Status RecordOnce(Core& core, JobRecords& records) {
   std::optional<stored::State> state;
   CommitLog::Moment moment;

@@ -1,5 +1,5 @@
-// A job's coordinator begins in one of three ways: it takes over the servers of the last record, or it
-// restores the newest checkpoint that can be read, or it starts a new job.
+// A job's coordinator begins in one of three ways: it takes over the servers of the last record, or
+// it restores the newest checkpoint that can be read, or it starts a new job.
 
 #include <algorithm>
 #include <utility>
@@ -37,7 +37,8 @@ absl::Status RestoreCheckpoint(const CorePtr& core, const std::string& folder,
   Core& locked = *core;
   const Core::Section section(locked);
   for (PlacedObject& object : objects) locked.job().Add(std::move(object));
-  for (const stored::Position& position : file.contents.positions()) locked.positions().Set(position);
+  for (const stored::Position& position : file.contents.positions())
+    locked.positions().Set(position);
   return absl::OkStatus();
 }
 
@@ -60,7 +61,8 @@ absl::Status RestoreNewest(const CorePtr& core, const std::string& folder,
     locked.job().ForgetNewestCheckpoint();
   }
   if (first_failure.ok()) return absl::OkStatus();  // The empty checkpoint.
-  return Damaged(folder, "none of the job's checkpoints can be restored: ", first_failure.message());
+  return Damaged(folder,
+                 "none of the job's checkpoints can be restored: ", first_failure.message());
 }
 
 absl::Status MakeAnchor(const CorePtr& core) {
@@ -89,7 +91,8 @@ absl::Status StartJob(const CorePtr& core, std::shared_ptr<JobRecords> records) 
   SW_ASSIGN_OR_RETURN(const bool took_over, TakeOver(locked, *records));
   if (!took_over) {
     SW_RETURN_IF_ERROR(MakeAnchor(core));
-    const absl::Status restored = RestoreNewest(core, records->folder(), records->inherited().state());
+    const absl::Status restored =
+        RestoreNewest(core, records->folder(), records->inherited().state());
     // A successor may have pruned the checkpoints meanwhile.
     absl::Status displaced = restored.ok() ? restored : records->CheckNotDisplaced();
     SW_RETURN_IF_ERROR(absl::IsAborted(displaced) ? displaced : restored);
@@ -101,7 +104,8 @@ absl::Status StartJob(const CorePtr& core, std::shared_ptr<JobRecords> records) 
     job.OnSaved(job.changes());
     locked.log().StartRecording();
   }
-  locked.Spawn([records = std::move(records)](const CorePtr& self) { RunRecorder(*self, *records); });
+  locked.Spawn(
+      [records = std::move(records)](const CorePtr& self) { RunRecorder(*self, *records); });
   SW_RETURN_IF_ERROR(AwaitRecord(locked, section));
   locked.Spawn(RunCheckpoints);
   // Until a server has been adopted, it refuses workers.

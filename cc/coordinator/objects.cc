@@ -34,7 +34,8 @@ int64_t BytesOf(const TensorSpec& shard, const std::optional<Optimizer>& optimiz
   return total;
 }
 
-// With copies or a job, a server that is down is passed over. These are the rest, the emptiest first.
+// With copies or a job, a server that is down is passed over. These are the rest, the emptiest
+// first.
 absl::StatusOr<std::vector<Peer*>> ServersThatAreUp(Core& core, Core::Section& section) {
   core.AssumeLocked();
   const Peers& all = core.membership().servers();
@@ -43,7 +44,8 @@ absl::StatusOr<std::vector<Peer*>> ServersThatAreUp(Core& core, Core::Section& s
     const auto is_up = [](const auto& server) { return server->up(); };
     const bool any_up = std::any_of(all.begin(), all.end(), is_up);
     return std::none_of(all.begin(), all.end(), [&](const auto& server) {
-      return !server->up() && !server->absent() && (!any_up || (awaits_all && !server->was_ever_up()));
+      return !server->up() && !server->absent() &&
+             (!any_up || (awaits_all && !server->was_ever_up()));
     });
   }));
   SW_RETURN_IF_ERROR(core.ended());
@@ -66,7 +68,8 @@ absl::StatusOr<std::vector<ShardSpec>> ShardsOf(const ObjectSpec& object) {
   const DType dtype = object.spec.dtype;
   const Shape& shape = object.spec.shape;
   if (object.table) {
-    SW_ASSIGN_OR_RETURN(remote::Packed blank, remote::PackTableRecipe(object.table->ForShard(object.shards)));
+    SW_ASSIGN_OR_RETURN(remote::Packed blank,
+                        remote::PackTableRecipe(object.table->ForShard(object.shards)));
     const ShardSpec each{{dtype, {0, shape[0]}}, {}, std::move(blank), 0};
     return std::vector<ShardSpec>(object.shards, each);
   }
@@ -91,7 +94,8 @@ int64_t CountServers(Core& core) {
   return std::count_if(servers.begin(), servers.end(), [](auto& one) { return one->member(); });
 }
 
-absl::StatusOr<PlacedObject> Place(Core& core, const ObjectSpec& object, const PlaceOptions& options) {
+absl::StatusOr<PlacedObject> Place(Core& core, const ObjectSpec& object,
+                                   const PlaceOptions& options) {
   SW_ASSIGN_OR_RETURN(const std::vector<ShardSpec> shards, ShardsOf(object));
   Core::Section section(core);
   std::vector<Peer*> servers;
@@ -128,7 +132,8 @@ absl::StatusOr<PlacedObject> Place(Core& core, const ObjectSpec& object, const P
   PlacedObject placed{object, {}};
   for (size_t i = 0; i < shards.size(); ++i) {
     placed.shards.push_back(core.ids().NewLease());
-    AddToCatalog(core, placed, i, shards[i], core.placer().Spread(*firsts[i % firsts.size()], servers, i),
+    AddToCatalog(core, placed, i, shards[i],
+                 core.placer().Spread(*firsts[i % firsts.size()], servers, i),
                  /*has_value=*/false);
   }
   return placed;
@@ -138,7 +143,8 @@ void AddToCatalog(Core& core, const PlacedObject& object, size_t index, const Sh
                   std::vector<Peer*> servers, bool has_value) {
   core.AssumeLocked();
   const uint64_t id = object.shards[index]->id();
-  core.catalog().Add(id, {std::move(servers), shard.bytes, object.spec.name, shard.blank, has_value});
+  core.catalog().Add(id,
+                     {std::move(servers), shard.bytes, object.spec.name, shard.blank, has_value});
   if (object.spec.table) core.catalog().AddToTable(id, object.shards[0]->id(), object.spec.name);
 }
 
@@ -169,14 +175,16 @@ absl::StatusOr<Value> Open(const CorePtr& core, const PlacedObject& object) {
   }
   if (spec.shards == 0) return Value(components[0]);
   SW_ASSIGN_OR_RETURN(const Layout layout, LayoutOf(spec));
-  SW_ASSIGN_OR_RETURN(auto sharded, ShardedVariable::FromComponents(layout, spec.spec.dtype, spec.spec.shape,
-                                                                    std::move(components), options));
+  SW_ASSIGN_OR_RETURN(auto sharded,
+                      ShardedVariable::FromComponents(layout, spec.spec.dtype, spec.spec.shape,
+                                                      std::move(components), options));
   return Value(std::move(sharded));
 }
 
 absl::Status CreateBlank(const Value& object) {
   std::vector<Home::Reply> replies;
-  for (const auto& storage : HomeStoragesOf(object)) replies.push_back(HomeOf(*storage).CreateBlank());
+  for (const auto& storage : HomeStoragesOf(object))
+    replies.push_back(HomeOf(*storage).CreateBlank());
   for (const Home::Reply& reply : replies) SW_RETURN_IF_ERROR(reply().status());
   return absl::OkStatus();
 }

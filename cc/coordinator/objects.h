@@ -33,7 +33,8 @@ struct PlaceOptions {
   bool one_copy = false;    // The others are left to refills.
 };
 // The shards go round the servers, and have no value yet. Waits for servers that are starting.
-absl::StatusOr<PlacedObject> Place(Core& core, const ObjectSpec& object, const PlaceOptions& options = {});
+absl::StatusOr<PlacedObject> Place(Core& core, const ObjectSpec& object,
+                                   const PlaceOptions& options = {});
 
 // For a shard whose `servers` have been chosen.
 void AddToCatalog(Core& core, const PlacedObject& object, size_t index, const ShardSpec& shard,

@@ -16,8 +16,8 @@ namespace shardwise {
 namespace coordinator {
 namespace {
 
-// Stages the writes of a scope, and lets its reads see them. The attempt begins with the first write,
-// so a restore before that does not cancel it. The coordinator's lock guards it.
+// Stages the writes of a scope, and lets its reads see them. The attempt begins with the first
+// write, so a restore before that does not cancel it. The coordinator's lock guards it.
 class OwnAttempt final : public remote::Router {
  public:
   explicit OwnAttempt(CorePtr core) : core_(std::move(core)) {}
@@ -25,7 +25,8 @@ class OwnAttempt final : public remote::Router {
   std::vector<Storage::Pending> Start(absl::Span<const Part> parts) override {
     const remote::RemoteStorage& first = *parts[0].storage;
     const bool writes = parts[0].operation->writes();
-    if (first.home() != nullptr && (first.id().session != core_->session() || (!writes && !HasBegun()))) {
+    if (first.home() != nullptr &&
+        (first.id().session != core_->session() || (!writes && !HasBegun()))) {
       return first.home()->Start(parts);
     }
     const absl::StatusOr<std::vector<remote::Packed>> replies = Run(parts);
@@ -45,7 +46,8 @@ class OwnAttempt final : public remote::Router {
     finished_ = true;
     outcome.Update(doom_);
     if (outcome.ok()) {
-      outcome = section.Await([&checkpointer = core.checkpointer()] { return !checkpointer.holds_this_thread(); });
+      outcome = section.Await(
+          [&checkpointer = core.checkpointer()] { return !checkpointer.holds_this_thread(); });
     }
     SW_RETURN_IF_ERROR(core.ended());
     if (attempt_ == 0) Begin();
@@ -57,7 +59,8 @@ class OwnAttempt final : public remote::Router {
     }
     const CommitLog::Attempt attempt{attempt_, servers_, nullptr, {}, position};
     const auto applied = std::make_shared<std::optional<absl::Status>>();
-    if (outcome.ok()) outcome = log.Commit(attempt, [applied](const auto& status) { *applied = status; });
+    if (outcome.ok())
+      outcome = log.Commit(attempt, [applied](const auto& status) { *applied = status; });
     if (!outcome.ok()) {
       log.Drop(attempt_, servers_);
       return outcome;
@@ -65,7 +68,8 @@ class OwnAttempt final : public remote::Router {
     committed_ = true;
     if (!log.ReachesServers(attempt)) return true;
     outcome = section.Await([&] { return applied->has_value(); });
-    SW_RETURN_IF_ERROR(Annotate(applied->value_or(outcome), "the function committed, but may not be applied"));
+    SW_RETURN_IF_ERROR(
+        Annotate(applied->value_or(outcome), "the function committed, but may not be applied"));
     return true;
   }
 
@@ -110,7 +114,8 @@ class OwnAttempt final : public remote::Router {
       if (!status.ok()) break;
       for (Peer* server : core.catalog().shard(id).all()) {
         const Answer& answer = answers[i].emplace_back(std::make_shared<Answer::element_type>());
-        core.log().Run(*server, id, attempt_, packed[i], [answer](const auto& reply) { *answer = reply; });
+        core.log().Run(*server, id, attempt_, packed[i],
+                       [answer](const auto& reply) { *answer = reply; });
         if (!writes) break;
         if (std::count(servers_.begin(), servers_.end(), server) == 0) servers_.push_back(server);
       }
@@ -124,7 +129,8 @@ class OwnAttempt final : public remote::Router {
       if (!status.ok()) break;
       packed[i] = ***answers[i][0];
       if (packed[i].bytes.empty() && (!writes || parts[i].operation->read_back)) {
-        status = absl::ResourceExhaustedError("a server had no room to answer a read a second time");
+        status =
+            absl::ResourceExhaustedError("a server had no room to answer a read a second time");
       }
     }
     if (writes || absl::IsUnavailable(status)) doom_.Update(status);
@@ -166,7 +172,8 @@ absl::StatusOr<bool> ClusterCoordinator::Once(const Scope& scope, const std::str
   }
   while (true) {
     const auto attempt = std::make_shared<coordinator::OwnAttempt>(core_);
-    const absl::Status ran = CatchAll([&] { return function.Call(scope.With(attempt), args).status(); });
+    const absl::Status ran =
+        CatchAll([&] { return function.Call(scope.With(attempt), args).status(); });
     const absl::StatusOr<bool> ended = attempt->Finish(ran, position);
     if (attempt->committed()) claim.Keep();
     if (!ended.ok() || *ended) return ended;

@@ -211,7 +211,8 @@ absl::StatusOr<std::optional<Value>> PerWorkerValues::Spec(absl::Duration timeou
   return RemoteValue(owner_, components.items()[0].object<RemoteValue>()->closure_).Get(timeout);
 }
 
-absl::StatusOr<std::shared_ptr<Iterator>> PerWorkerValues::Iterate(const Scope& scope, const std::string& name) const {
+absl::StatusOr<std::shared_ptr<Iterator>> PerWorkerValues::Iterate(const Scope& scope,
+                                                                   const std::string& name) const {
   if (kind_ != Kind::kDataset) return InvalidArgument("only a per-worker dataset can be iterated");
   if (IsTracing(scope)) {
     return FailedPrecondition(
@@ -224,8 +225,9 @@ absl::StatusOr<std::shared_ptr<Iterator>> PerWorkerValues::Iterate(const Scope& 
   coordinator::Ledger ledger = NewLedger();
   uint64_t id = 0;
   if (!name.empty() && !core.options().job.empty()) {
-    SW_ASSIGN_OR_RETURN(const stored::Position position,
-                        Attach(name, stored::Position::ITERATOR, shard_ ? KnownCount().value_or(-1) : -1));
+    SW_ASSIGN_OR_RETURN(
+        const stored::Position position,
+        Attach(name, stored::Position::ITERATOR, shard_ ? KnownCount().value_or(-1) : -1));
     SW_ASSIGN_OR_RETURN(ledger, ledger.Restored(position.cursors()));
     id = position.id();
   }

@@ -78,7 +78,8 @@ class PerWorkerValues final : public Object, public std::enable_shared_from_this
 
   // A fresh iterator over a dataset, to pass to functions or to save. FAILED_PRECONDITION while
   // tracing. In a job, one with a `name` goes on where that has got to.
-  absl::StatusOr<std::shared_ptr<Iterator>> Iterate(const Scope& scope, const std::string& name = "") const;
+  absl::StatusOr<std::shared_ptr<Iterator>> Iterate(const Scope& scope,
+                                                    const std::string& name = "") const;
 
   // One for each slot of a dataset, and otherwise one.
   const std::vector<coordinator::LeasePtr>& leases() const { return leases_; }

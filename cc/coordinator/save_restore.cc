@@ -65,7 +65,8 @@ absl::Status ReachServers(Core& core, absl::Span<const uint64_t> shards) {
     for (Peer* server : std::vector(catalog.shard(shard).current)) {
       const auto is_out = [&] { return !catalog.shard(shard).IsOn(*server); };
       while (reached.count(server) == 0) {
-        SW_RETURN_IF_ERROR(section.Await([&] { return server->up() || server->absent() || is_out(); }));
+        SW_RETURN_IF_ERROR(
+            section.Await([&] { return server->up() || server->absent() || is_out(); }));
         section.Await(kLastChance, [&] { return server->up() || is_out(); });
         SW_RETURN_IF_ERROR(core.ended());
         if (is_out()) break;
@@ -107,7 +108,8 @@ class Restorer final : public remote::Router {
       }
       // A job's anchor has nothing to restore, so any restore mends it.
       coordinator::Catalog& catalog = core_.catalog();
-      if (const uint64_t anchor = catalog.anchor(); anchor != 0 && !catalog.shard(anchor).has_value) {
+      if (const uint64_t anchor = catalog.anchor();
+          anchor != 0 && !catalog.shard(anchor).has_value) {
         catalog.Create(anchor, catalog.shard(anchor).blank, [](const auto& /*reply*/) {});
       }
     }
@@ -121,10 +123,12 @@ class Restorer final : public remote::Router {
     if (outcome.ok()) outcome = Begin();
     Core::Section section(core_);
     if (core_.checkpointer().phase() != Checkpointer::Phase::kRestoring) return outcome;
-    const auto await_servers = [&, &log = core_.log(), &catalog = core_.catalog(), &servers = core_.membership().servers()] {
+    const auto await_servers = [&, &log = core_.log(), &catalog = core_.catalog(),
+                                &servers = core_.membership().servers()] {
       return section.Await([&] {
         return std::all_of(servers.begin(), servers.end(), [&](const auto& server) {
-          return log.caught_up(*server) || server->gone() || (server->doubted() && !catalog.HasCopies(*server));
+          return log.caught_up(*server) || server->gone() ||
+                 (server->doubted() && !catalog.HasCopies(*server));
         });
       });
     };
@@ -154,8 +158,9 @@ struct ClusterSave {
     Core& core = owner->core();
     SW_RETURN_IF_ERROR(save->turn.TakeToSave());
     SW_RETURN_IF_ERROR(RepeatIfCopiesAreLost(core, [&]() -> absl::Status {
-      SW_ASSIGN_OR_RETURN(save->snapshot,
-                          ClusterSnapshot::Take(core, state, {hold, /*may_fail_over=*/!IsOnGroup(state)}));
+      SW_ASSIGN_OR_RETURN(
+          save->snapshot,
+          ClusterSnapshot::Take(core, state, {hold, /*may_fail_over=*/!IsOnGroup(state)}));
       return absl::OkStatus();
     }));
     // Without snapshots, the program's own writes would get into a save that it did not wait for.
@@ -286,8 +291,7 @@ absl::StatusOr<std::shared_ptr<Saving>> ClusterCoordinator::StartSave(const Scop
     return Saving::Succeeded();
   }
   return saves_.Start(
-      path, [save = std::move(save)] { return save->Write(); },
-      ThreadsOf(core_->shared_clock()));
+      path, [save = std::move(save)] { return save->Write(); }, ThreadsOf(core_->shared_clock()));
 }
 
 absl::StatusOr<Value> ClusterCoordinator::Restore(const Scope& scope, const std::string& path,

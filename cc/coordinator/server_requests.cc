@@ -28,15 +28,19 @@ ServerRequests::ServerRequests(Core& core) : core_(core) {
   id_ = core_.ids().New();
 }
 
-ServerRequests::Answer ServerRequests::Snapshot(const CommitLog::ShardsByServer& shards, uint64_t mark, uint64_t since) {
+ServerRequests::Answer ServerRequests::Snapshot(const CommitLog::ShardsByServer& shards,
+                                                uint64_t mark, uint64_t since) {
   core_.AssumeLocked();
   Answer answer = std::make_shared<Answer::element_type>();
   if (shards.empty()) *answer = remote::Packed();
   for (const auto& [index, ids] : shards) asked_[index] = core_.membership().servers()[index].get();
   const auto left = std::make_shared<size_t>(shards.size());
-  core_.log().Snapshot(id_, shards, [answer, left](const absl::StatusOr<remote::Packed>& reply) {
-    if ((--*left == 0 || !reply.ok()) && !answer->has_value()) *answer = reply;
-  }, mark, since);
+  core_.log().Snapshot(
+      id_, shards,
+      [answer, left](const absl::StatusOr<remote::Packed>& reply) {
+        if ((--*left == 0 || !reply.ok()) && !answer->has_value()) *answer = reply;
+      },
+      mark, since);
   return answer;
 }
 
@@ -47,7 +51,8 @@ ServerRequests::Answer ServerRequests::Ask(Peer& server, wire::Request::Kind kin
   return Ask(server, std::move(request), std::move(body));
 }
 
-ServerRequests::Answer ServerRequests::Ask(Peer& server, wire::Request request, remote::Packed body) {
+ServerRequests::Answer ServerRequests::Ask(Peer& server, wire::Request request,
+                                           remote::Packed body) {
   core_.AssumeLocked();
   Answer answer = std::make_shared<Answer::element_type>();
   if (absl::Status ended = core_.ended(); !ended.ok()) {

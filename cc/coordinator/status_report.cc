@@ -31,12 +31,13 @@ Value DescribeJob(const JobState& job, absl::Time now) {
     newest = Value::String(listed.name());
     age = Value::Float(absl::ToDoubleSeconds(now - absl::FromUnixNanos(listed.unix_nanos())));
   }
-  return Value::Dict({{"folder", Value::String(job.identity().folder)},
-                      {"epoch", Value::Int(static_cast<int64_t>(job.identity().epoch))},
-                      {"resumed", resumed != nullptr ? Value::String(resumed) : Value()},
-                      {"checkpoint", std::move(newest)},
-                      {"checkpoint_age", std::move(age)},
-                      {"checkpoint_error", Value::String(std::string(job.checkpoint_failure().message()))}});
+  return Value::Dict(
+      {{"folder", Value::String(job.identity().folder)},
+       {"epoch", Value::Int(static_cast<int64_t>(job.identity().epoch))},
+       {"resumed", resumed != nullptr ? Value::String(resumed) : Value()},
+       {"checkpoint", std::move(newest)},
+       {"checkpoint_age", std::move(age)},
+       {"checkpoint_error", Value::String(std::string(job.checkpoint_failure().message()))}});
 }
 
 }  // namespace

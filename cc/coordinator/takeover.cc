@@ -50,7 +50,8 @@ class Takeover {
         const auto asked = asked_.find(server->index());
         if (asked != asked_.end() && !asked->second.answer->has_value()) return true;
         const bool may_answer = !server->was_ever_up() || IsWanted(*server);
-        return may_answer && !server->absent() && !(enough && server->doubted() && !server->address().empty());
+        return may_answer && !server->absent() &&
+               !(enough && server->doubted() && !server->address().empty());
       };
       if (std::none_of(servers.begin(), servers.end(), is_awaited)) return absl::OkStatus();
       // It looks often at first, since servers that live answer at once.
@@ -61,7 +62,8 @@ class Takeover {
 
   absl::StatusOr<bool> Conclude() {
     core_.AssumeLocked();
-    CommitLog::Adoption adoption{core_.membership().generation(), records_.last_number() + 1, state_.entry()};
+    CommitLog::Adoption adoption{core_.membership().generation(), records_.last_number() + 1,
+                                 state_.entry()};
     core_.ids().SkipTo(state_.next_id());
     const bool takes_over = !hopeless_ && IsComplete() && !AreAhead();
     if (takes_over) {
@@ -116,10 +118,12 @@ class Takeover {
       asked_[server->index()] = {server->incarnation(), answer};
       wire::Request request;
       request.set_kind(wire::Request::HOLDINGS);
-      core_.log().Ask(*server, std::move(request), {}, [answer](const auto& reply) { *answer = reply; });
+      core_.log().Ask(*server, std::move(request), {},
+                      [answer](const auto& reply) { *answer = reply; });
     }
     for (auto found = found_.begin(); found != found_.end();) {  // It may have restarted since.
-      found = found->second.server->incarnation() == found->first ? std::next(found) : found_.erase(found);
+      found = found->second.server->incarnation() == found->first ? std::next(found)
+                                                                  : found_.erase(found);
     }
     return absl::OkStatus();
   }
@@ -140,7 +144,8 @@ class Takeover {
                         [&](const stored::Shard* shard) { return ServersOf(*shard).empty(); });
   }
 
-  // Whether the servers know of a later state than the folder has, as after one was removed by hand.
+  // Whether the servers know of a later state than the folder has, as after one was removed by
+  // hand.
   bool AreAhead() const {
     core_.AssumeLocked();
     for (const auto& [incarnation, found] : found_) {
@@ -183,7 +188,8 @@ class Takeover {
                                       CommitLog::Adoption& adoption) {
     core_.AssumeLocked();
     SW_ASSIGN_OR_RETURN(const std::vector<ShardSpec> specs, ShardsOf(spec));
-    if (specs.size() != shards.size()) return absl::DataLossError("it has too few or too many shards");
+    if (specs.size() != shards.size())
+      return absl::DataLossError("it has too few or too many shards");
     PlacedObject object{spec, {}};
     for (size_t i = 0; i < specs.size(); ++i) {
       object.shards.push_back(core_.ids().LeaseOn(shards[i]->id()));
@@ -196,12 +202,15 @@ class Takeover {
 
   absl::Status AttachObjects(CommitLog::Adoption& adoption) {
     core_.AssumeLocked();
-    SW_ASSIGN_OR_RETURN(const PlacedObject anchor, Attach(AnchorSpec(), {&state_.anchor()}, adoption));
+    SW_ASSIGN_OR_RETURN(const PlacedObject anchor,
+                        Attach(AnchorSpec(), {&state_.anchor()}, adoption));
     core_.catalog().SetAnchor(anchor.shards[0]);
     for (const stored::Object& saved : state_.objects()) {
       const absl::StatusOr<ObjectSpec> spec = ObjectSpec::FromStored(saved);
-      const absl::Span<const stored::Shard* const> shards(saved.shards().data(), saved.shards_size());
-      absl::StatusOr<PlacedObject> object = spec.ok() ? Attach(*spec, shards, adoption) : spec.status();
+      const absl::Span<const stored::Shard* const> shards(saved.shards().data(),
+                                                          saved.shards_size());
+      absl::StatusOr<PlacedObject> object =
+          spec.ok() ? Attach(*spec, shards, adoption) : spec.status();
       if (!object.ok()) {
         return Damaged(RecordPath(records_.folder(), records_.inherited().number()),
                        QuoteName(saved.name()), ": ", object.status().message());
@@ -215,8 +224,8 @@ class Takeover {
   const JobRecords& records_;
   const stored::State& state_;
   std::vector<const stored::Shard*> shards_;
-  std::set<uint64_t> recorded_;  // Incarnations.
-  bool hopeless_ = false;        // The record itself lacks a copy of something.
+  std::set<uint64_t> recorded_;      // Incarnations.
+  bool hopeless_ = false;            // The record itself lacks a copy of something.
   std::map<int, Question> asked_;    // By the index of the server.
   std::map<uint64_t, Found> found_;  // By incarnation.
 };

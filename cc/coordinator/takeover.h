@@ -1,4 +1,5 @@
-// A job's new coordinator takes over the servers of the last record. docs/protocol.md has the steps.
+// A job's new coordinator takes over the servers of the last record. docs/protocol.md has the
+// steps.
 
 #ifndef SHARDWISE_CC_COORDINATOR_TAKEOVER_H_
 #define SHARDWISE_CC_COORDINATOR_TAKEOVER_H_
@@ -13,8 +14,9 @@ namespace shardwise::coordinator {
 // nothing.
 inline ObjectSpec AnchorSpec() { return {"the job's positions", {DType::kUint8, {0}}}; }
 
-// True if each shard had a copy. Then the catalog, the names and the positions are the job's, and the
-// gate is closed until that has been recorded. Otherwise the servers have been told to keep nothing.
+// True if each shard had a copy. Then the catalog, the names and the positions are the job's, and
+// the gate is closed until that has been recorded. Otherwise the servers have been told to keep
+// nothing.
 absl::StatusOr<bool> TakeOver(Core& core, const JobRecords& records);
 
 }  // namespace shardwise::coordinator

@@ -26,7 +26,8 @@ uint64_t ChangedRows::Word(int64_t index, int64_t end) const {
 int64_t ChangedRows::Count(int64_t length) const {
   const int64_t end = std::min(length, length_);
   int64_t count = length - end;
-  for (int64_t index = 0; index * 64 < end; ++index) count += __builtin_popcountll(Word(index, end));
+  for (int64_t index = 0; index * 64 < end; ++index)
+    count += __builtin_popcountll(Word(index, end));
   return count;
 }
 

@@ -140,7 +140,8 @@ absl::Status UndoLog::UndoRows(absl::Span<const uint32_t> rows, int64_t row_byte
     }
   };
   const int64_t end = (int64_t{rows.back()} + 1) * row_bytes;
-  for (int64_t number = first; number * block_bytes() < end; ++number) ForEachKept(number, put_back);
+  for (int64_t number = first; number * block_bytes() < end; ++number)
+    ForEachKept(number, put_back);
   return absl::OkStatus();
 }
 

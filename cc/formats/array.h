@@ -108,10 +108,12 @@ inline absl::StatusOr<NamedArray> StackShards(std::string name, std::vector<Sour
   std::vector<AxisLayout> axes(spec.shape.size());
   axes[0].dims = {"shards"};
   spec.shape[0] = 0;
-  for (const SourcePtr& shard : shards) spec.shape[0] += axes[0].sizes.emplace_back(shard->shape()[0]);
+  for (const SourcePtr& shard : shards)
+    spec.shape[0] += axes[0].sizes.emplace_back(shard->shape()[0]);
   SW_ASSIGN_OR_RETURN(Mesh mesh, Mesh::Create({{"shards", static_cast<int64_t>(shards.size())}}));
   SW_ASSIGN_OR_RETURN(Layout layout, Layout::Create(std::move(axes), std::move(mesh)));
-  return NamedArray{std::move(name), std::move(spec), std::move(layout), ListedShards(std::move(shards))};
+  return NamedArray{std::move(name), std::move(spec), std::move(layout),
+                    ListedShards(std::move(shards))};
 }
 
 // Arrays in order of name, each made when it is asked for. So a model's can be renamed or cast

@@ -15,14 +15,15 @@ namespace {
 int64_t Stride(int64_t usual) { return Seeds(0) == 0 ? usual : 1; }
 
 bool HitsAServer(JobFault fault) {
-  return fault >= JobFault::kKillServer && fault != JobFault::kKillWorker && fault != JobFault::kFreezeWorker;
+  return fault >= JobFault::kKillServer && fault != JobFault::kKillWorker &&
+         fault != JobFault::kFreezeWorker;
 }
 
 std::string NameOf(JobFault fault) {
   constexpr const char* kNames[kJobFaults] = {
       "KillCoordinator", "FreezeCoordinator", "CutOffCoordinator", "StartAnother", "KillServer",
-      "FreezeServer", "DrainServer", "KillWorker", "FreezeWorker", "BreakStream", "LoseReply",
-      "SwallowStream", "KillEverything"};
+      "FreezeServer",    "DrainServer",       "KillWorker",        "FreezeWorker", "BreakStream",
+      "LoseReply",       "SwallowStream",     "KillEverything"};
   return kNames[static_cast<int>(fault)];
 }
 
@@ -56,11 +57,14 @@ TEST_P(EachFault, AtEachMessage) {
 TEST_P(EachFault, AfterAnother) {
   constexpr int64_t kAftermath = 160;  // Messages.
   int64_t turn = GetParam();
-  for (const JobFault first : {JobFault::kKillCoordinator, JobFault::kFreezeCoordinator, JobFault::kKillServer,
-                               JobFault::kFreezeServer, JobFault::kDrainServer, JobFault::kKillEverything}) {
+  for (const JobFault first :
+       {JobFault::kKillCoordinator, JobFault::kFreezeCoordinator, JobFault::kKillServer,
+        JobFault::kFreezeServer, JobFault::kDrainServer, JobFault::kKillEverything}) {
     for (const int64_t start : {150, 300}) {
-      for (int64_t later = 1 + ++turn % Stride(40); later < kAftermath && !HasFailure(); later += Stride(40)) {
-        SCOPED_TRACE(absl::StrCat(NameOf(first), " at message ", start, ", and this one ", later, " later"));
+      for (int64_t later = 1 + ++turn % Stride(40); later < kAftermath && !HasFailure();
+           later += Stride(40)) {
+        SCOPED_TRACE(
+            absl::StrCat(NameOf(first), " at message ", start, ", and this one ", later, " later"));
         JobRunOptions options;
         options.keeps_a_copy = !(HitsAServer(first) && HitsAServer(fault())) &&
                                std::max(first, fault()) != JobFault::kKillEverything;
@@ -73,8 +77,9 @@ TEST_P(EachFault, AfterAnother) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Job, EachFault, testing::Range(0, kJobFaults),
-                         [](const auto& each) { return NameOf(static_cast<JobFault>(each.param)); });
+INSTANTIATE_TEST_SUITE_P(Job, EachFault, testing::Range(0, kJobFaults), [](const auto& each) {
+  return NameOf(static_cast<JobFault>(each.param));
+});
 
 TEST(Job, RandomFaults) {
   int64_t takeovers = 0;
@@ -95,7 +100,9 @@ TEST(Job, RandomFaults) {
     restores += run.restores();
     refills += run.refills();
   }
-  std::printf("%s\n", absl::StrCat(takeovers, " takeovers, ", restores, " restores, ", refills, " refills").c_str());
+  std::printf("%s\n",
+              absl::StrCat(takeovers, " takeovers, ", restores, " restores, ", refills, " refills")
+                  .c_str());
   EXPECT_GT(std::min({takeovers, restores, refills}), 0);
 }
 

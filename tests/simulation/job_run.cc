@@ -16,7 +16,8 @@ using Numbers = std::vector<int64_t>;
 constexpr char kFolder[] = "mem://bucket/job";
 constexpr int kWorkers = 2;
 constexpr absl::Duration kHeartbeatTimeout = absl::Milliseconds(500);
-constexpr int64_t kPadding = 64;  // Rows that no step touches, so that checkpoints can be increments.
+constexpr int64_t kPadding =
+    64;  // Rows that no step touches, so that checkpoints can be increments.
 
 enum StateItem : uint8_t { kCounts, kMirror, kPushes, kChurn };
 
@@ -29,8 +30,8 @@ absl::Status CountRow(const Scope& scope, absl::Span<const Value> state, int64_t
     SW_RETURN_IF_ERROR(state[item].object<AbstractVariable>()->Write(
         scope, {OpCode::kScatterAdd, row, MakeTensor<int64_t>({1}, {1})}));
   }
-  // With gradients of 1, Adagrad's accumulator counts pushes. The other table admits and evicts, so its
-  // copies differ if they see two commits in different orders.
+  // With gradients of 1, Adagrad's accumulator counts pushes. The other table admits and evicts, so
+  // its copies differ if they see two commits in different orders.
   std::vector<Lookup> lookups(2);
   lookups[0].table = state[kPushes].object<Table>();
   lookups[0].keys = row;
@@ -43,25 +44,28 @@ absl::Status CountRow(const Scope& scope, absl::Span<const Value> state, int64_t
 
 // Takes an element of the map, and the state.
 const std::shared_ptr<Function>& MapStep() {
-  static const auto step = World::Define([](const Scope& scope, const Value& args) -> absl::StatusOr<Value> {
-    SW_RETURN_IF_ERROR(CountRow(scope, args.items()[1].items(), *args.items()[0].tensor().as<int64_t>()));
-    return Value();
-  });
+  static const auto step =
+      World::Define([](const Scope& scope, const Value& args) -> absl::StatusOr<Value> {
+        SW_RETURN_IF_ERROR(
+            CountRow(scope, args.items()[1].items(), *args.items()[0].tensor().as<int64_t>()));
+        return Value();
+      });
   return step;
 }
 
 // Takes the iterator, the state and the map's length. Gives its element, or -1 at the end.
 const std::shared_ptr<Function>& IteratorStep() {
-  static const auto step = World::Define([](const Scope& scope, const Value& args) -> absl::StatusOr<Value> {
-    const absl::StatusOr<Value> element = args.items()[0].object<Iterator>()->Next(scope);
-    if (absl::IsOutOfRange(element.status())) return Value::Int(-1);
-    SW_RETURN_IF_ERROR(element.status());
-    const int64_t index = *element->tensor().as<int64_t>();
-    if (Writes(index, args.items()[2].int_value())) {
-      SW_RETURN_IF_ERROR(CountRow(scope, args.items()[1].items(), index));
-    }
-    return Value::Int(index);
-  });
+  static const auto step =
+      World::Define([](const Scope& scope, const Value& args) -> absl::StatusOr<Value> {
+        const absl::StatusOr<Value> element = args.items()[0].object<Iterator>()->Next(scope);
+        if (absl::IsOutOfRange(element.status())) return Value::Int(-1);
+        SW_RETURN_IF_ERROR(element.status());
+        const int64_t index = *element->tensor().as<int64_t>();
+        if (Writes(index, args.items()[2].int_value())) {
+          SW_RETURN_IF_ERROR(CountRow(scope, args.items()[1].items(), index));
+        }
+        return Value::Int(index);
+      });
   return step;
 }
 
@@ -94,14 +98,15 @@ absl::StatusOr<Numbers> AgreedCounts(ClusterCoordinator& coordinator, const Valu
 
 Numbers FinalCounts(int64_t elements) {
   Numbers counts(2 * elements + kPadding);
-  for (int64_t index = 0; index < 2 * elements; ++index) counts[index] = Writes(index, elements) ? 1 : 0;
+  for (int64_t index = 0; index < 2 * elements; ++index)
+    counts[index] = Writes(index, elements) ? 1 : 0;
   return counts;
 }
 
 }  // namespace
 
-// One run of the program. It is also its own clock, which stands still while it is frozen, and which
-// tells the store whose thread is calling.
+// One run of the program. It is also its own clock, which stands still while it is frozen, and
+// which tells the store whose thread is calling.
 class JobRun::Program final : public rpc::Clock {
  public:
   Program(World& world, std::string name)
@@ -149,9 +154,8 @@ JobRun::JobRun(JobRunOptions options) : options_(options), random_(options.seed)
   WorldOptions world{kWorkers, options.servers, options.seed};
   world.has_coordinator = false;
   world_ = std::make_unique<World>(world);
-  world_->network().SetJudge([this](int64_t message, const std::string& from, const std::string& to) {
-    return Judge(message, from, to);
-  });
+  world_->network().SetJudge([this](int64_t message, const std::string& from,
+                                    const std::string& to) { return Judge(message, from, to); });
   bucket_.SetHook([this](absl::string_view operation, const std::string& /*path*/) {
     return OnStoreOperation(operation);
   });
@@ -180,8 +184,10 @@ absl::Status JobRun::OnStoreOperation(absl::string_view operation) {
     world_->Sleep(absl::Microseconds(random_() % 3000));
   }
   while (caller != nullptr && caller->frozen) world_->Sleep(absl::Milliseconds(20));
-  if (caller != nullptr && caller->dead) return absl::UnavailableError("this process has been killed");
-  const bool fails = options_.store_failures > 0 && !planned_.empty() && random_() % options_.store_failures == 0;
+  if (caller != nullptr && caller->dead)
+    return absl::UnavailableError("this process has been killed");
+  const bool fails =
+      options_.store_failures > 0 && !planned_.empty() && random_() % options_.store_failures == 0;
   return fails ? absl::UnavailableError("the store has failed") : absl::OkStatus();
 }
 
@@ -197,15 +203,19 @@ Fate JobRun::Judge(int64_t message, const std::string& from, const std::string& 
 // stream, since its server may be taken out for that.
 bool JobRun::IsSafe(JobFault fault) {
   if (fault == JobFault::kKillEverything) return false;
-  if (fault < JobFault::kKillServer || fault == JobFault::kKillWorker || fault == JobFault::kFreezeWorker) {
+  if (fault < JobFault::kKillServer || fault == JobFault::kKillWorker ||
+      fault == JobFault::kFreezeWorker) {
     return true;
   }
   const std::shared_ptr<ClusterCoordinator> coordinator = programs_.back().coordinator.lock();
-  if (coordinator == nullptr || programs_.back().frozen || programs_.back().dead || !ailing_.empty()) return false;
+  if (coordinator == nullptr || programs_.back().frozen || programs_.back().dead ||
+      !ailing_.empty())
+    return false;
   return coordinator->Status().Find("missing_copies")->int_value() == 0;
 }
 
-std::string JobRun::Victim(const char* role, int count, const std::string& from, const std::string& to) {
+std::string JobRun::Victim(const char* role, int count, const std::string& from,
+                           const std::string& to) {
   for (const std::string& end : {to, from}) {
     if (absl::StartsWith(end, role) && !at_random_) return end.substr(0, end.find('#'));
   }
@@ -224,7 +234,8 @@ void JobRun::FreezeAWhile(const std::string& member) {
 void JobRun::RestartOnceStopped(const std::string& member, Server& server) {
   if (finished_) return;
   if (!server.stopped()) {
-    return world_->clock()->After(absl::Milliseconds(5), [this, member, &server] { RestartOnceStopped(member, server); });
+    return world_->clock()->After(absl::Milliseconds(5),
+                                  [this, member, &server] { RestartOnceStopped(member, server); });
   }
   world_->network().Kill(server.address());
   world_->clock()->After(AWhile(), [this, member, &server] {
@@ -235,7 +246,8 @@ void JobRun::RestartOnceStopped(const std::string& member, Server& server) {
 
 // The coordinator is given time to notice, and to record, whatever has happened.
 void JobRun::Recover(const std::string& cause) {
-  world_->clock()->After(2 * kHeartbeatTimeout, [this, cause] { ailing_.erase(ailing_.find(cause)); });
+  world_->clock()->After(2 * kHeartbeatTimeout,
+                         [this, cause] { ailing_.erase(ailing_.find(cause)); });
 }
 
 Fate JobRun::Cause(JobFault fault, const std::string& from, const std::string& to) {
@@ -307,15 +319,17 @@ absl::Status JobRun::RunProgram(Program& program) {
   options.absence_timeout = absl::Seconds(10);
   options.max_tries = 100;
   options.keep_warnings = true;
-  SW_ASSIGN_OR_RETURN(const auto coordinator,
-                      ClusterCoordinator::Create(program.cluster, options, {std::shared_ptr<void>(), &program}));
+  SW_ASSIGN_OR_RETURN(
+      const auto coordinator,
+      ClusterCoordinator::Create(program.cluster, options, {std::shared_ptr<void>(), &program}));
   program.coordinator = coordinator;
   ++resumed_[static_cast<int>(coordinator->resumed())];
 
   std::vector<Value> items;
   const Shape shape = {2 * elements + kPadding};
   for (const auto& [name, shards] : {std::pair("counts", 2), std::pair("mirror", 0)}) {
-    SW_ASSIGN_OR_RETURN(auto variable, coordinator->CreateVariable(Scope(), DType::kInt64, shape, {}, {shards, "", name}));
+    SW_ASSIGN_OR_RETURN(auto variable, coordinator->CreateVariable(Scope(), DType::kInt64, shape,
+                                                                   {}, {shards, "", name}));
     items.emplace_back(std::move(variable));
   }
   TableOptions table{"pushes", DType::kFloat32, 1, *Optimizer::Adagrad(1), RowRecipe()};
@@ -326,7 +340,10 @@ absl::Status JobRun::RunProgram(Program& program) {
   SW_ASSIGN_OR_RETURN(auto churn, coordinator->CreateTable(table, 1));
   items.insert(items.end(), {Value(std::move(pushes)), Value(std::move(churn))});
   const Value state = Value::Tuple(std::move(items));
-  SW_ASSIGN_OR_RETURN(const auto bonus, coordinator->CreateVariable(Scope(), DType::kInt64, {2}, Initializer::Constant(Value::Int(10)), {2, "", "bonus"}));
+  SW_ASSIGN_OR_RETURN(
+      const auto bonus,
+      coordinator->CreateVariable(Scope(), DType::kInt64, {2},
+                                  Initializer::Constant(Value::Int(10)), {2, "", "bonus"}));
 
   if (coordinator->resumed() != Resumed::kNo) {
     SW_ASSIGN_OR_RETURN(const Numbers counts, AgreedCounts(*coordinator, state));
@@ -337,29 +354,38 @@ absl::Status JobRun::RunProgram(Program& program) {
     }
   }
 
-  const auto add_bonus = Function::Create([&](const Scope& scope, const Value&) -> absl::StatusOr<Value> {
-    SW_RETURN_IF_ERROR(Add(scope, Value(bonus), Scalar(1)));
-    return Value();
-  }, "add the bonus");
+  const auto add_bonus = Function::Create(
+      [&](const Scope& scope, const Value&) -> absl::StatusOr<Value> {
+        SW_RETURN_IF_ERROR(Add(scope, Value(bonus), Scalar(1)));
+        return Value();
+      },
+      "add the bonus");
   SW_RETURN_IF_ERROR(coordinator->Once(Scope(), "add the bonus", *add_bonus).status());
 
-  SW_ASSIGN_OR_RETURN(const auto first, PerWorkerValues::FromDataset(coordinator, *Dataset::Range(0, elements), {true}));
+  SW_ASSIGN_OR_RETURN(const auto first, PerWorkerValues::FromDataset(
+                                            coordinator, *Dataset::Range(0, elements), {true}));
   ScheduleOptions named;
   named.discard_results = true;
   named.name = "map";
   SW_RETURN_IF_ERROR(coordinator->Map(MapStep(), *first, Value::Tuple({state}), named).status());
   SW_RETURN_IF_ERROR(coordinator->Checkpoint().status());  // While those steps run.
 
-  SW_ASSIGN_OR_RETURN(const auto second, PerWorkerValues::FromDataset(coordinator, *Dataset::Range(elements, 2 * elements), {true}));
+  SW_ASSIGN_OR_RETURN(
+      const auto second,
+      PerWorkerValues::FromDataset(coordinator, *Dataset::Range(elements, 2 * elements), {true}));
   SW_ASSIGN_OR_RETURN(const auto iterator, second->Iterate(Scope(), "iterator"));
   std::deque<std::shared_ptr<RemoteValue>> steps;
   for (bool ended = false; !ended || !steps.empty(); steps.pop_front()) {
     while (!ended && steps.size() < 3) {
-      SW_ASSIGN_OR_RETURN(steps.emplace_back(), coordinator->Schedule(IteratorStep(), Value::Tuple({Value(iterator), state, Value::Int(elements)})));
+      SW_ASSIGN_OR_RETURN(
+          steps.emplace_back(),
+          coordinator->Schedule(IteratorStep(),
+                                Value::Tuple({Value(iterator), state, Value::Int(elements)})));
     }
     SW_ASSIGN_OR_RETURN(const Value index, Result(steps.front()));
     ended |= index.int_value() < 0;
-    if (index.int_value() >= 0 && !acknowledged_.insert(index.int_value()).second && options_.keeps_a_copy) {
+    if (index.int_value() >= 0 && !acknowledged_.insert(index.int_value()).second &&
+        options_.keeps_a_copy) {
       ADD_FAILURE() << "step " << index.int_value() << " has committed twice";
     }
   }
@@ -374,20 +400,26 @@ absl::Status JobRun::RunProgram(Program& program) {
 }
 
 void JobRun::Finish() {
-  const auto is_done = [&] { return (finished_ && running_ == 0) || (needs_program_ && !finished_); };
+  const auto is_done = [&] {
+    return (finished_ && running_ == 0) || (needs_program_ && !finished_);
+  };
   std::mutex mutex;
   std::condition_variable unused;
   for (std::unique_lock lock(mutex); !finished_ || running_ > 0;) {
     if (std::exchange(needs_program_, false) && !finished_) {
-      Program& program = programs_.emplace_back(*world_, absl::StrCat("coordinator#", programs_.size()));
+      Program& program =
+          programs_.emplace_back(*world_, absl::StrCat("coordinator#", programs_.size()));
       ++running_;
       program.Spawn([this, &program] {
         const absl::Status ended = RunProgram(program);
         const bool is_newest = &program == &programs_.back() && !needs_program_;
         EXPECT_TRUE(ended.ok() || absl::IsUnavailable(ended) || absl::IsAborted(ended) ||
-                    absl::IsCancelled(ended) || program.dead) << ended;
+                    absl::IsCancelled(ended) || program.dead)
+            << ended;
         // Only a fault of the coordinator or the store may stop a program that keeps its copies.
-        EXPECT_TRUE(ended.ok() || !is_newest || !options_.keeps_a_copy || programs_.size() > 1 || options_.store_failures > 0) << ended;
+        EXPECT_TRUE(ended.ok() || !is_newest || !options_.keeps_a_copy || programs_.size() > 1 ||
+                    options_.store_failures > 0)
+            << ended;
         finished_ |= (ended.ok() && is_newest) || testing::Test::HasFailure();
         if (is_newest && !finished_) world_->Sleep(absl::Milliseconds(10));
         needs_program_ |= &program == &programs_.back();

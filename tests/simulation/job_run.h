@@ -4,9 +4,10 @@
 //   run.At(/*message=*/100, JobFault::kKillCoordinator);
 //   run.Finish();  // Fails the test if an invariant is broken, and aborts if the job never ends.
 //
-// The program has a `once`, a named map, a named iterator and checkpoints. Its steps write to variables
-// and tables on all servers, or to nothing. Each time that it starts it checks that every step has
-// counted everywhere or nowhere, that none has counted twice, and that the copies are equal.
+// The program has a `once`, a named map, a named iterator and checkpoints. Its steps write to
+// variables and tables on all servers, or to nothing. Each time that it starts it checks that every
+// step has counted everywhere or nowhere, that none has counted twice, and that the copies are
+// equal.
 
 #ifndef SHARDWISE_TESTS_SIMULATION_JOB_RUN_H_
 #define SHARDWISE_TESTS_SIMULATION_JOB_RUN_H_
@@ -47,9 +48,11 @@ struct JobRunOptions {
   int replicas = 2;
   int servers = 3;
   int64_t elements = 6;  // Of the map, and of the iterator.
-  // The faults never cost a shard its last current copy, so no step whose value was ready may be lost.
+  // The faults never cost a shard its last current copy, so no step whose value was ready may be
+  // lost.
   bool keeps_a_copy = true;
-  int store_failures = 0;  // One in this many of the store's operations fails, until the faults end.
+  int store_failures =
+      0;  // One in this many of the store's operations fails, until the faults end.
 };
 
 class JobRun {
@@ -59,8 +62,8 @@ class JobRun {
 
   // Causes the fault as that message arrives. It hits an end of the message, if one is of its kind.
   void At(int64_t message, JobFault fault) { planned_[message] = fault; }
-  // Up to `count` of any kind, at random messages. With `keeps_a_copy`, it leaves out those that might
-  // break that promise.
+  // Up to `count` of any kind, at random messages. With `keeps_a_copy`, it leaves out those that
+  // might break that promise.
   void AtRandom(int count);
   void Finish();
 
@@ -95,7 +98,7 @@ class JobRun {
   std::map<int64_t, JobFault> planned_;
   bool at_random_ = false;
   std::multiset<std::string> ailing_;  // Members that are, or just were, frozen, draining or dead.
-  int running_ = 0;               // Programs.
+  int running_ = 0;                    // Programs.
   bool needs_program_ = true;
   bool finished_ = false;
   std::set<int64_t> acknowledged_;  // The iterator's elements whose steps' values were ready.

@@ -65,7 +65,9 @@ class Servers(ExitStack):
         names = [f"worker:{i}" for i in range(workers)] + [f"ps:{i}" for i in range(ps)]
         with ExitStack() as held:
             ports = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in names]
-            self.addresses = {n: f"127.0.0.1:{p.getsockname()[1]}" for n, p in zip(names, ports, strict=True)}
+            self.addresses = {
+                n: f"127.0.0.1:{p.getsockname()[1]}" for n, p in zip(names, ports, strict=True)
+            }
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         for name in names:
             self.callback(self.kill, name)
@@ -80,9 +82,13 @@ class Servers(ExitStack):
 
     def start(self, name: str) -> None:
         role = name.partition(":")[0]
-        command = [tool_path(), "serve"] if role == "ps" else [sys.executable, "-m", "shardwise.worker"]
+        command = (
+            [tool_path(), "serve"] if role == "ps" else [sys.executable, "-m", "shardwise.worker"]
+        )
         flags = ["--role", role, "--address", self.addresses[name]]
-        self.processes[name] = subprocess.Popen([*command, *flags], stdout=subprocess.DEVNULL, cwd=ROOT)
+        self.processes[name] = subprocess.Popen(
+            [*command, *flags], stdout=subprocess.DEVNULL, cwd=ROOT
+        )
 
     def kill(self, name: str) -> None:
         if process := self.processes.pop(name, None):
@@ -93,9 +99,13 @@ class Servers(ExitStack):
         self.kill(name)
         self.start(name)
 
-    def start_program(self, job: object, epochs: int, steps: int, replicas: int) -> subprocess.Popen[str]:
+    def start_program(
+        self, job: object, epochs: int, steps: int, replicas: int
+    ) -> subprocess.Popen[str]:
         """Starts this module, which prints "resumed HOW", and then "epoch N" after each."""
-        words = [str(word) for word in (job, epochs, steps, replicas)] + [json.dumps(self.members())]
+        words = [str(word) for word in (job, epochs, steps, replicas)] + [
+            json.dumps(self.members())
+        ]
         program = subprocess.Popen(
             [sys.executable, "-m", __name__, *words], stdout=subprocess.PIPE, text=True, cwd=ROOT
         )

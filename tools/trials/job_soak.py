@@ -79,8 +79,10 @@ class Soak:
             status = sw.query_status(self.servers.addresses["ps:0"])["coordinator"]
         except sw.Error:
             return False
-        return bool(status) and not status["missing_copies"] and all(
-            server["state"] == "up" for server in status["servers"]
+        return (
+            bool(status)
+            and not status["missing_copies"]
+            and all(server["state"] == "up" for server in status["servers"])
         )
 
     def restart(self, names: list[str], event: str) -> None:

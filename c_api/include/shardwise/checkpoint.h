@@ -89,7 +89,9 @@ SW_API void sw_checkpoint_release(sw_checkpoint* checkpoint);
  * (whether `untyped_dtype` was needed) and "tensors". The last is a dict by name of dicts of
  * "dtype", "shape", "bytes", "shards", and, as text or none, "mesh" and "layout". "tables" (new
  * in 1.1) is a dict by name of dicts of "rows", "dim", "bytes", "steps", "admissions" and
- * "evictions". "job" (also new) is none, or for a job's checkpoint a dict of its name, "checkpoint", how many "increments" it is from a whole one, and for the job's folder its "epoch". Free `*out` with sw_value_release. */
+ * "evictions". "job" (also new) is none, or for a job's checkpoint a dict of its name,
+ * "checkpoint", how many "increments" it is from a whole one, and for the job's folder its "epoch".
+ * Free `*out` with sw_value_release. */
 SW_API sw_error* sw_checkpoint_describe(const sw_checkpoint* checkpoint, sw_value** out);
 
 /* Reads one tensor whole into new memory. NOT_FOUND if there is none of that name. `progress` may

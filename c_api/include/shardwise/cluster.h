@@ -98,9 +98,9 @@ SW_API sw_error* sw_cluster_add_worker(sw_cluster* cluster, sw_value** out);
 /* The same for a parameter server. Since 1.1. */
 SW_API sw_error* sw_cluster_add_parameter_server(sw_cluster* cluster, sw_value** out);
 
-/* Removes a member for good; the others take over its work. A local process is drained and ends, a parameter server after handing its shards over;
- * this waits, for up to 2 seconds, until it starts no more functions. NOT_FOUND if there is none of
- * that name. */
+/* Removes a member for good; the others take over its work. A local process is drained and ends, a
+ * parameter server after handing its shards over; this waits, for up to 2 seconds, until it starts
+ * no more functions. NOT_FOUND if there is none of that name. */
 SW_API sw_error* sw_cluster_remove_member(sw_cluster* cluster, const char* name, size_t name_size);
 
 /* Ends the cluster now, even if a coordinator holds it: local processes are killed and waited for,

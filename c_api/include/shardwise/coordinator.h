@@ -64,7 +64,7 @@ typedef struct sw_coordinator_options {
   /* The folder of a job, which outlives this coordinator: see job.h. Default: none. Since 1.1. */
   const char* job;
   size_t job_size;
-  double checkpoint_every; /* Of a job. Default 300, and infinity for never. Since 1.1. */
+  double checkpoint_every;  /* Of a job. Default 300, and infinity for never. Since 1.1. */
   int32_t keep_checkpoints; /* How many of a job's stay restorable. Default 3. Since 1.1. */
   int32_t replicas;         /* How many servers have each shard. Default 1. Since 1.1. */
   uint8_t replace;          /* Takes servers that hold another job. Since 1.1. */
@@ -74,7 +74,9 @@ typedef struct sw_coordinator_options {
 } sw_coordinator_options;
 
 /* Starts connecting to the cluster, without waiting. It displaces any earlier coordinator there,
- * with its variables, for good. With a job, it waits until that has been taken over, restored or begun. Fewer parameter servers than `replicas` is FAILED_PRECONDITION. Free `*out` with sw_coordinator_release. */
+ * with its variables, for good. With a job, it waits until that has been taken over, restored or
+ * begun. Fewer parameter servers than `replicas` is FAILED_PRECONDITION. Free `*out` with
+ * sw_coordinator_release. */
 SW_API sw_error* sw_coordinator_create(const sw_cluster* cluster,
                                        const sw_coordinator_options* options, sw_coordinator** out);
 
@@ -82,7 +84,8 @@ SW_API sw_error* sw_coordinator_create(const sw_cluster* cluster,
  * cluster, which takes up to a second, and ends the trace. An error is the save's, if nobody has
  * had it, or the trace's. Later calls give FAILED_PRECONDITION. Idempotent.
  *
- * A job first takes a checkpoint. If that fails, or the coordinator is released without being closed, the servers keep the job for its next coordinator. */
+ * A job first takes a checkpoint. If that fails, or the coordinator is released without being
+ * closed, the servers keep the job for its next coordinator. */
 SW_API sw_error* sw_coordinator_close(sw_coordinator* coordinator);
 
 /* Frees a handle. */
@@ -101,7 +104,8 @@ typedef struct sw_schedule_options {
   sw_updates updates;
   uint8_t discard_results; /* Every result is none, and a map gives an empty list. */
   uint8_t reserved[3];
-  /* For a map that discards its results. In a job, it runs only the elements that have not committed under this name. Since 1.1. */
+  /* For a map that discards its results. In a job, it runs only the elements that have not
+   * committed under this name. Since 1.1. */
   const char* name;
   size_t name_size;
 } sw_schedule_options;
@@ -142,10 +146,13 @@ SW_API sw_error* sw_fetch(const sw_value* nest, double timeout, sw_value** out);
  * sw_value_release. */
 SW_API sw_error* sw_coordinator_status(const sw_coordinator* coordinator, sw_value** out);
 
-/* Compares all current copies of each shard at one cut of the order of commits, while functions go on. DATA_LOSS if two differ. Gives a dict of how many "shards" and "copies" there are. Free `*out` with sw_value_release. Since 1.1. */
+/* Compares all current copies of each shard at one cut of the order of commits, while functions go
+ * on. DATA_LOSS if two differ. Gives a dict of how many "shards" and "copies" there are. Free
+ * `*out` with sw_value_release. Since 1.1. */
 SW_API sw_error* sw_coordinator_check_copies(sw_coordinator* coordinator, sw_value** out);
 
-/* With `keep_warnings`, gives those since the last call as a list of strings. Free `*out` with sw_value_release. Since 1.1. */
+/* With `keep_warnings`, gives those since the last call as a list of strings. Free `*out` with
+ * sw_value_release. Since 1.1. */
 SW_API sw_error* sw_coordinator_take_warnings(sw_coordinator* coordinator, sw_value** out);
 
 /* Options of sw_coordinator_create_variable. */

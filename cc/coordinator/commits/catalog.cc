@@ -34,7 +34,8 @@ std::vector<Peer*> Catalog::Shard::all() const {
   return servers;
 }
 
-Catalog::Catalog(const Membership& membership, CommitLog& log) : membership_(membership), log_(log) {
+Catalog::Catalog(const Membership& membership, CommitLog& log)
+    : membership_(membership), log_(log) {
   log.SetShards(*this);
 }
 
@@ -167,7 +168,8 @@ void Catalog::TakeOutDoubted() {
     if (!server->doubted() || !HasCopies(*server)) continue;
     for (auto& [id, shard] : shards_) {
       if (Contains(shard.filling, *server) ||
-          (shard.IsOn(*server) && std::any_of(shard.current.begin(), shard.current.end(), is_healthy))) {
+          (shard.IsOn(*server) &&
+           std::any_of(shard.current.begin(), shard.current.end(), is_healthy))) {
         TakeOut(id, *server);
       }
     }
@@ -261,7 +263,8 @@ std::vector<uint64_t> Catalog::TakeOutAllButLast(Peer& server) {
   for (auto& [id, shard] : shards_) {
     if (!shard.IsOn(server)) continue;
     // They may have been filled from this copy.
-    while (shard.current[0] == &server && !shard.filling.empty()) TakeOut(id, *shard.filling.back());
+    while (shard.current[0] == &server && !shard.filling.empty())
+      TakeOut(id, *shard.filling.back());
     if (shard.current == std::vector{&server}) {
       last.push_back(id);
     } else {

@@ -115,8 +115,8 @@ void CommitLog::Delete(Peer& server, uint64_t shard, const absl::Status& damage)
   Ask(server, std::move(request), {}, nullptr);
 }
 
-void CommitLog::Snapshot(uint64_t checkpoint, const ShardsByServer& shards,
-                         const OnReply& on_reply, uint64_t mark, uint64_t since) {
+void CommitLog::Snapshot(uint64_t checkpoint, const ShardsByServer& shards, const OnReply& on_reply,
+                         uint64_t mark, uint64_t since) {
   const uint64_t entry = ++last_entry_;
   for (const auto& [index, ids] : shards) {
     wire::Request request = NewRequest(wire::Request::SNAPSHOT);
@@ -168,7 +168,8 @@ void CommitLog::Flush() {
 
 void CommitLog::SendWatermarks() {
   for (Server& server : servers_) {
-    if (server.peer.up() && (server.sent_watermark != Watermark() || server.sent_record != record_)) {
+    if (server.peer.up() &&
+        (server.sent_watermark != Watermark() || server.sent_record != record_)) {
       SendBatch(server, /*even_if_empty=*/true);
     }
   }
@@ -230,7 +231,8 @@ void CommitLog::SendAdoption(Server& server, wire::Request request) {
   request.set_kind(wire::Request::ADOPT);
   request.set_generation(generation_);
   request.set_record(record_);
-  Ask(server.peer, std::move(request), {}, [&server](const auto& /*reply*/) { server.adopted = true; });
+  Ask(server.peer, std::move(request), {},
+      [&server](const auto& /*reply*/) { server.adopted = true; });
 }
 
 void CommitLog::CloseGate() {

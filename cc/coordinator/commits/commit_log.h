@@ -112,9 +112,9 @@ class CommitLog {
   // What a new coordinator tells the servers before all else. Those that come later keep nothing.
   struct Adoption {
     uint64_t generation = 0;
-    uint64_t record = 0;                      // The number of the next.
-    uint64_t last_entry = 0;                  // Of the earlier coordinators.
-    std::map<uint64_t, uint64_t> commits = {};     // To complete: the attempt of each, by its entry.
+    uint64_t record = 0;                        // The number of the next.
+    uint64_t last_entry = 0;                    // Of the earlier coordinators.
+    std::map<uint64_t, uint64_t> commits = {};  // To complete: the attempt of each, by its entry.
     ShardsByServer kept = {};
   };
   void Adopt(const Adoption& adoption);
@@ -123,8 +123,8 @@ class CommitLog {
 
   // From now on CloseGate has an effect.
   void StartRecording() { recording_ = true; }
-  // Until a record has been made of this moment, or of a later one, nothing more goes to any server,
-  // and no commit does without the answer of one.
+  // Until a record has been made of this moment, or of a later one, nothing more goes to any
+  // server, and no commit does without the answer of one.
   void CloseGate();
   bool gate_closed() const { return gate_.closings > gate_.recorded; }
 
@@ -161,7 +161,7 @@ class CommitLog {
 
     Peer& peer;
     ServerChannel channel;
-    wire::Request batch;  // The commits and drops since the last flush.
+    wire::Request batch;            // The commits and drops since the last flush.
     std::vector<uint64_t> batched;  // The entries in it, those of which it has only notes too.
     uint64_t sent_record = 0;
     bool sent_adoption = false;
@@ -188,7 +188,8 @@ class CommitLog {
   void SendRewind(Peer& server, uint64_t entry);
   void SendAdoption(Server& server, wire::Request request);
   std::string NoteOf(const Attempt& attempt, uint64_t entry);
-  void OnSettled(const Peer& server, absl::Span<const uint64_t> entries, const absl::Status& status);
+  void OnSettled(const Peer& server, absl::Span<const uint64_t> entries,
+                 const absl::Status& status);
   void OnAnswered(absl::Span<const uint64_t> entries, const absl::Status& status);
 
   Ids& ids_;

@@ -43,7 +43,8 @@ std::vector<Peer*> Placer::Spread(Peer& first, absl::Span<Peer* const> candidate
 
 bool Placer::is_draining(const Peer& server) const {
   const auto found = servers_.find(server.index());
-  return server.leaving() || (found != servers_.end() && (found->second.asks || found->second.let_go));
+  return server.leaving() ||
+         (found != servers_.end() && (found->second.asks || found->second.let_go));
 }
 
 std::vector<Peer*> Placer::Staying(const Catalog::Shard& shard) const {

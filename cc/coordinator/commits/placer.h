@@ -1,5 +1,5 @@
-// Chooses servers: for the copies of new shards, in the place of lost ones, and in the place of those
-// on a server that is draining.
+// Chooses servers: for the copies of new shards, in the place of lost ones, and in the place of
+// those on a server that is draining.
 
 #ifndef SHARDWISE_CC_COORDINATOR_COMMITS_PLACER_H_
 #define SHARDWISE_CC_COORDINATOR_COMMITS_PLACER_H_
@@ -47,8 +47,8 @@ class Placer {
   std::vector<Fill> PlanFills(absl::Duration now) const;
   // The server is passed over for a while, which doubles each time. False if it is already.
   bool OnFillFailed(const Peer& target, absl::Duration now);
-  // Call it when there is nothing to fill. Takes out the copies that draining servers need not keep,
-  // and lets those go, unless a server that is starting could take over more.
+  // Call it when there is nothing to fill. Takes out the copies that draining servers need not
+  // keep, and lets those go, unless a server that is starting could take over more.
   void FinishDrains();
 
   // A server has asked to hand its shards over.

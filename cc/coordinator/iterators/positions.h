@@ -1,7 +1,7 @@
 // Which elements have committed under each name of a job: its iterators, maps and `once` calls.
 //
-// Unlike a Ledger, this knows nothing of loans, and takes commits in any order. So it can be rebuilt
-// from a record and the notes after it, before the program has said what the dataset is.
+// Unlike a Ledger, this knows nothing of loans, and takes commits in any order. So it can be
+// rebuilt from a record and the notes after it, before the program has said what the dataset is.
 
 #ifndef SHARDWISE_CC_COORDINATOR_ITERATORS_POSITIONS_H_
 #define SHARDWISE_CC_COORDINATOR_ITERATORS_POSITIONS_H_

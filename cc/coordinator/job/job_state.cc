@@ -28,7 +28,8 @@ absl::Status JobState::CheckUnclaimed(const std::string& name) const {
   }
   if (claimed_.count(name) == 0) return absl::OkStatus();
   return Error(absl::StatusCode::kAlreadyExists, "this coordinator has used the name ",
-               QuoteName(name), " already; give each variable, table, iterator, map and once its own");
+               QuoteName(name),
+               " already; give each variable, table, iterator, map and once its own");
 }
 
 absl::Status JobState::Claim(const std::string& name) {
@@ -42,9 +43,10 @@ absl::Status JobState::CheckFits(const std::string& name, bool has_parts) const 
     return objects_.count(other) > 0 || positions_.Find(other) != 0;
   };
   if (is_taken(name)) {
-    return FailedPrecondition("in this job ", QuoteName(name), " is ",
-                              objects_.count(name) > 0 ? "a variable or a table" : "an iterator, a map or a once",
-                              "; give the new one another name");
+    return FailedPrecondition(
+        "in this job ", QuoteName(name), " is ",
+        objects_.count(name) > 0 ? "a variable or a table" : "an iterator, a map or a once",
+        "; give the new one another name");
   }
   if (static_cast<int64_t>(objects_.size()) + positions_.size() >= kMaxNames) {
     return Error(absl::StatusCode::kResourceExhausted, "a job has at most ", kMaxNames, " names");
@@ -56,9 +58,9 @@ absl::Status JobState::CheckFits(const std::string& name, bool has_parts) const 
                            : objects_.end();
     const bool is_a_part = owner != objects_.end() && HasParts(owner->second.spec);
     if (!is_a_part && !(has_parts && is_taken(name + ending))) continue;
-    return InvalidArgument("a checkpoint could not tell ", QuoteName(is_a_part ? name : name + ending),
-                           " from a part of ", QuoteName(is_a_part ? owner->first : name),
-                           "; choose another name");
+    return InvalidArgument("a checkpoint could not tell ",
+                           QuoteName(is_a_part ? name : name + ending), " from a part of ",
+                           QuoteName(is_a_part ? owner->first : name), "; choose another name");
   }
   return absl::OkStatus();
 }
@@ -76,13 +78,15 @@ void JobState::Inherit(const stored::State& state) {
 // An increment's base is the checkpoint before it.
 void JobState::AddCheckpoint(Listed listed, int keep) {
   checkpoints_.push_back(std::move(listed));
-  auto oldest = checkpoints_.end() - std::min<int64_t>(keep, static_cast<int64_t>(checkpoints_.size()));
+  auto oldest =
+      checkpoints_.end() - std::min<int64_t>(keep, static_cast<int64_t>(checkpoints_.size()));
   while (oldest != checkpoints_.begin() && !oldest->base().empty()) --oldest;
   checkpoints_.erase(checkpoints_.begin(), oldest);
 }
 
 bool JobState::record_is_due() const {
-  return requested_ > recorded_ || log_.gate_closed() || log_.unrecorded_entries() >= kEntriesPerRecord;
+  return requested_ > recorded_ || log_.gate_closed() ||
+         log_.unrecorded_entries() >= kEntriesPerRecord;
 }
 
 void JobState::Describe(uint64_t id, stored::Shard& out) const {

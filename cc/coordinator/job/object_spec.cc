@@ -83,11 +83,12 @@ absl::StatusOr<ObjectSpec> ObjectSpec::FromStored(const stored::Object& object) 
     return absl::DataLossError("its description is damaged");
   }
   if (!object.has_table()) return in;
-  const RowRecipe recipe{more.distribution(), {more.seed(0), more.seed(1)}, more.first(), more.second()};
+  const RowRecipe recipe{
+      more.distribution(), {more.seed(0), more.seed(1)}, more.first(), more.second()};
   SW_ASSIGN_OR_RETURN(TableOptions options,
-                      TableOptions::Complete({in.name, dtype, in.spec.shape[0], in.optimizer, recipe,
-                                              more.initializer_is_default(), more.min_count(),
-                                              more.ttl(), more.max_rows()},
+                      TableOptions::Complete({in.name, dtype, in.spec.shape[0], in.optimizer,
+                                              recipe, more.initializer_is_default(),
+                                              more.min_count(), more.ttl(), more.max_rows()},
                                              in.shards));
   return OfTable(std::move(options), in.shards, more.on_every_server());
 }
@@ -95,7 +96,8 @@ absl::StatusOr<ObjectSpec> ObjectSpec::FromStored(const stored::Object& object) 
 absl::StatusOr<std::string> ObjectSpec::Compare(const ObjectSpec& wanted) const {
   if (Outline(*this) != Outline(wanted)) {
     return FailedPrecondition("in this job ", QuoteName(name), " is ", Outline(*this), ", not ",
-                              Outline(wanted), "; give the new one another name, or start a new job");
+                              Outline(wanted),
+                              "; give the new one another name, or start a new job");
   }
   std::vector<const char*> differing;
   if (optimizer != wanted.optimizer) differing.push_back("optimizer's settings");

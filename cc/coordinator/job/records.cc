@@ -22,13 +22,15 @@ constexpr int kClaimTries = 16;
 absl::Status CheckCanBegin(const std::string& folder) {
   SW_ASSIGN_OR_RETURN(const PathKind manifest, FindKind(JoinPath(folder, kManifestName)));
   if (manifest != PathKind::kMissing) {
-    return FailedPrecondition(folder, " is a checkpoint, not a job's folder; give the job a folder ",
+    return FailedPrecondition(folder,
+                              " is a checkpoint, not a job's folder; give the job a folder ",
                               "of its own, and restore this into it");
   }
   SW_ASSIGN_OR_RETURN(const PathKind checkpoints, FindKind(JoinPath(folder, kCheckpointsFolder)));
   if (checkpoints == PathKind::kMissing) return absl::OkStatus();
-  return Damaged(folder, "it has a folder '", kCheckpointsFolder, "', but no record of a job's ",
-                 "state; start the job in a new folder, and restore one of these checkpoints into it");
+  return Damaged(
+      folder, "it has a folder '", kCheckpointsFolder, "', but no record of a job's ",
+      "state; start the job in a new folder, and restore one of these checkpoints into it");
 }
 
 // That of a checkpoint, or of the hidden folder that it is written in. 0 for any other name.
@@ -36,7 +38,8 @@ uint64_t NumberOfCheckpoint(absl::string_view name) {
   absl::ConsumePrefix(&name, ".");
   uint64_t number = 0;
   const size_t end = name.find("-epoch");
-  return end != absl::string_view::npos && absl::SimpleAtoi(name.substr(0, end), &number) ? number : 0;
+  return end != absl::string_view::npos && absl::SimpleAtoi(name.substr(0, end), &number) ? number
+                                                                                          : 0;
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// One coordinator's records in a job's folder. docs/protocol.md says why they make it the only writer.
+// One coordinator's records in a job's folder. docs/protocol.md says why they make it the only
+// writer.
 
 #ifndef SHARDWISE_CC_COORDINATOR_JOB_RECORDS_H_
 #define SHARDWISE_CC_COORDINATOR_JOB_RECORDS_H_
@@ -25,8 +26,8 @@ class JobRecords {
   // The last record with a state from before the claim. Its number is 0 if there is none.
   const stored::Record& inherited() const { return inherited_; }
 
-  // ABORTED if another coordinator has claimed the job. After any other error, call it again with the
-  // same state.
+  // ABORTED if another coordinator has claimed the job. After any other error, call it again with
+  // the same state.
   absl::Status Append(const stored::State& state);
   // Gives that ABORTED without writing. Any other error only means that it cannot tell.
   absl::Status CheckNotDisplaced() const;

@@ -233,7 +233,8 @@ void Membership::OnEvent(Peer& peer, remote::Link::Event& event) {
                                     : OnBroken(peer, refusal);
   }
   if (message->has_welcome() && !message->welcome().knows_1_1() && options_.has_copies_or_job()) {
-    return OnBroken(peer, FailedPrecondition("it runs Shardwise 1.0, which has no copies or jobs; upgrade it"));
+    return OnBroken(
+        peer, FailedPrecondition("it runs Shardwise 1.0, which has no copies or jobs; upgrade it"));
   }
   if (message->has_welcome()) OnWelcome(peer, message->welcome());
   if (message->wants_status()) SendStatus({&peer});

@@ -66,9 +66,9 @@ class Peer {
   // Why it is not up; and the same as an error that says who it is.
   const absl::Status& why_down() const { return why_down_; }
   absl::Status Unavailable() const {
-    return Error(holds_other_job_ ? why_down_.code() : absl::StatusCode::kUnavailable, is_worker() ? "" : "parameter server ", name_,
-                 address_.empty() ? "" : " at ", address_,
-                 " is unavailable: ", why_down_.message());
+    return Error(holds_other_job_ ? why_down_.code() : absl::StatusCode::kUnavailable,
+                 is_worker() ? "" : "parameter server ", name_, address_.empty() ? "" : " at ",
+                 address_, " is unavailable: ", why_down_.message());
   }
 
   // The coordinator's clock less the peer's.

@@ -254,9 +254,12 @@ void Scheduler::OnDone(Peer& worker, const wire::Done& done, remote::Packed resu
     if (Peer* server = membership_.Find(rpc::Role::kParameterServer, name))
       servers.push_back(server);
   }
-  const CommitLog::Attempt attempt{done.attempt(), servers, &worker,
-                             Lender::Draws(done.draws().data(), done.draws_size()),
-                             closure->call ? closure->call->position : 0, closure->index};
+  const CommitLog::Attempt attempt{done.attempt(),
+                                   servers,
+                                   &worker,
+                                   Lender::Draws(done.draws().data(), done.draws_size()),
+                                   closure->call ? closure->call->position : 0,
+                                   closure->index};
 
   if (closure->ended()) {
     --cancelled_in_flight_;

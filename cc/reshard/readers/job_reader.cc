@@ -33,8 +33,9 @@ absl::StatusOr<NamedArray> Apply(const Patch& patch, const Checkpoint& base,
     std::shared_ptr<PatchNumbers>& own = shared[{patch.numbers(), i}];
     if (own == nullptr) own = std::make_shared<PatchNumbers>(numbers->shard(i));
     const int64_t growth = i < patch.growth_size() ? patch.growth(i) : 0;
-    SW_ASSIGN_OR_RETURN(shards.emplace_back(),
-                        PatchRows(old->shard(i), {own, entries->shard(i), patch.lengths(i), growth}));
+    SW_ASSIGN_OR_RETURN(
+        shards.emplace_back(),
+        PatchRows(old->shard(i), {own, entries->shard(i), patch.lengths(i), growth}));
   }
   return StackShards(patch.name(), std::move(shards));
 }
@@ -49,9 +50,11 @@ absl::StatusOr<Checkpoint> ReadChain(const std::string& folder, absl::string_vie
   if (contents.base().empty()) return own;
   if (++increments > kMaxIncrements) return Damaged(folder, "it has too many bases");
   const std::string base_folder = JoinPath(ParentOf(folder), contents.base());
-  const absl::StatusOr<Checkpoint> base = ReadChain(base_folder, contents.base_digest(), increments);
+  const absl::StatusOr<Checkpoint> base =
+      ReadChain(base_folder, contents.base_digest(), increments);
   if (absl::IsNotFound(base.status())) {
-    return Damaged(folder, "it is an increment, and its base is missing: ", base.status().message());
+    return Damaged(folder,
+                   "it is an increment, and its base is missing: ", base.status().message());
   }
   SW_RETURN_IF_ERROR(base.status());
   std::vector<NamedArray> arrays;

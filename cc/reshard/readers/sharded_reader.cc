@@ -114,8 +114,9 @@ absl::Status ReadInto(const std::string& path, File::Handle at_most, Checkpoint&
   const auto count = static_cast<int64_t>(manifest.files.size());
   for (int64_t number = 0; number < count; ++number) {
     const Manifest::ShardFile& expected = manifest.files[number];
-    SW_ASSIGN_OR_RETURN(shards->files.emplace_back(),
-                        File::Open(JoinPath(path, expected.name), std::max(at_most, File::HandleFor(count))));
+    SW_ASSIGN_OR_RETURN(
+        shards->files.emplace_back(),
+        File::Open(JoinPath(path, expected.name), std::max(at_most, File::HandleFor(count))));
     SW_ASSIGN_OR_RETURN(Metadata metadata,
                         ScanFile(expected, number, folder.arrays, first_shards, *shards));
     if (number == 0) folder.metadata = std::move(metadata);

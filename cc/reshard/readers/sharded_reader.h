@@ -13,7 +13,8 @@ namespace shardwise {
 
 // Checks the manifest, and each file's size and header against it. By default the files stay open
 // if they are few.
-absl::StatusOr<Checkpoint> ReadShardedFolder(const std::string& path, File::Handle at_most = File::Handle::kKeep);
+absl::StatusOr<Checkpoint> ReadShardedFolder(const std::string& path,
+                                             File::Handle at_most = File::Handle::kKeep);
 
 }  // namespace shardwise
 

@@ -51,14 +51,16 @@ absl::Status AttemptStore::Stage(const Write& write) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<JobPtr> AttemptStore::StageOnTable(const Write& write, std::shared_ptr<const void> unreserved) {
+absl::StatusOr<JobPtr> AttemptStore::StageOnTable(const Write& write,
+                                                  std::shared_ptr<const void> unreserved) {
   using Staged = StagedTableWrites::Write;
   Attempt& attempt = open_[write.attempt];
   SW_ASSIGN_OR_RETURN(TableWrite plan,
                       TableWrite::Create(write.shard->table->options(), write.operation));
   SW_ASSIGN_OR_RETURN(Memory::Reservation room, Admit(attempt, write, plan.extra_bytes()));
   const int64_t bytes = room.bytes() + write.payload_bytes;
-  const auto staged = std::make_shared<Staged>(Staged{std::move(plan), std::move(room), std::move(unreserved)});
+  const auto staged =
+      std::make_shared<Staged>(Staged{std::move(plan), std::move(room), std::move(unreserved)});
   JobPtr reserve = staged->unreserved ? nullptr : NewReserveJob(write.shard, staged);
 
   auto on_shard = attempt.shards.find(write.shard.get());

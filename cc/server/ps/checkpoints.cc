@@ -82,9 +82,10 @@ absl::StatusOr<JobPtr> Checkpoints::ReadSnapshot(uint64_t checkpoint,
         }
         if (read.slot() == remote::kChangesSlot) {
           const remote::ShardChanges changes = snapshot->changes();
-          SW_ASSIGN_OR_RETURN(const Tensor words,
-                              Tensor::FromBytes(DType::kUint8, {sizeof changes},
-                                                {reinterpret_cast<const char*>(&changes), sizeof changes}));
+          SW_ASSIGN_OR_RETURN(
+              const Tensor words,
+              Tensor::FromBytes(DType::kUint8, {sizeof changes},
+                                {reinterpret_cast<const char*>(&changes), sizeof changes}));
           return PackReply(words, std::move(room));
         }
         SW_ASSIGN_OR_RETURN(const Tensor bytes, Tensor::Allocate(DType::kUint8, {read.size()}));

@@ -1,4 +1,5 @@
-// The saves, restores and refills that a parameter server is taking part in, by the coordinator's number.
+// The saves, restores and refills that a parameter server is taking part in, by the coordinator's
+// number.
 
 #ifndef SHARDWISE_CC_SERVER_PS_CHECKPOINTS_H_
 #define SHARDWISE_CC_SERVER_PS_CHECKPOINTS_H_

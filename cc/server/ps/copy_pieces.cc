@@ -102,7 +102,8 @@ absl::StatusOr<Value> ReadPiece(ShardSnapshot& snapshot, int64_t number, bool di
   if (shard.table != nullptr) {
     SW_ASSIGN_OR_RETURN(TableState state, snapshot.TableStateThen());
     parts.push_back({ColumnsOf(shard.table->options(), false), state.rows});
-    if (state.counted > 0) parts.push_back({ColumnsOf(shard.table->options(), true), state.counted});
+    if (state.counted > 0)
+      parts.push_back({ColumnsOf(shard.table->options(), true), state.counted});
     state.bytes = state.moves = 0;  // These tell of a copy's past, and not of what it holds.
     SW_ASSIGN_OR_RETURN(Tensor words, state.ToTensor());
     if (number == count++) {

@@ -32,8 +32,8 @@ class Fills {
   void Clear() noexcept { fills_.clear(); }
 
   bool Has(const Shard& shard) const;
-  // Null unless the copy's pieces are still coming. A table cannot then promise room for a write, so
-  // the write holds this token in its place, and the copy is not current while any such is left.
+  // Null unless the copy's pieces are still coming. A table cannot then promise room for a write,
+  // so the write holds this token in its place, and the copy is not current while any such is left.
   std::shared_ptr<const void> TokenForUnreserved(const Shard& shard);
   // Takes the job of a commit into the backlog, if its shard is being filled.
   void Defer(JobPtr& commit) noexcept;

@@ -192,8 +192,7 @@ class ParameterServer final : public Service, private ShardJob::Listener {
       case wire::Request::RELEASE:
         return nullptr;
       case wire::Request::SNAPSHOT: {
-        SW_ASSIGN_OR_RETURN(auto jobs,
-                            checkpoints_.Snapshot(request));
+        SW_ASSIGN_OR_RETURN(auto jobs, checkpoints_.Snapshot(request));
         for (JobPtr& job : jobs) SubmitFor(request, std::move(job));
         return nullptr;
       }
@@ -259,11 +258,10 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     if (!body.whole()) return memory_.NoRoom("an initializer");
     SW_ASSIGN_OR_RETURN(remote::AnyRecipe any, remote::UnpackRecipe(body));
     auto* const recipe = std::get_if<remote::ShardRecipe>(&any);
-    SW_ASSIGN_OR_RETURN(
-        const ShardPtr shard,
-        recipe != nullptr
-            ? shards_.Add(id, {recipe->whole.dtype, recipe->extents}, recipe->optimizer)
-            : shards_.AddTable(id, std::get<TableOptions>(any)));
+    SW_ASSIGN_OR_RETURN(const ShardPtr shard,
+                        recipe != nullptr ? shards_.Add(id, {recipe->whole.dtype, recipe->extents},
+                                                        recipe->optimizer)
+                                          : shards_.AddTable(id, std::get<TableOptions>(any)));
     Work job = CatchAll([&]() -> Work {
       mutex_.AssumeHeld();
       if (request.kind() == wire::Request::CREATE_COPY) {

@@ -74,8 +74,8 @@ void ServerLinks::SendTo(const std::string& name, const wire::Hello& session,
   if (!sent.ok()) Break(name, server, sent);
 }
 
-void ServerLinks::Transmit(const wire::Hello& session, uint64_t shard,
-                           remote::Packed operation, const Attempt& attempt, Server& server) {
+void ServerLinks::Transmit(const wire::Hello& session, uint64_t shard, remote::Packed operation,
+                           const Attempt& attempt, Server& server) {
   const bool new_stream = !server.link.is_open();
   if (new_stream) {
     wire::Hello hello = session;

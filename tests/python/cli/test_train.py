@@ -180,7 +180,16 @@ def test_a_missing_or_damaged_file_is_named(start, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "args", ["--workers 0", "--epochs 0", "--epochs x", "--batch-size 0", "--replicas 0", "--resume", "--nothing"]
+    "args",
+    [
+        "--workers 0",
+        "--epochs 0",
+        "--epochs x",
+        "--batch-size 0",
+        "--replicas 0",
+        "--resume",
+        "--nothing",
+    ],
 )
 def test_bad_usage_is_status_2(start, args):
     assert args.split()[0] in failure(start(*args.split()), status=2)

@@ -22,11 +22,16 @@ class Model:
         self.table = coordinator.create_table(3, sw.Adam(0.1), min_count=2, ttl=12, name="table")
         self.plain = coordinator.create_table(2, dtype="float16", name="plain")
         self.rows = coordinator.create_variable(
-            np.zeros((3000, 2, 2), np.float32), shards=3, optimizer=sw.Adagrad(1, row_wise=True), name="rows"
+            np.zeros((3000, 2, 2), np.float32),
+            shards=3,
+            optimizer=sw.Adagrad(1, row_wise=True),
+            name="rows",
         )
         self.whole = coordinator.create_variable(np.zeros(500, np.int16), name="whole")
         self.scalar = coordinator.create_variable(np.int64(0), name="scalar")
-        self.state = {name: getattr(self, name) for name in ("table", "plain", "rows", "whole", "scalar")}
+        self.state = {
+            name: getattr(self, name) for name in ("table", "plain", "rows", "whole", "scalar")
+        }
 
     def change(self, count):
         keys = self.random.integers(3000, size=count)
@@ -34,7 +39,7 @@ class Model:
         self.rows.apply_gradients(self.random.normal(size=(count, 2, 2)).astype("f4"), indices=keys)
         self.plain.assign(keys, self.random.normal(size=(count, 2)).astype("f2"))
         self.plain.remove(self.random.integers(3000, size=count // 4))
-        self.whole[keys[0] % 400 :: 50].assign(np.int16(keys[0]))
+        self.whole[keys[0] % 400 :: 50] = np.int16(keys[0])
         self.scalar.assign_add(np.int64(1))
 
 
@@ -122,11 +127,15 @@ def test_an_increment_of_a_hundredth_of_the_rows_is_small(shared_cluster, job):
         sizes = []
         for keys in (np.arange(100_000), np.arange(0, 100_000, 100)):
             table.apply_gradients(np.ones((len(keys), 16), np.float32), indices=keys)
-            sizes.append(sum(file.stat().st_size for file in Path(coordinator.checkpoint()).iterdir()))
+            sizes.append(
+                sum(file.stat().st_size for file in Path(coordinator.checkpoint()).iterdir())
+            )
         assert sizes[1] < 0.015 * sizes[0]
 
 
-def test_increments_go_on_after_a_takeover_and_restore_onto_more_servers(model, shared_cluster, job, tmp_path):
+def test_increments_go_on_after_a_takeover_and_restore_onto_more_servers(
+    model, shared_cluster, job, tmp_path
+):
     model.coordinator.checkpoint()
     model.change(30)
     with sw.ClusterCoordinator(shared_cluster, job=job, replicas=2) as second:
@@ -134,7 +143,10 @@ def test_increments_go_on_after_a_takeover_and_restore_onto_more_servers(model, 
             model.coordinator.close()
         second.save(tmp_path / "before", Model(second).state)
     assert increments_in(job) == 1
-    with sw.LocalCluster(0, 3) as cluster, sw.ClusterCoordinator(cluster, job=job, replicas=2) as third:
+    with (
+        sw.LocalCluster(0, 3) as cluster,
+        sw.ClusterCoordinator(cluster, job=job, replicas=2) as third,
+    ):
         restored = Model(third)
         assert len(restored.table.shard_sizes()) == 3
         third.save(tmp_path / "after", restored.state)
@@ -161,11 +173,17 @@ def test_checkpoints_are_taken_in_the_background(shared_cluster, job):
         variable = coordinator.create_variable(np.int64(0), name="v")
         for value in (1, 2):
             variable.assign(np.int64(value))
-            eventually(lambda value=value: coordinator.status()["job"]["checkpoint"] and sw.load(job).get("v") == value)
+            eventually(
+                lambda value=value: (
+                    coordinator.status()["job"]["checkpoint"] and sw.load(job).get("v") == value
+                )
+            )
 
 
 @pytest.mark.parametrize("damage", ["tensors", "shardwise.json", "shardwise.job", "missing"])
-def test_a_damaged_newest_checkpoint_falls_back_on_the_one_before(model, shared_cluster, job, damage):
+def test_a_damaged_newest_checkpoint_falls_back_on_the_one_before(
+    model, shared_cluster, job, damage
+):
     before = model.coordinator.checkpoint()
     model.change(30)
     newest = Path(model.coordinator.checkpoint())
@@ -290,12 +308,16 @@ def test_the_command_line_reads_a_job_and_flattens_it(model, job, shardwise_tool
     model.change(30)
     newest = model.coordinator.checkpoint()
     assert "a whole one and 1 increment" in run("show", job).stdout
-    assert json.loads(run("show", job, "--json").stdout)["tables"]["table"]["rows"] == len(model.table)
+    assert json.loads(run("show", job, "--json").stdout)["tables"]["table"]["rows"] == len(
+        model.table
+    )
     for out, flags in [("flat", []), ("flat.safetensors", []), ("split", ["--mesh", "x=2"])]:
         result = run("reshard", job, tmp_path / out, *flags)
         assert result.returncode == 0, result.stderr
         assert run("verify", tmp_path / out, "--against", job).returncode == 0
-    assert not {"records", "checkpoints", "shardwise.job"} & {p.name for p in (tmp_path / "flat").iterdir()}
+    assert not {"records", "checkpoints", "shardwise.job"} & {
+        p.name for p in (tmp_path / "flat").iterdir()
+    }
     table = sw.Table(3, sw.Adam(0.1), min_count=2, ttl=12)
     sw.restore(tmp_path / "flat", {"table": table})
     np.testing.assert_array_equal(table.export()[1], model.table.export()[1])

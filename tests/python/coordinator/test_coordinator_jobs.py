@@ -55,7 +55,11 @@ def test_a_killed_program_carries_on_from_its_servers_and_then_from_a_checkpoint
     epoch = int(program.stdout.readline().split()[1])
     assert epoch >= 3
     status = sw.query_status(servers.addresses["worker:0"])["coordinator"]
-    assert (status["replicas"], status["job"]["epoch"], status["job"]["resumed"]) == (2, 2, "servers")
+    assert (status["replicas"], status["job"]["epoch"], status["job"]["resumed"]) == (
+        2,
+        2,
+        "servers",
+    )
     await_line(program, f"epoch {epoch + 4}")
     program.kill()
     for name in servers.addresses:
@@ -98,7 +102,9 @@ runs = coordinator.create_variable(np.int64(0), name="runs")
 runs.assign_add(np.int64(1))
 print(coordinator.resumed, runs.read_value())
 """
-    outputs = [subprocess.check_output([sys.executable, "-c", program], text=True) for _ in range(2)]
+    outputs = [
+        subprocess.check_output([sys.executable, "-c", program], text=True) for _ in range(2)
+    ]
     assert outputs == ["None 1\n", "checkpoint 2\n"]
 
 
@@ -153,7 +159,7 @@ def test_once_counts_whole_or_not_at_all(open_job):
         if fail:
             raise KeyError("on purpose")
 
-    with pytest.raises(KeyError, match="on purpose"):
+    with raises("UNKNOWN", "KeyError: .on purpose"):
         coordinator.once("add", lambda: add(True))
     assert not total.read_value().any()
     assert coordinator.once("add", lambda: add(False))
@@ -167,7 +173,9 @@ def test_a_restore_within_once_starts_a_job_from_a_checkpoint(open_job, tmp_path
     for expected in ([1, 2, 3], [2, 3, 4]):
         coordinator = open_job(replicas=2)
         w = coordinator.create_variable(np.zeros(3), name="w")
-        coordinator.once("warm", lambda c=coordinator, w=w: c.restore(tmp_path / "pretrained", {"w": w}))
+        coordinator.once(
+            "warm", lambda c=coordinator, w=w: c.restore(tmp_path / "pretrained", {"w": w})
+        )
         w.assign_add(np.ones(3))
         assert w.read_value().tolist() == expected
 
@@ -234,12 +242,20 @@ def test_names_that_will_not_do(open_job):
         (lambda: coordinator.create_table(2), "INVALID_ARGUMENT", "needs a name"),
         (lambda: coordinator.create_table(2, name="t"), "ALREADY_EXISTS", "'t'"),
         (lambda: coordinator.create_variable(0, name="m"), "ALREADY_EXISTS", "'m'"),
-        (lambda: coordinator.create_variable(0, name="t.keys"), "INVALID_ARGUMENT", "a part of 't'"),
+        (
+            lambda: coordinator.create_variable(0, name="t.keys"),
+            "INVALID_ARGUMENT",
+            "a part of 't'",
+        ),
         (lambda: coordinator.create_table(2, name="u"), "INVALID_ARGUMENT", "'u.rows'"),
         (lambda: coordinator.create_variable(0, name="shardwise/x"), "INVALID_ARGUMENT", "begin"),
         (lambda: coordinator.create_variable(0, name="x" * 2000), "INVALID_ARGUMENT", "1024"),
         (lambda: coordinator.map(int, range(3), name="n"), "INVALID_ARGUMENT", "keep_results"),
-        (lambda: coordinator.map(int, [1], keep_results=False, name="n"), "INVALID_ARGUMENT", "range"),
+        (
+            lambda: coordinator.map(int, [1], keep_results=False, name="n"),
+            "INVALID_ARGUMENT",
+            "range",
+        ),
         (lambda: coordinator.schedule(int, updates="immediate"), "INVALID_ARGUMENT", "immediate"),
     ]:
         with raises(code, text):
@@ -256,14 +272,19 @@ def test_of_two_programs_on_one_job_the_older_is_told(open_job, tmp_path):
 
     # On another cluster, only the folder can tell it.
     second.checkpoint()
-    with sw.LocalCluster(0, 1) as other, sw.ClusterCoordinator(other, job=tmp_path / "job") as third:
+    with (
+        sw.LocalCluster(0, 1) as other,
+        sw.ClusterCoordinator(other, job=tmp_path / "job") as third,
+    ):
         with raises("ABORTED", "another coordinator has taken over the job"):
             second.create_variable(0, name="w")
         assert third.create_variable(np.int64(0), name="v").read_value() == 3
     open_job()
 
 
-def test_servers_that_hold_a_job_refuse_others_unless_they_insist(open_job, shared_cluster, tmp_path):
+def test_servers_that_hold_a_job_refuse_others_unless_they_insist(
+    open_job, shared_cluster, tmp_path
+):
     first = open_job()
     variable = first.create_variable(np.int64(3), name="v")
     held = re.escape(f"holds another job, of the folder {tmp_path / 'job'}")
@@ -293,7 +314,10 @@ def test_a_folder_that_is_no_jobs_is_refused(open_job, shared_cluster, tmp_path)
         open_job("")
     with raises("INVALID_ARGUMENT", "need a job"):
         sw.ClusterCoordinator(shared_cluster, checkpoint_every=5)
-    with sw.ClusterCoordinator(shared_cluster) as plain, raises("FAILED_PRECONDITION", "with a job"):
+    with (
+        sw.ClusterCoordinator(shared_cluster) as plain,
+        raises("FAILED_PRECONDITION", "with a job"),
+    ):
         plain.checkpoint()
 
 
@@ -305,7 +329,10 @@ def test_a_job_whose_last_checkpoint_fails_stays_on_its_servers(open_job, tmp_pa
         first.close()
     os.remove(tmp_path / "job/checkpoints")
     second = open_job()
-    assert (second.resumed, second.create_variable(np.int64(0), name="v").read_value()) == ("servers", 3)
+    assert (second.resumed, second.create_variable(np.int64(0), name="v").read_value()) == (
+        "servers",
+        3,
+    )
 
 
 def test_status_shows_copies_the_epoch_and_the_checkpoints_age(servers, shardwise_tool, tmp_path):

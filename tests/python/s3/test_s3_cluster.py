@@ -50,6 +50,41 @@ def test_every_save_under_random_kills_is_one_cut(place):
     assert len(place.names()) == 4 and place.uploads() == []
 
 
+def test_a_job_is_taken_over_restored_pruned_and_removed(place):
+    def run(cluster):
+        coordinator = sw.ClusterCoordinator(
+            cluster, job=place.url("job"), replicas=2, keep_checkpoints=1
+        )
+        counts = coordinator.create_variable(np.zeros(5000, np.int64), shards=2, name="counts")
+        coordinator.map(
+            lambda row: counts.scatter_add([row], np.int64(1)),
+            range(50),
+            keep_results=False,
+            name="map",
+        )
+        coordinator.join()
+        assert counts.read_value().tolist() == [1] * 50 + [0] * 4950
+        return coordinator, counts
+
+    with sw.LocalCluster(workers=1, ps=2) as cluster:
+        first, _ = run(cluster)
+        first.checkpoint()
+        second, counts = run(cluster)
+        assert second.resumed == "servers"
+        with pytest.raises(sw.AbortedError):
+            first.close()
+        counts.scatter_add([7], np.int64(0))
+        second.close()
+        assert sw.Checkpoint(place.url("job")).job["increments"] == 1
+        third, _ = run(cluster)
+        assert third.resumed == "checkpoint"
+        third.close()
+    assert len({name.split("/")[2] for name in place.names() if "/checkpoints/" in name}) == 1
+    assert sw.load(place.url("job"))["counts"].sum() == 50
+    sw.remove_job(place.url("job"))
+    assert place.names() == []
+
+
 def put_parquet(place, key, ids):
     sink = pa.BufferOutputStream()
     pq.write_table(pa.table({"id": ids}), sink, row_group_size=2)

@@ -52,7 +52,9 @@ def compare_rates(folder: Path) -> None:
         print(f"{kind}: {rate:.0f} steps a second, {rate / statistics.median(rates['plain']):.0%}")
 
 
-def longest_gap(coordinator: sw.ClusterCoordinator, table: sw.Table, work: Callable[[], object]) -> float:
+def longest_gap(
+    coordinator: sw.ClusterCoordinator, table: sw.Table, work: Callable[[], object]
+) -> float:
     """Runs one step after another during `work`, and returns the longest time between two."""
     rows, ends, stop = len(table), [time.perf_counter()], threading.Event()
 
@@ -101,7 +103,9 @@ def measure_size(folder: Path, gib: float) -> None:
         with sw.ClusterCoordinator(cluster, **options) as coordinator:
             table = coordinator.create_table(DIM, sw.Adagrad(0.1), name="table")
             table.lookup([0])
-            print(f"{gib} GiB: resumed from {coordinator.resumed} in {time.perf_counter() - began:.3f} s")
+            print(
+                f"{gib} GiB: resumed from {coordinator.resumed} in {time.perf_counter() - began:.3f} s"
+            )
             with contextlib.suppress(sw.AbortedError):
                 first.close()
             refills: list[float] = []
@@ -110,7 +114,9 @@ def measure_size(folder: Path, gib: float) -> None:
                 time.sleep(0.2)
                 done, killed = coordinator.status()["refilled_copies"], time.perf_counter()
                 os.kill(cluster.ps_pids[len(refills) % 2], signal.SIGKILL)
-                while (status := coordinator.status())["refilled_copies"] == done or status["missing_copies"]:
+                while (status := coordinator.status())["refilled_copies"] == done or status[
+                    "missing_copies"
+                ]:
                     time.sleep(0.01)
                 refills.append(time.perf_counter() - killed)
 

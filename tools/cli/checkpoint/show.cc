@@ -106,7 +106,9 @@ class Show : public Command {
     if (const sw_value* job = Entry(facts, "job"); !TextOf(Entry(job, "checkpoint")).empty()) {
       const int64_t increments = sw_value_int(Entry(job, "increments"));
       std::cout << "  a job's checkpoint " << Printable(TextOf(Entry(job, "checkpoint"))) << ": "
-                << (increments == 0 ? "whole" : "a whole one and " + Plural(increments, "increment")) << '\n';
+                << (increments == 0 ? "whole"
+                                    : "a whole one and " + Plural(increments, "increment"))
+                << '\n';
     }
     const sw_value* metadata = Entry(facts, "metadata");
     for (size_t i = 0; i < sw_value_count(metadata); ++i) {

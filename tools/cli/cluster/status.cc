@@ -98,7 +98,8 @@ class Status : public Command {
       return;
     }
     PrintTable("Coordinator", {coordinator});
-    if (const sw_value* job = Entry(coordinator, "job"); sw_value_count(job) > 0) PrintTable("Job", {job});
+    if (const sw_value* job = Entry(coordinator, "job"); sw_value_count(job) > 0)
+      PrintTable("Job", {job});
     PrintTable("Workers", Items(Entry(coordinator, "workers")));
     PrintTable("Parameter servers", Items(Entry(coordinator, "servers")));
     PrintTable("Tables", Items(Entry(coordinator, "tables")));

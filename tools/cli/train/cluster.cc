@@ -53,7 +53,8 @@ OwnedCluster JoinLaunched(const sw_credentials& credentials) {
 
 }  // namespace
 
-OwnedCluster FindOrStartCluster(int64_t workers, int64_t servers, const sw_credentials& credentials) {
+OwnedCluster FindOrStartCluster(int64_t workers, int64_t servers,
+                                const sw_credentials& credentials) {
   sw_role role = SW_ROLE_FROM_ENV;
   Check(sw_role_from_env(&role));
   if (role == SW_ROLE_WORKER || role == SW_ROLE_PARAMETER_SERVER) BecomeServer(credentials);

@@ -12,7 +12,8 @@ namespace shardwise::cli {
 
 // The launcher's cluster, or without a launcher a local one with that many processes. One that
 // the launcher did not make the coordinator becomes `shardwise serve`, and never returns.
-OwnedCluster FindOrStartCluster(int64_t workers, int64_t servers, const sw_credentials& credentials);
+OwnedCluster FindOrStartCluster(int64_t workers, int64_t servers,
+                                const sw_credentials& credentials);
 
 // `role` is "worker" or "ps".
 int64_t CountMembers(const sw_cluster* cluster, std::string_view role);

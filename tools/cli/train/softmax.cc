@@ -36,7 +36,8 @@ int64_t Softmax::Predict(const float* x) const {
   return std::max_element(scores.begin(), scores.end()) - scores.begin();
 }
 
-float Softmax::AddGradient(const float* x, int64_t label, float factor, const Softmax& gradient) const {
+float Softmax::AddGradient(const float* x, int64_t label, float factor,
+                           const Softmax& gradient) const {
   const std::vector<float> scores = Scores(*this, x);
   const float highest = *std::max_element(scores.begin(), scores.end());
   float sum = 0;

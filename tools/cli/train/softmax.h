@@ -12,7 +12,8 @@ struct Softmax {
   // The class with the highest score.
   int64_t Predict(const float* x) const;
 
-  // Adds `factor` times the gradient of one example's cross-entropy to `gradient`, and returns that loss.
+  // Adds `factor` times the gradient of one example's cross-entropy to `gradient`, and returns that
+  // loss.
   float AddGradient(const float* x, int64_t label, float factor, const Softmax& gradient) const;
 
   int64_t classes;

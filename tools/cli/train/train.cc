@@ -62,14 +62,16 @@ class Train : public Command {
     flags.Optional("DATA.npz", &data_,
                    "x_train, y_train, x_test and y_test (default: the embedded digits)");
     flags.Optional("--workers N", &workers_, "Worker processes to start, without a launcher");
-    flags.Optional("--replicas N", &options_.replicas, "Copies of the model, each on a parameter server");
+    flags.Optional("--replicas N", &options_.replicas,
+                   "Copies of the model, each on a parameter server");
     flags.Optional("--epochs N", &options_.epochs, "Passes over the training set");
     flags.Optional("--batch-size N", &options_.batch_size, "Rows in a step");
     flags.Optional("--learning-rate RATE", &options_.learning_rate,
                    "At the first step; 0 picks one by the number of features");
     flags.Optional("--seed N", &options_.seed, "Fixes the order of the rows");
     flags.Optional("--out DIR", &out_, "Keep the job there, and at the end model.safetensors");
-    flags.Optional("--save-every SECONDS", &options_.checkpoint_every, "The time between checkpoints");
+    flags.Optional("--save-every SECONDS", &options_.checkpoint_every,
+                   "The time between checkpoints");
     flags.Optional("--resume", &resume_, "Go on with the run in DIR, if there is one");
     flags.Optional("--force", &force_, "Start again, replacing what is in DIR");
     flags.Optional("--json", &json_, "Print only a report, as JSON");
@@ -165,7 +167,7 @@ class Train : public Command {
   }
 
   void Start(std::optional<Trainer>& trainer, const sw_cluster* cluster, const Corpus& corpus,
-              const Output& output) const {
+             const Output& output) const {
     bool imports = false;
     try {
       trainer.emplace(cluster, corpus, options_);
@@ -177,22 +179,25 @@ class Train : public Command {
         trainer->Close();
         output.RemoveJob();
       }
-      throw Failure("cannot resume from " + (imports ? output.checkpoint : output.job) + ": " + failure.what());
+      throw Failure("cannot resume from " + (imports ? output.checkpoint : output.job) + ": " +
+                    failure.what());
     }
   }
 
-  // If the only copy of the model is lost, a new coordinator goes back to the job's last checkpoint,
-  // or without a job to the beginning.
+  // If the only copy of the model is lost, a new coordinator goes back to the job's last
+  // checkpoint, or without a job to the beginning.
   void FitThroughDeaths(std::optional<Trainer>& trainer, const sw_cluster* cluster,
                         const Corpus& corpus, const Output& output) const {
     int64_t start = 0;
     for (int setbacks = 1;; ++setbacks) {
       try {
-        if (const int64_t now = trainer->ReadTally().steps; std::exchange(start, now) < now) setbacks = 1;
+        if (const int64_t now = trainer->ReadTally().steps; std::exchange(start, now) < now)
+          setbacks = 1;
         return Fit(*trainer, CountMembers(cluster, "worker"), output);
       } catch (const LibraryFailure& failure) {
-        const bool lost_a_server = failure.code() == SW_CODE_UNAVAILABLE &&
-                                   std::string_view(failure.what()).find("parameter server") != std::string_view::npos;
+        const bool lost_a_server =
+            failure.code() == SW_CODE_UNAVAILABLE &&
+            std::string_view(failure.what()).find("parameter server") != std::string_view::npos;
         if (!lost_a_server || setbacks > kMaxSetbacks) throw;
         std::cerr << "A parameter server has died: going back to "
                   << (output.job.empty() ? "the beginning.\n" : "the last checkpoint.\n");

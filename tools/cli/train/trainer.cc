@@ -148,7 +148,8 @@ OwnedValue Trainer::CreateBatches(const TrainingOptions& options) const {
   Check(
       sw_coordinator_create_per_worker_dataset(coordinator_, numbered, &sharded, per_worker.out()));
   constexpr std::string_view kName = "batches";
-  Check(sw_per_worker_values_iterate_named(per_worker, nullptr, kName.data(), kName.size(), iterator.out()));
+  Check(sw_per_worker_values_iterate_named(per_worker, nullptr, kName.data(), kName.size(),
+                                           iterator.out()));
   Check(sw_iterator_to_value(iterator, batches.out()));
   return batches;
 }

@@ -32,7 +32,8 @@ struct Tally {
 
 class Trainer {
  public:
-  // Makes the variables or, if the job has them, carries on with those, and sends the training set to the workers. `corpus` must outlive this.
+  // Makes the variables or, if the job has them, carries on with those, and sends the training set
+  // to the workers. `corpus` must outlive this.
   Trainer(const sw_cluster* cluster, const Corpus& corpus, const TrainingOptions& options);
 
   // Runs the steps that are left, at most `window` at a time. After each, it calls `report` with

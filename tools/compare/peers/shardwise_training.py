@@ -109,6 +109,8 @@ def run_on_cluster(wanted: Wanted, coordinator: Any) -> None:
         return runner(step)
 
     if "ps_embed_step" in wanted:
-        measure_remote("shardwise", "ps_embed_step", {"26 tables": lambda: runner(sparse_step(coordinator))})
+        measure_remote(
+            "shardwise", "ps_embed_step", {"26 tables": lambda: runner(sparse_step(coordinator))}
+        )
     if "ps_dense_step" in wanted:
         measure_remote("shardwise", "ps_dense_step", {"pull": dense})

@@ -117,6 +117,11 @@ class Checkpoint(Handle, ctype="sw_checkpoint"):
         """The free-form text in its safetensors headers."""
         return dict(self._facts["metadata"])
 
+    @property
+    def job(self) -> dict[str, Any] | None:
+        """Which checkpoint of which job it is, or None if no job wrote it."""
+        return self._facts.get("job")
+
     def keys(self) -> list[str]:
         """Returns the tensors' names, sorted."""
         return list(self._facts["tensors"])
