@@ -72,7 +72,7 @@ class CheckpointWriter {
 
     SW_ASSIGN_OR_RETURN(const Checkpoint written, ReadShardedFolder(folder_));
     file_.set_identity(written.identity);
-    const std::string bytes = Seal(file_);
+    SW_ASSIGN_OR_RETURN(const std::string bytes, Seal(file_));
     SW_RETURN_IF_ERROR(Put(JoinPath(folder_, kJobCheckpointName), bytes));
     listed_.set_digest(Checksum(bytes));
     Core& core = *core_;

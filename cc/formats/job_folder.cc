@@ -27,12 +27,17 @@ std::string ChecksumOf(const stored::Sealed& sealed) {
   return Checksum(absl::StrCat(sealed.version(), sealed.body()));
 }
 
-std::string SealAs(const char* format, const google::protobuf::MessageLite& body) {
+absl::StatusOr<std::string> SealAs(const char* format, const google::protobuf::MessageLite& body) {
   stored::Sealed sealed;
   sealed.set_format(format);
   sealed.set_version(kVersion);
   sealed.set_body(body.SerializeAsString());
   sealed.set_checksum(ChecksumOf(sealed));
+  if (static_cast<int64_t>(sealed.ByteSizeLong()) > kMaxJobFileBytes) {
+    return Error(absl::StatusCode::kResourceExhausted,
+                 "a job's names, shards and positions may take ", kMaxJobFileBytes,
+                 " bytes; use fewer of them");
+  }
   return sealed.SerializeAsString();
 }
 
@@ -86,9 +91,11 @@ std::string CheckpointPath(const std::string& job, absl::string_view name) {
   return JoinPath(JoinPath(job, kCheckpointsFolder), name);
 }
 
-std::string Seal(const stored::Record& record) { return SealAs(kRecordFormat, record); }
+absl::StatusOr<std::string> Seal(const stored::Record& record) {
+  return SealAs(kRecordFormat, record);
+}
 
-std::string Seal(const stored::JobCheckpoint& checkpoint) {
+absl::StatusOr<std::string> Seal(const stored::JobCheckpoint& checkpoint) {
   return SealAs(kCheckpointFormat, checkpoint);
 }
 

@@ -24,9 +24,9 @@ inline constexpr int64_t kMaxJobFileBytes = int64_t{256} << 20;
 std::string RecordPath(const std::string& job, uint64_t number);
 std::string CheckpointPath(const std::string& job, absl::string_view name);
 
-// The bytes of a file.
-std::string Seal(const stored::Record& record);
-std::string Seal(const stored::JobCheckpoint& checkpoint);
+// The bytes of a file. RESOURCE_EXHAUSTED if a reader would refuse so many.
+absl::StatusOr<std::string> Seal(const stored::Record& record);
+absl::StatusOr<std::string> Seal(const stored::JobCheckpoint& checkpoint);
 
 // Errors name the file: NOT_FOUND, DATA_LOSS, or UNIMPLEMENTED for a newer version.
 absl::StatusOr<stored::Record> ReadRecord(const std::string& job, uint64_t number);

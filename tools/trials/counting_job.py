@@ -58,7 +58,7 @@ def count_rows(coordinator: sw.ClusterCoordinator, epochs: int, steps: int) -> N
 
 
 class Servers(ExitStack):
-    """Workers and parameter servers at fixed addresses. They take SHARDWISE_TOKEN from this process."""
+    """Workers and parameter servers at fixed addresses, with this process's SHARDWISE_TOKEN."""
 
     def __init__(self, workers: int, ps: int) -> None:
         super().__init__()

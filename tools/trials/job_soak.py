@@ -2,8 +2,8 @@
 
 tools/python -m tools.trials.job_soak [--seconds 600]
 
-Every epoch must be exact. To show a leak, one parameter server is spared for the first third of the run,
-and the program for the last.
+Every epoch must be exact. To show a leak, one parameter server is spared for the first third of the
+run, and the program for the last.
 """
 
 from __future__ import annotations

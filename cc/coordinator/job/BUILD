@@ -21,3 +21,14 @@ cc_library(
         "//proto/job",
     ],
 )
+
+cc_test(
+    name = "job_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":job",
+        "//cc/base:testing",
+        "//cc/fs:testing",
+    ],
+)

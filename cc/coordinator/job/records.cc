@@ -81,7 +81,7 @@ absl::StatusOr<JobRecords> JobRecords::Claim(const std::string& folder, uint64_t
 }
 
 absl::Status JobRecords::Write(const stored::Record& record) const {
-  const std::string bytes = Seal(record);
+  SW_ASSIGN_OR_RETURN(const std::string bytes, Seal(record));
   const std::string path = RecordPath(folder_, record.number());
   UploadOptions if_absent;
   if_absent.if_version = "";

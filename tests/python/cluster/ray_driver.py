@@ -42,6 +42,27 @@ with (
 eventually(lambda: ray.available_resources().get("slot") == 2)
 print("resources returned")
 
+
+@ray.remote(num_cpus=0, max_retries=-1, retry_exceptions=[sw.UnavailableError])
+def train(job):
+    with (
+        sw.RayCluster(workers=1, ps=2) as cluster,
+        sw.ClusterCoordinator(cluster, job=job, replicas=2) as coordinator,
+    ):
+        total = coordinator.create_variable(0, name="total")
+        for epoch in ("first", "second"):
+            coordinator.map(
+                lambda n: total.assign_add(n), range(10), keep_results=False, name=epoch
+            )
+            coordinator.join()
+            if coordinator.resumed is None:
+                coordinator.checkpoint()
+                os.kill(os.getpid(), signal.SIGKILL)
+        return f"a total of {total.read_value()} from a {coordinator.resumed}"
+
+
+print(ray.get(train.remote(Path.home() / "job")))
+
 keyless = sw.Credentials.generate(Path.home() / "keyless")
 Path(keyless.folder, "tls.key").unlink()
 try:

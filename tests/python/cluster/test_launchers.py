@@ -1,9 +1,12 @@
 import contextlib
 import json
+import os
+import signal
 import sys
+from pathlib import Path
 
 import pytest
-from cluster_support import private_network, run, started
+from cluster_support import eventually, private_network, run, started
 
 import shardwise as sw
 
@@ -91,3 +94,34 @@ def test_a_wrong_launch_is_explained(monkeypatch, variables, message):
 def test_counts_are_exact_through_a_partition(checkout):
     result = run(*private_network(), sys.executable, "-m", "tools.trials.partition", cwd=checkout)
     assert "3200 rows counted exactly 2 each" in result.stdout, result.stderr
+
+
+def test_a_job_under_rerun_outlives_a_process_of_each_role(
+    shardwise_tool, environment, checkout, tmp_path
+):
+    step = {"SLURM_JOB_ID": "7", "SLURM_STEP_NUM_TASKS": "4", "SLURM_STEP_NUM_NODES": "1"}
+    command = [checkout / "examples/rerun.sh", shardwise_tool, "train", "--json", "--epochs", 1000]
+    command += ["--out", "run", "--resume", "--replicas", 2, "--save-every", 1000]
+    with contextlib.ExitStack() as stack:
+        ranks = []
+        for rank in range(4):
+            env = environment | step | {"SLURM_PROCID": str(rank), "SHARDWISE_PS": "2"}
+            ranks.append(
+                stack.enter_context(
+                    started(*command, env=env, cwd=tmp_path, start_new_session=True)
+                )
+            )
+            stack.callback(kill_group, ranks[-1].pid)
+        eventually((tmp_path / "run/checkpoint").exists)
+        for rank in (1, 0, 3):
+            pid = ranks[rank].pid
+            os.kill(int(Path(f"/proc/{pid}/task/{pid}/children").read_text()), signal.SIGKILL)
+        report = json.loads(ranks[0].stdout.read())
+        assert report["rows_trained"] == 1000 * report["train_rows"]
+        assert report["resumed_from_step"] > 0
+        assert [rank.wait() for rank in ranks] == [0] * 4
+
+
+def kill_group(leader):
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(leader, signal.SIGKILL)

@@ -22,6 +22,7 @@ def test_ray_restarts_a_killed_worker_and_counts_stay_exact(checkout):
         result = run(*private_network(), sys.executable, driver, env=environment)
     assert "1600 rows counted exactly 2 each" in result.stdout, result.stderr
     assert "resources returned" in result.stdout
+    assert "a total of 90 from a checkpoint" in result.stdout, result.stderr
     assert "worker:0 could not start on Ray" in result.stdout and "tls.key" in result.stdout
 
 

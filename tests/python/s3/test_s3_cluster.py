@@ -76,8 +76,9 @@ def test_a_job_is_taken_over_restored_pruned_and_removed(place):
         counts.scatter_add([7], np.int64(0))
         second.close()
         assert sw.Checkpoint(place.url("job")).job["increments"] == 1
-        third, _ = run(cluster)
+        third, counts = run(cluster)
         assert third.resumed == "checkpoint"
+        counts.scatter_add([7], np.int64(0))
         third.close()
     assert len({name.split("/")[2] for name in place.names() if "/checkpoints/" in name}) == 1
     assert sw.load(place.url("job"))["counts"].sum() == 50

@@ -28,7 +28,8 @@ class Model(torch.nn.Module):
 
 clicks = sw.Dataset.from_parquet("clicks/*.parquet").shuffle(seed=0).batch(16)
 cluster = sw.LocalCluster(workers=2, ps=2)
-with cluster, sw.ClusterCoordinator(cluster, job="ctr", replicas=2, checkpoint_every=0.1) as coordinator:
+job = {"job": "ctr", "replicas": 2, "checkpoint_every": 0.1}
+with cluster, sw.ClusterCoordinator(cluster, **job) as coordinator:
     print(coordinator.resumed)
     users = coordinator.create_table(dim=32, optimizer=sw.Adagrad(0.05), name="users")
     shared = swt.SharedModule(Model(swt.Embedding(users)), coordinator, sw.Adam(1e-3), name="model")
@@ -48,6 +49,7 @@ def steps_saved(job):
     return 0
 
 
+@pytest.mark.filterwarnings("ignore:.*no checkpoint yet")
 def test_each_row_counts_three_times(tmp_path):
     import pyarrow as pa
     import pyarrow.parquet as pq

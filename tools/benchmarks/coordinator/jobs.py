@@ -104,7 +104,8 @@ def measure_size(folder: Path, gib: float) -> None:
             table = coordinator.create_table(DIM, sw.Adagrad(0.1), name="table")
             table.lookup([0])
             print(
-                f"{gib} GiB: resumed from {coordinator.resumed} in {time.perf_counter() - began:.3f} s"
+                f"{gib} GiB: resumed from {coordinator.resumed} "
+                f"in {time.perf_counter() - began:.3f} s"
             )
             with contextlib.suppress(sw.AbortedError):
                 first.close()
@@ -123,7 +124,7 @@ def measure_size(folder: Path, gib: float) -> None:
             gaps = [longest_gap(coordinator, table, kill_and_await_refill) for _ in range(ROUNDS)]
             coordinator.check_copies()
             print(
-                f"{gib} GiB: over {ROUNDS} kills of a server, the longest pause was {max(gaps):.3f} s, "
+                f"{gib} GiB: over {ROUNDS} kills, the longest pause was {max(gaps):.3f} s, "
                 f"and the median refill took {statistics.median(refills):.2f} s"
             )
 

@@ -90,7 +90,7 @@ def _fetch(nest: Any, left: Callable[[], float | None]) -> Any:
     return getattr(nest, "_make", list if isinstance(nest, list) else tuple)(items)
 
 
-# Those with a job, or that have saved in the background, stay alive for the program's exit to close.
+# Those with a job or a save in the background stay alive, for the program's exit to close.
 _closed_at_exit: dict[int, ClusterCoordinator] = {}
 
 
@@ -103,10 +103,10 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
 
     With `replicas`, each shard is on that many parameter servers, and the death of one is no error.
 
-    With `job`, a folder or s3://bucket/key, whatever has a name outlives this process: run the program
-    again, and it carries on. A checkpoint is taken every `checkpoint_every` seconds (300) and at
-    `close`, and the last `keep_checkpoints` (3) are kept. Servers that hold a job which was not closed
-    refuse any other coordinator, unless it has `replace`.
+    With `job`, a folder or s3://bucket/key, whatever has a name outlives this process: run the
+    program again, and it carries on. A checkpoint is taken every `checkpoint_every` seconds (300)
+    and at `close`, and the last `keep_checkpoints` (3) are kept. Servers that hold a job which was
+    not closed refuse any other coordinator, unless it has `replace`.
 
     A peer that is silent for `heartbeat_timeout` seconds counts as dead, and work waits
     `absence_timeout` for one to come. A function fails once it has lost `max_tries` workers. A
@@ -252,7 +252,7 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         any length takes constant memory. To send a dataset once for several maps, give one from
         `create_per_worker_dataset(dataset, shard=True)`.
 
-        In a job, a map with a `name` runs only the elements that have not committed under that name.
+        In a job, a map with a `name` runs only the elements that have not committed under it.
         It needs `keep_results=False`, and a dataset or a range.
         """
         if name == "":
@@ -263,7 +263,7 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
             if not isinstance(dataset, Dataset | str) and not callable(dataset):
                 if name is not None:
                     raise InvalidArgumentError(
-                        f"a map with a name needs a Dataset or a range, not {type(dataset).__name__}; "
+                        f"a named map needs a Dataset or a range, not {type(dataset).__name__}; "
                         "map over range(len(items)), and let the function pick its item"
                     )
                 return self._map_items(fn, dataset, args, kwargs, keep_results, updates)
@@ -314,7 +314,7 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         return values
 
     def once(self, name: str, fn: Callable[[], Any]) -> bool:
-        """Calls `fn()` here, unless that has committed under `name` in this job. Says whether it did.
+        """Calls `fn()` here, unless this job has committed it under `name`. Says whether it did.
 
         Its writes to variables and tables count together, or after an exception not at all. Like a
         scheduled function, it may be called again before it counts.
@@ -378,7 +378,7 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         an array, give `shape`, `dtype` (float32) and `initializer` (zeros), as for a Variable. Its
         `optimizer` runs on the servers.
 
-        In a job it needs a `name`. If the job has that one, this returns it with the value that it has.
+        In a job it needs a `name`. If the job has that one, this returns it as it is.
         """
         first = first_value(initial_value, shape, dtype, initializer)
         require_positive({"shards": shards})
@@ -402,7 +402,7 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
     ) -> Table:
         """Returns an empty Table on the parameter servers, by default with a shard on each.
 
-        In a job it needs a `name`. If the job has that one, this returns it with the rows that it has.
+        In a job it needs a `name`. If the job has that one, this returns it as it is.
         """
         require_positive({"shards": shards})
         options = table_options(optimizer, initializer, dtype, min_count, ttl, max_rows, name)
@@ -541,7 +541,7 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         return restored_state(state, *results)
 
     def checkpoint(self) -> str:
-        """Waits until a checkpoint of the job has all that has committed, and returns its folder."""
+        """Waits for a checkpoint of all that the job has committed, and returns its folder."""
         folder: str = lib.sw_coordinator_checkpoint(self)
         self._warn()
         return folder
@@ -565,8 +565,8 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
     def close(self) -> None:
         """Waits for a save; then cancels all work, frees what this made, and ends the trace.
 
-        Raises the save's error, if nobody has had it. A job first takes a checkpoint; if that fails,
-        this raises, and the servers keep the job for the next run.
+        Raises the save's error, if nobody has had it. A job first takes a checkpoint; if that
+        fails, this raises, and the servers keep the job for the next run.
         """
         _closed_at_exit.pop(id(self), None)
         if self._address:
