@@ -7,11 +7,13 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/strip.h"
 #include "cc/base/interrupt.h"
 #include "cc/base/status.h"
 #include "cc/checkpoint/checkpoint.h"
 #include "cc/checkpoint/leaves.h"
 #include "cc/checkpoint/shard_load.h"
+#include "cc/formats/checksum.h"
 #include "cc/reshard/readers/job_reader.h"
 #include "cc/table/table.h"
 #include "cc/values/abstract_variable.h"
@@ -146,6 +148,12 @@ absl::Status PatchVariable(const Scope* scope, const std::string& name, Abstract
   return absl::OkStatus();
 }
 
+std::string DigestOfNames(const std::vector<NamedLeaf>& leaves) {
+  std::string names;
+  for (const NamedLeaf& leaf : leaves) absl::StrAppend(&names, leaf.name.size(), ":", leaf.name);
+  return Checksum(names);
+}
+
 bool IsPatched(const NamedLeaf& leaf, const Increment& increment) {
   if (leaf.value.object<Table>() == nullptr) return increment.FindPatch(leaf.name) != nullptr;
   return increment.FindPatch(leaf.name + ".keys") != nullptr &&
@@ -167,14 +175,17 @@ absl::StatusOr<Followed> FollowJob(const Scope& scope, const std::string& job, c
     return FailedPrecondition("the job in ", job,
                               " has no checkpoint, so it is not the one that was followed");
   }
-  Followed followed{listed.rbegin()->name(), listed.rbegin()->digest()};
+  // With other leaves than last time, some may lack more than the increments.
+  const std::string& digest = listed.rbegin()->digest();
+  const std::string ending = "-" + DigestOfNames(leaves);
+  Followed followed{listed.rbegin()->name(), digest + ending};
   if (followed.digest == since) return followed;
   std::optional<std::vector<Increment>> increments;
-  if (!since.empty()) {
+  if (absl::string_view last = since; absl::ConsumeSuffix(&last, ending)) {
     SW_ASSIGN_OR_RETURN(increments,
-                        FindIncrements(job, followed.checkpoint, followed.digest, since));
-    followed.gap = !increments;
+                        FindIncrements(job, followed.checkpoint, digest, std::string(last)));
   }
+  followed.gap = !since.empty() && !increments;
 
   // An increment holds an object whole if most of it has changed.
   std::vector<NamedLeaf> patched;
@@ -202,7 +213,7 @@ absl::StatusOr<Followed> FollowJob(const Scope& scope, const std::string& job, c
   SW_RETURN_IF_ERROR(patch_all(nullptr));
   if (!whole.empty()) {
     const std::string folder = CheckpointPath(job, followed.checkpoint);
-    SW_RETURN_IF_ERROR(ReadJobCheckpoint(folder, followed.digest).status());
+    SW_RETURN_IF_ERROR(ReadJobCheckpoint(folder, digest).status());
     SW_RETURN_IF_ERROR(Restore(scope, folder, Value::Dict(std::move(whole))).status());
   }
   const ScopedInterruptCheck uninterrupted;

@@ -164,6 +164,7 @@ absl::StatusOr<std::shared_ptr<RemoteValue>> ClusterCoordinator::Schedule(
     const std::shared_ptr<Function>& function, const Value& args, const ScheduleOptions& options,
     absl::Duration timeout) {
   if (!options.name.empty()) return InvalidArgument("only a map can have a name");
+  SW_RETURN_IF_ERROR(coordinator::CheckNotInOnce("schedule a function"));
   SW_ASSIGN_OR_RETURN(Call call, FunctionCall(*core_, function, args, options));
   auto closure = std::make_shared<Closure>();
   closure->call = std::make_shared<Call>(std::move(call));
@@ -175,6 +176,7 @@ absl::StatusOr<std::shared_ptr<RemoteValue>> ClusterCoordinator::Schedule(
 absl::StatusOr<std::optional<Value>> ClusterCoordinator::Map(
     const std::shared_ptr<Function>& function, PerWorkerValues& dataset, const Value& args,
     const ScheduleOptions& options, absl::Duration timeout) {
+  SW_RETURN_IF_ERROR(coordinator::CheckNotInOnce("run a map"));
   SW_RETURN_IF_ERROR(CheckOwner(*core_, Value(dataset.shared_from_this())));
   if (!dataset.shard_ || dataset.leases().size() != 1) {
     return InvalidArgument("map needs a per-worker dataset that was made with shard and one slot");

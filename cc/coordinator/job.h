@@ -36,6 +36,13 @@ absl::StatusOr<std::string> TakeCheckpoint(const CorePtr& core);
 // A thread's body, which takes one every `checkpoint_every`.
 void RunCheckpoints(const CorePtr& core);
 
+// In once.cc.
+
+// FAILED_PRECONDITION within the function of a `once`, since `action` could not be undone with it.
+absl::Status CheckNotInOnce(absl::string_view action);
+// The same, but only once that function has written.
+absl::Status CheckNoWriteInOnce(absl::string_view action);
+
 // In job_names.cc.
 
 // A name that this coordinator uses, and gives up again unless all goes well.

@@ -20,6 +20,7 @@
 #include "cc/coordinator/save_restore.h"
 #include "cc/formats/checksum.h"
 #include "cc/fs/store.h"
+#include "cc/reshard/readers/job_reader.h"
 #include "cc/reshard/readers/sharded_reader.h"
 
 namespace shardwise::coordinator {
@@ -44,7 +45,7 @@ const Listed* BaseFor(const std::vector<Listed>& checkpoints) {
 
 class CheckpointWriter {
  public:
-  explicit CheckpointWriter(CorePtr core) : core_(std::move(core)) {}
+  CheckpointWriter(CorePtr core, bool whole) : core_(std::move(core)), whole_(whole) {}
 
   // The caller has the checkpointer's turn. `hold` is as for a ClusterSnapshot.
   absl::Status Write(bool hold) {
@@ -94,7 +95,7 @@ class CheckpointWriter {
         const Core::Section section(core);
         JobState& job = core.job();
         for (const auto& [name, object] : job.objects()) objects.push_back(object);
-        if (const Listed* base = BaseFor(job.checkpoints())) base_ = *base;
+        if (const Listed* base = whole_ ? nullptr : BaseFor(job.checkpoints())) base_ = *base;
         listed_.set_name(CheckpointName(job.NewCheckpointNumber(), job.identity().epoch));
         folder_ = CheckpointPath(job.identity().folder, listed_.name());
         file_.set_job(job.identity().id);
@@ -126,6 +127,7 @@ class CheckpointWriter {
   }
 
   const CorePtr core_;
+  const bool whole_;
   std::string folder_;
   std::optional<Listed> base_;
   std::vector<std::pair<std::string, Value>> handles_;
@@ -135,15 +137,32 @@ class CheckpointWriter {
   Listed listed_;
 };
 
+// Whether files of the newest checkpoint, or of its bases, have been deleted or cut short.
+bool NewestIsBroken(Core& core) {
+  std::string folder;
+  std::string digest;
+  {
+    const Core::Section section(core);
+    const std::vector<Listed>& listed = core.job().checkpoints();
+    if (listed.empty()) return false;
+    folder = CheckpointPath(core.job().identity().folder, listed.back().name());
+    digest = listed.back().digest();
+  }
+  const absl::Status opened = ReadCheckpointOfJob(folder, digest).status();
+  return absl::IsNotFound(opened) || absl::IsDataLoss(opened);
+}
+
 absl::Status WriteUnlessSaved(const CorePtr& core) {
   Core& locked = *core;
   Turn turn(locked);
   SW_RETURN_IF_ERROR(turn.TakeToSave());
-  if (const Core::Section section(locked); locked.job().all_saved()) return absl::OkStatus();
+  const bool whole = NewestIsBroken(locked);
+  if (const Core::Section section(locked); locked.job().all_saved() && !whole)
+    return absl::OkStatus();
   return RepeatIfCopiesAreLost(locked, [&] {
-    const absl::Status written = CheckpointWriter(core).Write(/*hold=*/false);
+    const absl::Status written = CheckpointWriter(core, whole).Write(/*hold=*/false);
     if (!absl::StrContains(written.message(), remote::kNoRoomForSnapshot)) return written;
-    return CheckpointWriter(core).Write(/*hold=*/true);
+    return CheckpointWriter(core, whole).Write(/*hold=*/true);
   });
 }
 

@@ -17,7 +17,8 @@ absl::Status CheckSame(const stored::Position& known, const stored::Position& wa
     return FailedPrecondition("in this job ", QuoteName(known.name()), " is ", kind_of(known),
                               ", not ", kind_of(wanted), "; give the new one another name");
   }
-  std::string why(ledger.Restored(known.cursors()).status().message());
+  std::string why =
+      ledger.Restored(known.cursors()).ok() ? "" : "it had other stages, seeds or files";
   if (known.length() != wanted.length() && std::min(known.length(), wanted.length()) >= 0) {
     why = absl::StrCat("it had ", known.length(), " elements, and this has ", wanted.length());
   } else if (why.empty() && known.data() != wanted.data() && known.data() != 0 &&
@@ -27,7 +28,7 @@ absl::Status CheckSame(const stored::Position& known, const stored::Position& wa
   if (why.empty()) return absl::OkStatus();
   return FailedPrecondition("in this job ", QuoteName(known.name()),
                             " went through another dataset (", why,
-                            "); give this one another name, or seed what is random in it");
+                            "); build it as before, or give this one another name");
 }
 
 }  // namespace
@@ -39,6 +40,7 @@ NameClaim::~NameClaim() {
 }
 
 absl::Status NameClaim::Take(const std::string& name) {
+  SW_RETURN_IF_ERROR(CheckNotInOnce("use a name"));
   std::string copy = name;
   const Core::Section section(core_);
   SW_RETURN_IF_ERROR(core_.ended());

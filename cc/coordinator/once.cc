@@ -73,15 +73,14 @@ class OwnAttempt final : public remote::Router {
     return true;
   }
 
-  bool committed() const { return committed_; }
-
- private:
-  using Answer = std::shared_ptr<std::optional<absl::StatusOr<remote::Packed>>>;
-
   bool HasBegun() const {
     const Core::ReadSection section(*core_);
     return attempt_ != 0;
   }
+  bool committed() const { return committed_; }
+
+ private:
+  using Answer = std::shared_ptr<std::optional<absl::StatusOr<remote::Packed>>>;
 
   void Begin() {
     Core& core = *core_;
@@ -149,6 +148,18 @@ class OwnAttempt final : public remote::Router {
 };
 
 }  // namespace
+
+absl::Status CheckNotInOnce(absl::string_view action) {
+  if (CurrentScope().Find<OwnAttempt>() == nullptr) return absl::OkStatus();
+  return FailedPrecondition("the function of a once cannot ", action,
+                            ", since that would not commit together with it; do that outside");
+}
+
+absl::Status CheckNoWriteInOnce(absl::string_view action) {
+  const OwnAttempt* attempt = CurrentScope().Find<OwnAttempt>();
+  return attempt != nullptr && attempt->HasBegun() ? CheckNotInOnce(action) : absl::OkStatus();
+}
+
 }  // namespace coordinator
 
 absl::StatusOr<bool> ClusterCoordinator::Once(const Scope& scope, const std::string& name,

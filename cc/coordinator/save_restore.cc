@@ -297,6 +297,7 @@ absl::StatusOr<std::shared_ptr<Saving>> ClusterCoordinator::StartSave(const Scop
 absl::StatusOr<Value> ClusterCoordinator::Restore(const Scope& scope, const std::string& path,
                                                   const Value& state,
                                                   const RestoreOptions& options) {
+  SW_RETURN_IF_ERROR(coordinator::CheckNoWriteInOnce("restore after it has written"));
   return RestoreOn(*core_, scope, path, state, options);
 }
 

@@ -1,8 +1,12 @@
 #include "cc/formats/job_folder.h"
 
 #include <algorithm>
+#include <limits>
+#include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "cc/base/status.h"
 #include "cc/formats/checksum.h"
@@ -21,6 +25,39 @@ constexpr char kRecordEnding[] = ".record";
 
 std::string RecordName(uint64_t number) {
   return absl::StrCat(absl::Dec(number, absl::kZeroPad12), kRecordEnding);
+}
+
+// That of a checkpoint, or of the hidden folder that it is written in. 0 for any other name.
+uint64_t NumberOfCheckpoint(absl::string_view name) {
+  if (absl::ConsumePrefix(&name, ".")) name = name.substr(0, name.find(".shardwise-"));
+  const std::pair<absl::string_view, absl::string_view> words = absl::StrSplit(name, "-epoch");
+  uint64_t number = 0;
+  uint64_t epoch = 0;
+  const bool parses =
+      absl::SimpleAtoi(words.first, &number) && absl::SimpleAtoi(words.second, &epoch);
+  return parses && name == CheckpointName(number, epoch) ? number : 0;
+}
+
+// Those with numbers below `end`.
+absl::StatusOr<std::vector<std::string>> ListCheckpoints(
+    const std::string& job, uint64_t end = std::numeric_limits<uint64_t>::max()) {
+  const auto entries = StoreOf(job).List(JoinPath(job, kCheckpointsFolder));
+  std::vector<std::string> folders;
+  if (absl::IsNotFound(entries.status())) return folders;
+  SW_RETURN_IF_ERROR(entries.status());
+  for (const Store::Entry& entry : *entries) {
+    const uint64_t number = NumberOfCheckpoint(entry.name);
+    if (entry.is_folder && number > 0 && number < end) {
+      folders.push_back(CheckpointPath(job, entry.name));
+    }
+  }
+  return folders;
+}
+
+absl::Status DeleteAll(const absl::StatusOr<std::vector<std::string>>& folders) {
+  SW_RETURN_IF_ERROR(folders.status());
+  for (const std::string& folder : *folders) SW_RETURN_IF_ERROR(DeleteTree(folder));
+  return absl::OkStatus();
 }
 
 std::string ChecksumOf(const stored::Sealed& sealed) {
@@ -87,6 +124,10 @@ std::string RecordPath(const std::string& job, uint64_t number) {
   return JoinPath(JoinPath(job, kRecordsFolder), RecordName(number));
 }
 
+std::string CheckpointName(uint64_t number, uint64_t epoch) {
+  return absl::StrCat(absl::Dec(number, absl::kZeroPad8), "-epoch", epoch);
+}
+
 std::string CheckpointPath(const std::string& job, absl::string_view name) {
   return JoinPath(JoinPath(job, kCheckpointsFolder), name);
 }
@@ -137,12 +178,29 @@ absl::StatusOr<JobHead> ReadJobHead(const std::string& job) {
   }
 }
 
-// The records go last, so that what a killed call leaves is still a job, and can be removed.
+absl::StatusOr<bool> HasCheckpoints(const std::string& job) {
+  SW_ASSIGN_OR_RETURN(const std::vector<std::string> folders, ListCheckpoints(job));
+  return !folders.empty();
+}
+
+absl::Status PruneCheckpoints(const std::string& job, const std::string& oldest) {
+  return DeleteAll(ListCheckpoints(job, NumberOfCheckpoint(oldest)));
+}
+
+// The records go last, so that what a killed call leaves can still be removed.
 absl::Status RemoveJob(const std::string& job) {
   SW_ASSIGN_OR_RETURN(const std::vector<uint64_t> numbers, ListRecords(job));
   if (numbers.empty()) return absl::OkStatus();
-  SW_RETURN_IF_ERROR(DeleteTree(JoinPath(job, kCheckpointsFolder)));
-  return DeleteTree(JoinPath(job, kRecordsFolder));
+  Store& store = StoreOf(job);
+  const std::string records = JoinPath(job, kRecordsFolder);
+  SW_RETURN_IF_ERROR(DeleteAll(ListCheckpoints(job)));
+  SW_RETURN_IF_ERROR(store.DropUploads(
+      records, [](absl::string_view name) { return absl::EndsWith(name, kRecordEnding); }));
+  for (const uint64_t number : numbers) SW_RETURN_IF_ERROR(store.Delete(RecordPath(job, number)));
+  // These fail if the user has files there.
+  store.Delete(JoinPath(job, kCheckpointsFolder)).IgnoreError();
+  store.Delete(records).IgnoreError();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<JobCheckpointFile> ReadJobCheckpoint(const std::string& folder,

@@ -22,6 +22,7 @@ inline constexpr int kMaxIncrements = 16;
 inline constexpr int64_t kMaxJobFileBytes = int64_t{256} << 20;
 
 std::string RecordPath(const std::string& job, uint64_t number);
+std::string CheckpointName(uint64_t number, uint64_t epoch);
 std::string CheckpointPath(const std::string& job, absl::string_view name);
 
 // The bytes of a file. RESOURCE_EXHAUSTED if a reader would refuse so many.
@@ -40,6 +41,10 @@ struct JobHead {
 };
 absl::StatusOr<JobHead> ReadJobHead(const std::string& job);
 
+// Whether it has any folder with a checkpoint's name.
+absl::StatusOr<bool> HasCheckpoints(const std::string& job);
+// Deletes the checkpoints before the one called `oldest`, and what killed writers left of such.
+absl::Status PruneCheckpoints(const std::string& job, const std::string& oldest);
 // Deletes its records and checkpoints, and nothing else. A folder without records is left alone.
 absl::Status RemoveJob(const std::string& job);
 

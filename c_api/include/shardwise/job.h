@@ -29,7 +29,8 @@ SW_API sw_resumed sw_coordinator_resumed(const sw_coordinator* coordinator);
 
 /* Calls `function(args...)` on this thread as one attempt, unless that has committed under `name`
  * in this job, and says whether it did. Its writes count only if they use the scope that it is
- * given. It is called again if a copy of a shard is added or taken out meanwhile. `out_ran` may be
+ * given. It is called again if a copy of a shard is added or taken out meanwhile. Within it,
+ * scheduling, using a name, and a restore after a write are FAILED_PRECONDITION. `out_ran` may be
  * NULL. */
 SW_API sw_error* sw_coordinator_once(sw_coordinator* coordinator, const sw_scope* scope,
                                      const char* name, size_t name_size,

@@ -29,7 +29,8 @@ absl::Status JobState::CheckUnclaimed(const std::string& name) const {
   if (claimed_.count(name) == 0) return absl::OkStatus();
   return Error(absl::StatusCode::kAlreadyExists, "this coordinator has used the name ",
                QuoteName(name),
-               " already; give each variable, table, iterator, map and once its own");
+               " already; give each variable, table, iterator, map and once its own. To go on "
+               "with a map that was cancelled or has failed, make a new coordinator");
 }
 
 absl::Status JobState::Claim(const std::string& name) {

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/strip.h"
 #include "cc/base/status.h"
 #include "cc/formats/manifest.h"
 #include "cc/fs/messages.h"
@@ -26,20 +24,11 @@ absl::Status CheckCanBegin(const std::string& folder) {
                               " is a checkpoint, not a job's folder; give the job a folder ",
                               "of its own, and restore this into it");
   }
-  SW_ASSIGN_OR_RETURN(const PathKind checkpoints, FindKind(JoinPath(folder, kCheckpointsFolder)));
-  if (checkpoints == PathKind::kMissing) return absl::OkStatus();
+  SW_ASSIGN_OR_RETURN(const bool has_checkpoints, HasCheckpoints(folder));
+  if (!has_checkpoints) return absl::OkStatus();
   return Damaged(
-      folder, "it has a folder '", kCheckpointsFolder, "', but no record of a job's ",
+      folder, "it has a job's checkpoints, but no record of its ",
       "state; start the job in a new folder, and restore one of these checkpoints into it");
-}
-
-// That of a checkpoint, or of the hidden folder that it is written in. 0 for any other name.
-uint64_t NumberOfCheckpoint(absl::string_view name) {
-  absl::ConsumePrefix(&name, ".");
-  uint64_t number = 0;
-  const size_t end = name.find("-epoch");
-  return end != absl::string_view::npos && absl::SimpleAtoi(name.substr(0, end), &number) ? number
-                                                                                          : 0;
 }
 
 }  // namespace
@@ -125,21 +114,6 @@ absl::Status JobRecords::Prune() {
       if (!old->has_state()) continue;
     }
     SW_RETURN_IF_ERROR(StoreOf(folder_).Delete(RecordPath(folder_, number)));
-  }
-  return absl::OkStatus();
-}
-
-std::string CheckpointName(uint64_t number, uint64_t epoch) {
-  return absl::StrCat(absl::Dec(number, absl::kZeroPad8), "-epoch", epoch);
-}
-
-absl::Status PruneCheckpoints(const std::string& folder, const std::string& oldest) {
-  SW_ASSIGN_OR_RETURN(const std::vector<Store::Entry> entries,
-                      StoreOf(folder).List(JoinPath(folder, kCheckpointsFolder)));
-  for (const Store::Entry& entry : entries) {
-    const uint64_t number = NumberOfCheckpoint(entry.name);
-    if (!entry.is_folder || number == 0 || number >= NumberOfCheckpoint(oldest)) continue;
-    SW_RETURN_IF_ERROR(DeleteTree(CheckpointPath(folder, entry.name)));
   }
   return absl::OkStatus();
 }

@@ -46,11 +46,6 @@ class JobRecords {
   uint64_t claim_ = 0;
 };
 
-// The name of a checkpoint's folder.
-std::string CheckpointName(uint64_t number, uint64_t epoch);
-// Deletes the checkpoints before the one called `oldest`, and what killed writers left of such.
-absl::Status PruneCheckpoints(const std::string& folder, const std::string& oldest);
-
 }  // namespace shardwise::coordinator
 
 #endif  // SHARDWISE_CC_COORDINATOR_JOB_RECORDS_H_

@@ -75,28 +75,7 @@ absl::StatusOr<Checkpoint> ReadChain(const std::string& folder, absl::string_vie
   return own;
 }
 
-}  // namespace
-
-absl::StatusOr<Checkpoint> ReadStoredTensors(const std::string& folder,
-                                             const JobCheckpointFile& file) {
-  // An increment and all its bases are open at once, so they hold no descriptors.
-  SW_ASSIGN_OR_RETURN(Checkpoint tensors, ReadShardedFolder(folder, File::Handle::kReopen));
-  if (tensors.identity == file.contents.identity()) return tensors;
-  return Damaged(folder, "its tensors are not those that its ", kJobCheckpointName, " describes");
-}
-
-absl::StatusOr<Checkpoint> ReadCheckpointOfJob(const std::string& folder,
-                                               absl::string_view digest) {
-  SW_ASSIGN_OR_RETURN(const std::string resolved, ResolvePath(folder));
-  int64_t increments = 0;
-  SW_ASSIGN_OR_RETURN(Checkpoint checkpoint, ReadChain(resolved, digest, increments));
-  checkpoint.job = Value::Dict(
-      {{"checkpoint", Value::String(BaseName(resolved))}, {"increments", Value::Int(increments)}});
-  return checkpoint;
-}
-
-absl::StatusOr<Checkpoint> ReadJobFolder(const std::string& path) {
-  SW_ASSIGN_OR_RETURN(const JobHead head, ReadJobHead(path));
+absl::StatusOr<Checkpoint> ReadNewest(const std::string& path, const JobHead& head) {
   const auto& listed = head.last_with_state.state().checkpoints();
   Checkpoint checkpoint;
   if (listed.empty()) {
@@ -124,6 +103,39 @@ absl::StatusOr<Checkpoint> ReadJobFolder(const std::string& path) {
   }
   checkpoint.job = Value::Dict(std::move(fields));
   return checkpoint;
+}
+
+}  // namespace
+
+absl::StatusOr<Checkpoint> ReadStoredTensors(const std::string& folder,
+                                             const JobCheckpointFile& file) {
+  // An increment and all its bases are open at once, so they hold no descriptors.
+  SW_ASSIGN_OR_RETURN(Checkpoint tensors, ReadShardedFolder(folder, File::Handle::kReopen));
+  if (tensors.identity == file.contents.identity()) return tensors;
+  return Damaged(folder, "its tensors are not those that its ", kJobCheckpointName, " describes");
+}
+
+absl::StatusOr<Checkpoint> ReadCheckpointOfJob(const std::string& folder,
+                                               absl::string_view digest) {
+  SW_ASSIGN_OR_RETURN(const std::string resolved, ResolvePath(folder));
+  int64_t increments = 0;
+  SW_ASSIGN_OR_RETURN(Checkpoint checkpoint, ReadChain(resolved, digest, increments));
+  checkpoint.job = Value::Dict(
+      {{"checkpoint", Value::String(BaseName(resolved))}, {"increments", Value::Int(increments)}});
+  return checkpoint;
+}
+
+absl::StatusOr<Checkpoint> ReadJobFolder(const std::string& path) {
+  constexpr int kTries = 8;
+  SW_ASSIGN_OR_RETURN(JobHead head, ReadJobHead(path));
+  for (int tries = 1;; ++tries) {
+    absl::StatusOr<Checkpoint> read = ReadNewest(path, head);
+    if (read.ok() || tries == kTries) return read;
+    // A running job may have gone on, and pruned that one.
+    const uint64_t record = head.last.number();
+    SW_ASSIGN_OR_RETURN(head, ReadJobHead(path));
+    if (head.last.number() == record) return read;
+  }
 }
 
 }  // namespace shardwise

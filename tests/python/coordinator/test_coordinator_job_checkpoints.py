@@ -327,11 +327,40 @@ def test_the_command_line_reads_a_job_and_flattens_it(model, job, shardwise_tool
 
 
 def test_remove_job_leaves_the_users_files(model, job):
+    own = ["checkpoints/00000001-epoch1.keep", "checkpoints/best", "notes", "records/data"]
+    for name in own:
+        (job / name).mkdir(parents=True)
     model.coordinator.close()
-    (job / "notes.txt").touch()
     sw.remove_job(job)
     sw.remove_job(job)
-    assert [path.name for path in job.iterdir()] == ["notes.txt"]
+    left = sorted(str(path.relative_to(job)) for path in job.rglob("*"))
+    assert left == sorted([*own, "checkpoints", "records"])
+    with sw.ClusterCoordinator(model.coordinator.cluster, job=job) as again:
+        assert again.resumed is None
+
+
+@pytest.mark.parametrize("changes", [0, 30])
+def test_a_checkpoint_is_whole_if_its_base_has_been_deleted(model, job, changes):
+    base = model.coordinator.checkpoint()
+    model.change(30)
+    model.coordinator.checkpoint()
+    shutil.rmtree(base)
+    if changes:
+        model.change(changes)
+    model.coordinator.close()
+    assert increments_in(job) == 0
+    assert sw.load(job)["scalar"] == (3 if changes else 2)
+
+
+def test_a_follower_that_gains_a_table_reads_all_of_it(model, job):
+    served = {"table": sw.Table(3)}
+    model.coordinator.checkpoint()
+    followed = sw.follow_job(job, served)
+    model.change(30)
+    model.coordinator.checkpoint()
+    served["plain"] = sw.Table(2, dtype="float16")
+    assert sw.follow_job(job, served, followed).gap
+    assert len(served["plain"]) == len(model.plain)
 
 
 def test_a_job_of_version_1_opens_and_carries_on(shared_cluster, job):

@@ -168,6 +168,30 @@ def test_once_counts_whole_or_not_at_all(open_job):
         coordinator.once("add", lambda: add(False))
 
 
+def test_once_refuses_what_could_not_commit_with_it(open_job, tmp_path):
+    coordinator = open_job()
+    total = coordinator.create_variable(np.int64(0), name="total")
+    sw.save(tmp_path / "saved", {"total": np.int64(100)})
+    for action in [
+        lambda: coordinator.schedule(int),
+        lambda: coordinator.map(int, range(3)),
+        lambda: coordinator.create_variable(0, name="made"),
+        lambda: coordinator.once("inner", print),
+        lambda: coordinator.restore(tmp_path / "saved", {"total": total}),
+    ]:
+        with raises("FAILED_PRECONDITION", "the function of a once cannot"):
+            coordinator.once("outer", lambda action=action: (total.assign_add(1), action()))
+    assert total.read_value() == 0
+
+
+def test_closing_the_cluster_closes_its_job_and_forgets_one_that_was_displaced(tmp_path):
+    with sw.LocalCluster(workers=0) as cluster:
+        for _ in range(2):
+            coordinator = sw.ClusterCoordinator(cluster, job=tmp_path)
+            coordinator.create_variable(0, name="runs").assign_add(1)
+    assert sw.load(tmp_path)["runs"] == 2
+
+
 def test_a_restore_within_once_starts_a_job_from_a_checkpoint(open_job, tmp_path):
     sw.save(tmp_path / "pretrained", {"w": np.arange(3.0)})
     for expected in ([1, 2, 3], [2, 3, 4]):
@@ -301,7 +325,7 @@ def test_servers_that_hold_a_job_refuse_others_unless_they_insist(
 def test_a_folder_that_is_no_jobs_is_refused(open_job, shared_cluster, tmp_path):
     sw.save(tmp_path / "saved", {"a": 1})
     (tmp_path / "file").touch()
-    (tmp_path / "lost/checkpoints").mkdir(parents=True)
+    (tmp_path / "lost/checkpoints/00000001-epoch1").mkdir(parents=True)
     for name, code, text in [
         ("saved", "FAILED_PRECONDITION", "is a checkpoint, not a job's folder"),
         ("file", "FAILED_PRECONDITION", "is a file"),

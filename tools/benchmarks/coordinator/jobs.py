@@ -24,7 +24,7 @@ from tools.compare.peers.shardwise_training import sparse_step
 
 DIM, BATCH, FILL = 64, 256, 100_000
 ROW_BYTES = 2 * 4 * DIM + 8  # With Adagrad's slot, and the key.
-ROUNDS, STEPS = 5, 400
+ROUNDS, STEPS = 5, 100
 
 
 def rate_of_steps(cluster: sw.Cluster, **options: Any) -> float:

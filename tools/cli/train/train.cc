@@ -179,8 +179,12 @@ class Train : public Command {
         trainer->Close();
         output.RemoveJob();
       }
+      std::string why = failure.what();
+      if (why.find("another dataset") != std::string::npos) {
+        why = "it is of another dataset; give the same data, --seed and --batch-size as before";
+      }
       throw Failure("cannot resume from " + (imports ? output.checkpoint : output.job) + ": " +
-                    failure.what());
+                    why);
     }
   }
 

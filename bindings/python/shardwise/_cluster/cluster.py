@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import weakref
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -98,10 +101,22 @@ class Cluster(Handle, ctype="sw_cluster"):
         lib.sw_cluster_remove_member(self, name)
 
     def close(self) -> None:
-        """Ends whatever processes the cluster started. It may be called again."""
-        if self._address:
-            lib.sw_cluster_close(self)
-            self._release()
+        """Closes the jobs on it, and ends whatever processes it started. It may be called again."""
+        if not self._address:
+            return
+        with contextlib.ExitStack() as endings:
+            endings.callback(self._end_members)
+            for coordinator in self._jobs:
+                endings.callback(coordinator._at_exit)
+
+    @functools.cached_property
+    def _jobs(self) -> weakref.WeakSet[Handle]:
+        """The coordinators whose last checkpoint needs the servers."""
+        return weakref.WeakSet()
+
+    def _end_members(self) -> None:
+        lib.sw_cluster_close(self)
+        self._release()
 
     def _at_exit(self) -> None:
         self.close()

@@ -127,11 +127,9 @@ class RayCluster(Cluster):
         self._end(lambda known: known == name)
         super().remove_member(name)
 
-    def close(self) -> None:
-        """Ends the actors. It may be called again."""
-        if self._address:
-            self._end(lambda _: True)
-        super().close()
+    def _end_members(self) -> None:
+        self._end(lambda _: True)
+        super()._end_members()
 
 
 def _connected_ray() -> Any:

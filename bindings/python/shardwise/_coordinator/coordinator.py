@@ -27,6 +27,7 @@ from shardwise._coordinator.remote_value import FIRST_WAIT_SECONDS, RemoteValue,
 from shardwise._core.abi import constant, lib, raw
 from shardwise._core.arguments import require_positive
 from shardwise._core.errors import (
+    AbortedError,
     ArgumentTypeError,
     DeadlineExceededError,
     InvalidArgumentError,
@@ -167,6 +168,7 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         self._pickles = Pickles()
         if job is not None:
             _closed_at_exit[id(self)] = self
+            cluster._jobs.add(self)
         self._warn()
 
     def _warn(self) -> None:
@@ -317,7 +319,8 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         """Calls `fn()` here, unless this job has committed it under `name`. Says whether it did.
 
         Its writes to variables and tables count together, or after an exception not at all. Like a
-        scheduled function, it may be called again before it counts.
+        scheduled function, it may be called again before it counts. It cannot schedule functions
+        or create anything with a name.
         """
         if not callable(fn):
             raise ArgumentTypeError(f"once needs a function, not {type(fn).__name__}")
@@ -575,7 +578,11 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
             self._warn()
 
     def _at_exit(self) -> None:
-        self.close()
+        try:
+            self.close()
+        except AbortedError:  # A job that has been taken over is its successor's to save.
+            if self not in self.cluster._jobs:
+                raise
 
     def __enter__(self) -> ClusterCoordinator:
         return self
