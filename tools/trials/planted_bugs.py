@@ -75,15 +75,17 @@ BUGS = [
 ]
 
 
-def finding(copy: Path) -> str | None:
-    """Returns the first test that fails, or None."""
+def finding(copy: Path, seeds: int) -> str | None:
+    """Returns the first test that fails, or None. With 0 seeds it is the short run."""
     flags = ["--test_arg=--gtest_fail_fast", "--test_output=errors", "--test_timeout=3600"]
-    flags.append("--test_env=SHARDWISE_SEEDS=2000")
+    flags += [f"--test_env=SHARDWISE_SEEDS={seeds}"] * (seeds > 0)
     command = [str(copy / "tools/bazel"), "test", *flags, TARGET]
     result = subprocess.run(command, cwd=copy, capture_output=True, text=True, check=False)
     if result.returncode not in (0, 3):  # Bazel's status for a test that has failed.
         raise SystemExit(result.stderr)
-    started = [line.split()[-1] for line in result.stdout.splitlines() if line.startswith("[ RUN")]
+    # The tests after a failure are started too, but skipped. One that aborts is the last.
+    ran = result.stdout.partition("[  FAILED  ]")[0].splitlines()
+    started = [line.split()[-1] for line in ran if line.startswith("[ RUN")]
     return started[-1] if result.returncode else None
 
 
@@ -96,10 +98,12 @@ def main() -> None:
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, copy / name, follow_symlinks=False)
         try:
+            if test := finding(copy, seeds=0):
+                raise SystemExit(f"{test} fails without a bug")
             for bug in (bug for bug in BUGS if " ".join(sys.argv[1:]) in bug.what):
                 source = (copy / bug.file).read_text()
                 (copy / bug.file).write_text(source.replace(bug.right, bug.wrong))
-                test = finding(copy)
+                test = finding(copy, seeds=0) or finding(copy, seeds=2000)
                 (copy / bug.file).write_text(source)
                 missed += test is None
                 print(f"{f'found by {test}' if test else 'MISSED'}: {bug.what}", flush=True)
