@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -120,8 +119,12 @@ absl::Status PatchVariable(const Scope* scope, const std::string& name, Abstract
       entries->layout.num_positions() != patch.lengths_size()) {
     return increment.DoesNotFit(name);
   }
-  whole.shape[0] = static_cast<int64_t>(
-      std::accumulate(patch.lengths().begin(), patch.lengths().end(), uint64_t{0}));
+  whole.shape[0] = 0;
+  for (const int64_t length : patch.lengths()) {
+    if (length < 0 || __builtin_add_overflow(whole.shape[0], length, whole.shape.data())) {
+      return increment.DoesNotFit(name);
+    }
+  }
   if (whole != TensorSpec{variable.dtype(), variable.shape()}) return increment.DoesNotFit(name);
   int64_t first_row = 0;
   for (int shard = 0; shard < patch.lengths_size(); first_row += patch.lengths(shard++)) {

@@ -62,7 +62,14 @@ impl Coordinator {
             ..Default::default()
         };
         unsafe {
-            make!(sw_coordinator_map(self.as_ptr(), function.as_ptr(), dataset.as_ptr(), arguments.as_ptr(), &options, FOREVER))
+            make!(sw_coordinator_map(
+                self.as_ptr(),
+                function.as_ptr(),
+                dataset.as_ptr(),
+                arguments.as_ptr(),
+                &options,
+                FOREVER
+            ))
         }
         .map(drop::<Value>)
     }
@@ -71,7 +78,14 @@ impl Coordinator {
     /// whether it did. Like a scheduled function, it may be called again before it counts.
     pub fn once(&self, name: &str, body: impl Fn() -> Result<()> + Send + Sync) -> Result<bool> {
         Function::scoped(&|_| body().map(Into::into), |function| unsafe {
-            make!(sw_coordinator_once(self.as_ptr(), null(), chars(name), name.len(), function.as_ptr(), null()))
+            make!(sw_coordinator_once(
+                self.as_ptr(),
+                null(),
+                chars(name),
+                name.len(),
+                function.as_ptr(),
+                null()
+            ))
         })
     }
 
@@ -84,7 +98,14 @@ impl Coordinator {
 impl PerWorkerValues {
     /// As [`iterate`](Self::iterate), but in a job it goes on from where `name` has got to.
     pub fn iterate_named(&self, name: &str) -> Result<DatasetIterator> {
-        unsafe { make!(sw_per_worker_values_iterate_named(self.as_ptr(), null(), chars(name), name.len())) }
+        unsafe {
+            make!(sw_per_worker_values_iterate_named(
+                self.as_ptr(),
+                null(),
+                chars(name),
+                name.len()
+            ))
+        }
     }
 }
 
@@ -112,7 +133,14 @@ pub fn follow_job(
     let (job, state) = (path_bytes(&job), RawValue::new(state)?);
     let since = since.map_or("", |followed| &followed.digest);
     let report: Value = unsafe {
-        make!(sw_follow_job(null(), chars(job), job.len(), state.as_ptr(), chars(since), since.len()))
+        make!(sw_follow_job(
+            null(),
+            chars(job),
+            job.len(),
+            state.as_ptr(),
+            chars(since),
+            since.len()
+        ))
     }?;
     Ok(Followed {
         checkpoint: report.field("checkpoint")?,

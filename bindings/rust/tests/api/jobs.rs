@@ -14,7 +14,9 @@ fn a_job_carries_on_from_its_servers_and_then_from_a_checkpoint() -> Result<()> 
     let credentials = Credentials { token: "a secret of this test".into(), ..Default::default() };
     let cluster = Cluster::new(&credentials)?;
     let mut servers = Vec::new();
-    for (name, role) in [("a", Role::ParameterServer), ("b", Role::ParameterServer), ("w", Role::Worker)] {
+    for (name, role) in
+        [("a", Role::ParameterServer), ("b", Role::ParameterServer), ("w", Role::Worker)]
+    {
         servers.push(Server::new(role, "", &credentials)?);
         cluster.set_member(role, name, &servers[servers.len() - 1].address())?;
     }
@@ -32,17 +34,25 @@ fn a_job_carries_on_from_its_servers_and_then_from_a_checkpoint() -> Result<()> 
     for (run, resumed) in [(0, None), (1, Some(Resumed::Servers)), (2, Some(Resumed::Checkpoint))] {
         let coordinator = Coordinator::builder().job(&job).replicas(2).connect(&cluster)?;
         assert_eq!(coordinator.resumed(), resumed);
-        let counts = coordinator.create_named_variable("counts", DType::I32, &[4], (), Some(2), None)?;
-        assert_eq!(coordinator.once("bonus", || counts.assign_add(&Tensor::vector([10; 4])?))?, run == 0);
+        let counts =
+            coordinator.create_named_variable("counts", DType::I32, &[4], (), Some(2), None)?;
+        assert_eq!(
+            coordinator.once("bonus", || counts.assign_add(&Tensor::vector([10; 4])?))?,
+            run == 0
+        );
         coordinator.map_named("map", &count, &rows, (&counts,))?;
         let iterator = coordinator.create_per_worker_dataset(&rows, true)?.iterate_named("rows")?;
         let drawn: Tensor = coordinator.schedule(&draw, (&iterator,))?.fetch()?;
         coordinator.join()?;
-        assert_eq!((counts.read_value()?.to_vec()?, drawn.to_vec()?), (vec![11; 4], vec![run as i64]));
+        assert_eq!(
+            (counts.read_value()?.to_vec()?, drawn.to_vec()?),
+            (vec![11; 4], vec![run as i64])
+        );
         assert_fails(coordinator.once("map", || Ok(())), Code::AlreadyExists, "map");
         assert_eq!(coordinator.check_copies()?, 4);
         assert!(coordinator.checkpoint()?.is_dir());
-        followed = Some(follow_job(&job, Value::dict([("counts", (&served).into())]), followed.as_ref())?);
+        followed =
+            Some(follow_job(&job, Value::dict([("counts", (&served).into())]), followed.as_ref())?);
         assert_eq!(served.read_value()?.to_vec::<i32>()?, [11; 4]);
         if run > 0 {
             coordinator.close()?;
