@@ -103,7 +103,19 @@ def check_yaml(text):
         assert list(unknown_words(yaml.safe_load(command))) == []
 
 
-CHECKS = {"sh": check_shell, "python": check_python, "starlark": ast.parse, "yaml": check_yaml}
+def check_diagram(text):
+    """Mermaid would draw a misspelt participant as a new one."""
+    arrows = re.findall(r"(\w+)--?>>(\w+):", text)
+    assert {end for arrow in arrows for end in arrow} == set(re.findall(r"participant (\w+)", text))
+
+
+CHECKS = {
+    "sh": check_shell,
+    "python": check_python,
+    "starlark": ast.parse,
+    "yaml": check_yaml,
+    "mermaid": check_diagram,
+}
 
 
 def blocks_that_cannot_run():
