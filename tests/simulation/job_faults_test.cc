@@ -12,7 +12,14 @@
 namespace shardwise {
 namespace {
 
-int64_t Stride(int64_t usual) { return Seeds(0) == 0 ? usual : 1; }
+// Under a sanitizer a run takes eight times as long, so there are fewer.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr int64_t kThinning = 4;
+#else
+constexpr int64_t kThinning = 1;
+#endif
+
+int64_t Stride(int64_t usual) { return Seeds(0) == 0 ? usual * kThinning : 1; }
 
 bool HitsAServer(JobFault fault) {
   return fault >= JobFault::kKillServer && fault != JobFault::kKillWorker &&
@@ -85,7 +92,7 @@ TEST(Job, RandomFaults) {
   int64_t takeovers = 0;
   int64_t restores = 0;
   int64_t refills = 0;
-  for (uint64_t seed = 1; seed <= Seeds(200) && !HasFailure(); ++seed) {
+  for (uint64_t seed = 1; seed <= Seeds(200 / kThinning) && !HasFailure(); ++seed) {
     SCOPED_TRACE(absl::StrCat("seed ", seed));
     JobRunOptions options{seed};
     options.replicas = seed % 5 == 0 ? 1 : seed % 5 == 1 ? 3 : 2;
