@@ -3,9 +3,10 @@
 //
 //   membership/  the members, the streams to them, and the epoch
 //   iterators/   which elements have counted, and which are on loan
-//   commits/     the numbered log, the shards and their copies, and the coordinator's own
-//   operations scheduling/  the queue, and what becomes of each attempt saving/      the state of a
-//   save or a restore job/         a job's names, checkpoints and records
+//   commits/     the numbered log, the shards' copies, and the coordinator's own operations
+//   scheduling/  the queue, and what becomes of each attempt
+//   saving/      the state of a save or a restore
+//   job/         a job's names, checkpoints and records
 //
 // Each uses only those above it. None of them knows of the lock.
 

@@ -108,7 +108,7 @@ absl::StatusOr<Value> Make(const CorePtr& core, const ObjectSpec& object,
     SW_RETURN_IF_ERROR(section.Await([&] { return !refills.due && !refills.running; }));
   }
   if (!locked.job().exists()) return made;
-  SW_RETURN_IF_ERROR(locked.job().CheckFits(object.name, object.table || object.optimizer));
+  SW_RETURN_IF_ERROR(locked.job().CheckFits(object.name, object.has_parts()));
   locked.job().Add(std::move(placed));
   SW_RETURN_IF_ERROR(AwaitRecord(locked, section));
   return made;
@@ -131,7 +131,7 @@ absl::StatusOr<Value> MakeOrAttach(const CorePtr& core, const ObjectSpec& object
     Core::Section section(locked);
     const auto found = locked.job().objects().find(object.name);
     if (found == locked.job().objects().end()) {
-      SW_RETURN_IF_ERROR(locked.job().CheckFits(object.name, object.table || object.optimizer));
+      SW_RETURN_IF_ERROR(locked.job().CheckFits(object.name, object.has_parts()));
     } else {
       known = found->second;
       SW_ASSIGN_OR_RETURN(std::string warning, known->spec.Compare(object));

@@ -52,9 +52,7 @@ absl::StatusOr<std::vector<Peer*>> ServersThatAreUp(Core& core, Core::Section& s
   std::vector<Peer*> servers;
   absl::Status down;
   for (const auto& server : all) {
-    if (server->member() && server->refuses() && !server->was_ever_up()) {
-      return Error(server->why_down().code(), server->Unavailable().message());
-    }
+    if (server->member() && server->refuses() && !server->was_ever_up()) return server->Refusal();
     if (server->up()) servers.push_back(server.get());
     if (!server->up() && server->member()) down.Update(server->Unavailable());
   }

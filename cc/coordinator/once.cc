@@ -1,16 +1,17 @@
 // ClusterCoordinator::Once: a function that runs here, as one attempt.
 
-#include <algorithm>
 #include <memory>
 #include <optional>
 #include <set>
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "cc/base/status.h"
 #include "cc/coordinator/coordinator.h"
 #include "cc/coordinator/home.h"
 #include "cc/coordinator/job.h"
+#include "cc/coordinator/server_requests.h"
 
 namespace shardwise {
 namespace coordinator {
@@ -80,7 +81,7 @@ class OwnAttempt final : public remote::Router {
   bool committed() const { return committed_; }
 
  private:
-  using Answer = std::shared_ptr<std::optional<absl::StatusOr<remote::Packed>>>;
+  using Answer = ServerRequests::Answer;
 
   void Begin() {
     Core& core = *core_;
@@ -116,7 +117,7 @@ class OwnAttempt final : public remote::Router {
         core.log().Run(*server, id, attempt_, packed[i],
                        [answer](const auto& reply) { *answer = reply; });
         if (!writes) break;
-        if (std::count(servers_.begin(), servers_.end(), server) == 0) servers_.push_back(server);
+        if (!absl::c_linear_search(servers_, server)) servers_.push_back(server);
       }
       if (writes) leases_.insert(HomeOf(*parts[i].storage).lease());
     }

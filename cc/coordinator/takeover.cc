@@ -10,6 +10,7 @@
 
 #include "cc/base/status.h"
 #include "cc/coordinator/objects.h"
+#include "cc/coordinator/server_requests.h"
 #include "cc/remote/transfer.h"
 
 namespace shardwise::coordinator {
@@ -80,7 +81,7 @@ class Takeover {
  private:
   struct Question {
     uint64_t incarnation;
-    std::shared_ptr<std::optional<absl::StatusOr<remote::Packed>>> answer;
+    ServerRequests::Answer answer;
   };
 
   struct Found {
@@ -98,9 +99,7 @@ class Takeover {
     core_.AssumeLocked();
     SW_RETURN_IF_ERROR(core_.ended());
     for (const auto& server : core_.membership().servers()) {
-      if (server->member() && server->refuses()) {
-        return Error(server->why_down().code(), server->Unavailable().message());
-      }
+      if (server->member() && server->refuses()) return server->Refusal();
       const auto asked = asked_.find(server->index());
       if (asked != asked_.end()) {
         const auto& [incarnation, answer] = asked->second;
@@ -114,7 +113,7 @@ class Takeover {
         asked_.erase(asked);
       }
       if (!server->up() || !IsWanted(*server)) continue;
-      const auto answer = std::make_shared<std::optional<absl::StatusOr<remote::Packed>>>();
+      const auto answer = std::make_shared<ServerRequests::Answer::element_type>();
       asked_[server->index()] = {server->incarnation(), answer};
       wire::Request request;
       request.set_kind(wire::Request::HOLDINGS);

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "cc/base/status.h"
 
 namespace shardwise::coordinator {
@@ -14,10 +15,6 @@ absl::Status Unavailable(const Peer& server, absl::string_view why) {
   return Error(absl::StatusCode::kUnavailable, "parameter server ", server.name(), " ", why);
 }
 
-bool Contains(const std::vector<Peer*>& servers, const Peer& server) {
-  return std::find(servers.begin(), servers.end(), &server) != servers.end();
-}
-
 void Erase(std::vector<Peer*>& servers, const Peer& server) {
   servers.erase(std::remove(servers.begin(), servers.end(), &server), servers.end());
 }
@@ -25,7 +22,7 @@ void Erase(std::vector<Peer*>& servers, const Peer& server) {
 }  // namespace
 
 bool Catalog::Shard::IsOn(const Peer& server) const {
-  return Contains(current, server) || Contains(filling, server);
+  return absl::c_linear_search(current, &server) || absl::c_linear_search(filling, &server);
 }
 
 std::vector<Peer*> Catalog::Shard::all() const {
@@ -128,7 +125,7 @@ void Catalog::BeginFill(uint64_t id, Peer& server) {
 
 bool Catalog::IsFilling(uint64_t id, const Peer& server) const {
   const auto found = shards_.find(id);
-  return found != shards_.end() && Contains(found->second.filling, server);
+  return found != shards_.end() && absl::c_linear_search(found->second.filling, &server);
 }
 
 // Its route stays, since writes go to the same servers, and reads to the same first.
@@ -143,7 +140,7 @@ void Catalog::FinishFill(uint64_t id, Peer& server) {
 
 void Catalog::TakeOut(uint64_t id, Peer& server) {
   Shard& shard = shards_.at(id);
-  if (Contains(shard.current, server)) {
+  if (absl::c_linear_search(shard.current, &server)) {
     ++copies_lost_;
     log_.CloseGate();
   }
@@ -167,7 +164,7 @@ void Catalog::TakeOutDoubted() {
   for (const auto& server : membership_.servers()) {
     if (!server->doubted() || !HasCopies(*server)) continue;
     for (auto& [id, shard] : shards_) {
-      if (Contains(shard.filling, *server) ||
+      if (absl::c_linear_search(shard.filling, server.get()) ||
           (shard.IsOn(*server) &&
            std::any_of(shard.current.begin(), shard.current.end(), is_healthy))) {
         TakeOut(id, *server);

@@ -4,6 +4,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "cc/base/status.h"
 
 namespace shardwise::coordinator {
@@ -52,7 +53,7 @@ void OwnOperations::Stage(const OperationPtr& write) {
       const Part part = write->parts[i];
       for (Peer* server : catalog_.shard(part.shard).all()) {
         if (write->decided) return absl::OkStatus();
-        if (std::count(servers.begin(), servers.end(), server) == 0) servers.push_back(server);
+        if (!absl::c_linear_search(servers, server)) servers.push_back(server);
         ++write->unanswered;
         log_.Run(*server, part.shard, attempt, part.operation, on_staged);
       }

@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/string_view.h"
 
 namespace shardwise::coordinator {
@@ -21,10 +22,6 @@ bool SharesHost(const Peer& server, absl::Span<Peer* const> others) {
                      [&](const Peer* other) { return HostOf(*other) == HostOf(server); });
 }
 
-bool Contains(absl::Span<Peer* const> servers, const Peer* server) {
-  return std::find(servers.begin(), servers.end(), server) != servers.end();
-}
-
 }  // namespace
 
 std::vector<Peer*> Placer::Spread(Peer& first, absl::Span<Peer* const> candidates,
@@ -33,7 +30,7 @@ std::vector<Peer*> Placer::Spread(Peer& first, absl::Span<Peer* const> candidate
   for (const bool may_share_host : {false, true}) {
     for (size_t i = 0; i < candidates.size() && static_cast<int>(chosen.size()) < replicas_; ++i) {
       Peer* const next = candidates[(from + i) % candidates.size()];
-      if (!Contains(chosen, next) && (may_share_host || !SharesHost(*next, chosen))) {
+      if (!absl::c_linear_search(chosen, next) && (may_share_host || !SharesHost(*next, chosen))) {
         chosen.push_back(next);
       }
     }

@@ -15,8 +15,6 @@ constexpr size_t kLongestName = 1024;
 // Servers keep a note of each commit until a record has it.
 constexpr uint64_t kEntriesPerRecord = 65536;
 
-bool HasParts(const ObjectSpec& object) { return object.table || object.optimizer; }
-
 }  // namespace
 
 absl::Status JobState::CheckUnclaimed(const std::string& name) const {
@@ -57,7 +55,7 @@ absl::Status JobState::CheckFits(const std::string& name, bool has_parts) const 
     const auto owner = absl::EndsWith(name, ending)
                            ? objects_.find(name.substr(0, name.size() - ending.size()))
                            : objects_.end();
-    const bool is_a_part = owner != objects_.end() && HasParts(owner->second.spec);
+    const bool is_a_part = owner != objects_.end() && owner->second.spec.has_parts();
     if (!is_a_part && !(has_parts && is_taken(name + ending))) continue;
     return InvalidArgument("a checkpoint could not tell ",
                            QuoteName(is_a_part ? name : name + ending), " from a part of ",

@@ -80,8 +80,8 @@ class JobState {
 
   // Records.
 
-  // Asks for a record of this moment, and gives a number for has_recorded.
-  uint64_t RequestRecord() { return ++requested_; }
+  // Asks for a record of this moment, which is then the last_request.
+  void RequestRecord() { ++requested_; }
   bool has_recorded(uint64_t request) const { return recorded_ >= request; }
   bool record_is_due() const;
   uint64_t last_request() const { return requested_; }

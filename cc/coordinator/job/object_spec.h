@@ -28,6 +28,9 @@ struct ObjectSpec {
   // given this. Otherwise a warning of the settings that differ, or nothing.
   absl::StatusOr<std::string> Compare(const ObjectSpec& wanted) const;
 
+  // Whether a checkpoint has more tensors of it, whose names add a dot and a word to its own.
+  bool has_parts() const { return table || optimizer; }
+
   std::string name;
   TensorSpec spec;     // A table's is that of a row.
   int64_t shards = 0;  // 0 for a variable that is not sharded.

@@ -70,6 +70,8 @@ class Peer {
                  is_worker() ? "" : "parameter server ", name_, address_.empty() ? "" : " at ",
                  address_, " is unavailable: ", why_down_.message());
   }
+  // The same, with the code that it refuses this coordinator with.
+  absl::Status Refusal() const { return Error(why_down_.code(), Unavailable().message()); }
 
   // The coordinator's clock less the peer's.
   absl::Duration clock_offset() const { return clock_offset_; }
