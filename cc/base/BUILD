@@ -38,7 +38,10 @@ cc_library(
 cc_library(
     name = "lanes",
     textual_hdrs = ["lanes-inl.h"],
-    deps = ["@highway"],
+    deps = [
+        ":base",
+        "@highway",
+    ],
 )
 
 # By itself, since the MPI plug-in links it and nothing else.

@@ -14,6 +14,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "cc/base/prefetch.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -104,20 +105,23 @@ struct Float16Codec {
   }
 };
 
-// Calls `body(d, i)` so as to cover the elements from `i` to `end`: with whole vectors, and then
-// with single lanes.
+// Calls `body(d, i)` so as to cover the elements from `i` to `end`: with whole vectors, then with
+// those of 16 bytes, and then with single lanes.
 template <typename Lane, class Body>
 HWY_INLINE void ForEachVector(size_t i, size_t end, const Body& body) {
   const hn::ScalableTag<Lane> d;
   for (; i + hn::Lanes(d) <= end; i += hn::Lanes(d)) body(d, i);
+  if (i == end) return;
+  const hn::CappedTag<Lane, 16 / sizeof(Lane)> part;
+  for (; i + hn::Lanes(part) <= end; i += hn::Lanes(part)) body(part, i);
   for (; i < end; ++i) body(hn::CappedTag<Lane, 1>(), i);
 }
 
 // Asks for the start of a row. The hardware follows on from there.
 HWY_INLINE void PrefetchRow(const char* row, int64_t bytes) {
   const char* const last = row + (bytes < 512 ? bytes : 512) - 1;
-  for (; row < last; row += 64) __builtin_prefetch(row, 0, 2);
-  __builtin_prefetch(last, 0, 2);
+  for (; row < last; row += 64) PrefetchFar(row);
+  PrefetchFar(last);
 }
 
 }  // namespace HWY_NAMESPACE

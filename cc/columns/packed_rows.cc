@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "cc/base/prefetch.h"
 #include "cc/base/status.h"
 #include "cc/base/thread_pool.h"
 #include "cc/columns/ragged.h"
@@ -110,7 +111,7 @@ absl::StatusOr<PackedRows> PackedRows::Pack(std::vector<Value>& columns,
           const char* from = dense[i].data() + begin * bytes;
           // There are too many columns for the processor to follow by itself.
           for (int64_t at = 0; at < count * bytes; at += kCacheLine) {
-            __builtin_prefetch(from + count * bytes + at);
+            Prefetch(from + count * bytes + at);
           }
           for (int64_t row = 0; row < count; ++row) {
             std::memcpy(to + row * size, from + row * bytes, bytes);
@@ -159,8 +160,8 @@ absl::StatusOr<std::vector<Value>> PackedRows::Take(absl::Span<const PackedRows*
     };
     const auto prefetch = [&](int64_t i) {
       const char* start = record(i);
-      for (int64_t at = 0; at < size; at += kCacheLine) __builtin_prefetch(start + at);
-      __builtin_prefetch(start + size - 1);
+      for (int64_t at = 0; at < size; at += kCacheLine) Prefetch(start + at);
+      Prefetch(start + size - 1);
     };
     const auto fields = static_cast<int64_t>(outs.size());
     for (int64_t begin = first, ahead = first; begin < last && fields > 0; begin += kBlock) {

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "cc/base/prefetch.h"
 #include "cc/base/status.h"
 #include "cc/columns/ragged.h"
 #include "cc/kernels/copy/copy.h"
@@ -62,7 +63,7 @@ void GatherFromSeveral(const std::vector<Table>& tables, absl::Span<const uint32
     return tables[sources[i]].data + rows[i] * tables[sources[i]].stride;
   };
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (i + kRowsAhead < rows.size()) __builtin_prefetch(address(i + kRowsAhead));
+    if (i + kRowsAhead < rows.size()) Prefetch(address(i + kRowsAhead));
     std::memcpy(out + i * size, address(i), size);
   }
 }
@@ -105,8 +106,8 @@ absl::StatusOr<Value> JoinTensorRuns(Columns columns, const std::vector<Run>& ru
     if (i + kRowsAhead < runs.size()) {
       const Run& later = runs[i + kRowsAhead];
       const char* start = contents[later.source].data() + later.begin * row_bytes;
-      __builtin_prefetch(start);
-      __builtin_prefetch(start + kShortRun - 1);
+      Prefetch(start);
+      Prefetch(start + kShortRun - 1);
     }
     const absl::string_view source = contents[runs[i].source];
     const char* from = source.data() + runs[i].begin * row_bytes;
@@ -139,7 +140,7 @@ absl::StatusOr<Value> JoinRuns(Columns columns, std::vector<Run> runs, int64_t t
   for (size_t i = 0; i < runs.size(); ++i) {
     if (i + kRowsAhead < runs.size()) {
       const Run& later = runs[i + kRowsAhead];
-      __builtin_prefetch(bounds[later.source].data + later.begin * bounds[later.source].stride);
+      Prefetch(bounds[later.source].data + later.begin * bounds[later.source].stride);
     }
     const Run run = runs[i];
     const auto append = [&](const auto* given) {

@@ -19,7 +19,7 @@ namespace shardwise {
 namespace HWY_NAMESPACE {
 namespace {
 
-constexpr size_t kRowsAhead = 8;
+constexpr size_t kRowsAhead = 24;
 constexpr size_t kPiece = 256;  // How many 16-bit elements are widened at a time.
 
 // Runs `rule` on `count` elements of a row from `first` on. `weights` has just those.
@@ -39,7 +39,7 @@ HWY_INLINE void Sweep(const Rule& rule, const RowUpdate& update, T* weights, siz
 }
 
 template <class Rule>
-void SweepHalves(const Rule& rule, const Step& step, const RowUpdate& update) {
+HWY_NOINLINE void SweepHalves(const Rule& rule, const Step& step, const RowUpdate& update) {
   const auto width = static_cast<size_t>(step.width);
   const auto noise = static_cast<uint32_t>(Mix(step.noise ^ static_cast<uint64_t>(update.key)));
   HWY_ALIGN float wide[kPiece];
@@ -54,7 +54,8 @@ void SweepHalves(const Rule& rule, const Step& step, const RowUpdate& update) {
 
 // `rule_of(update)` gives the rule for a row.
 template <typename T, class RuleOf>
-void SweepRows(const Step& step, absl::Span<const RowUpdate> rows, const RuleOf& rule_of) {
+HWY_FLATTEN void SweepRows(const Step& step, absl::Span<const RowUpdate> rows,
+                           const RuleOf& rule_of) {
   const auto width = static_cast<size_t>(step.width);
   const int64_t row_bytes = step.width * DTypeSize(step.dtype);
   const int64_t slot_bytes = (step.settings.row_wise ? 1 : step.width) * int64_t{sizeof(T)};

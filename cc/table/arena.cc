@@ -4,7 +4,6 @@
 #include <cstring>
 #include <utility>
 
-#include "cc/base/buffer_pool.h"
 #include "cc/base/status.h"
 
 namespace shardwise {

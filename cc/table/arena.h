@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "cc/base/buffer_pool.h"
 #include "cc/base/byte_budget.h"
 #include "cc/base/mix.h"
 
@@ -28,9 +29,11 @@ class Arena {
     const uint64_t chunk = MultiplyHigh(reciprocal_, index);
     return chunks_[chunk] + (index - chunk * per_chunk_) * record_bytes_;
   }
+  // For an arena whose records are small, and of exactly this type.
   template <typename T>
   T& at(uint32_t index) const {
-    return *reinterpret_cast<T*>((*this)[index]);
+    constexpr uint32_t kPerChunk = kHugePage / sizeof(T);
+    return reinterpret_cast<T*>(chunks_[index / kPerChunk])[index % kPerChunk];
   }
 
   int64_t record_bytes() const { return record_bytes_; }

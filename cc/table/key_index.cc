@@ -5,7 +5,12 @@
 #include <cstring>
 #include <utility>
 
+#include "cc/base/prefetch.h"
 #include "cc/base/status.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 namespace shardwise {
 namespace {
@@ -13,28 +18,28 @@ namespace {
 // Of a bucket's 10 places. About one key in 25 is then in an overflow bucket.
 constexpr int64_t kKeysPerBucket = 6;
 
+constexpr size_t kBlock = 1024;  // How many keys are searched for together.
+
 uint16_t TagOf(uint64_t hash) { return std::max<uint16_t>(static_cast<uint16_t>(hash >> 48), 1); }
 
-// The top bit of each 16-bit lane that is zero.
-uint64_t ZeroLanes(uint64_t word) {
-  constexpr uint64_t kLow = 0x7FFF7FFF7FFF7FFF;
-  return ~(((word & kLow) + kLow) | word | kLow);
-}
-
-// For the lowest bit of a match. Tag 4 * word + lane has the bit 16 * lane + word.
-int PositionOf(uint64_t match) {
-  const int bit = __builtin_ctzll(match);
-  return 4 * (bit % 16) + bit / 16;
-}
+// For the lowest bit of a match, in which tag i has the bit 2 * i.
+int PositionOf(uint64_t match) { return __builtin_ctzll(match) / 2; }
+constexpr uint64_t kLastPosition = uint64_t{1} << 18;
 
 }  // namespace
 
 inline uint64_t KeyIndex::Bucket::Match(uint16_t tag) const {
-  uint64_t words[3];
-  std::memcpy(words, this, sizeof words);
-  const uint64_t wanted = tag * uint64_t{0x0001000100010001};
-  return ZeroLanes(words[0] ^ wanted) >> 15 | ZeroLanes(words[1] ^ wanted) >> 14 |
-         (ZeroLanes(words[2] ^ wanted) & 0xFFFFFFFF) >> 13;
+#ifdef __SSE2__
+  const auto compare = [&](const void* eight) {
+    const __m128i lanes = _mm_loadu_si128(static_cast<const __m128i*>(eight));
+    return _mm_movemask_epi8(_mm_cmpeq_epi16(lanes, _mm_set1_epi16(static_cast<int16_t>(tag))));
+  };
+  return (compare(tags) | compare(tags + 2) << 4) & 0x55555;
+#else
+  uint64_t match = 0;
+  for (int i = 0; i < kPerBucket; ++i) match |= uint64_t{tags[i] == tag} << 2 * i;
+  return match;
+#endif
 }
 
 inline int KeyIndex::Bucket::count() const {
@@ -71,47 +76,65 @@ uint32_t KeyIndex::Find(int64_t key) const {
   }
 }
 
-// Each pass over a block asks for the memory that the next one needs.
 void KeyIndex::Find(Keys keys, uint32_t* numbers) const {
   if (size_ == 0) return (void)std::fill_n(numbers, keys.size(), kAbsent);
-  constexpr size_t kBlock = 256;
-  std::array<const Bucket*, kBlock> homes{};
-  std::array<uint16_t, kBlock> tags{};
-  std::array<uint8_t, kBlock> further{};
-  while (!keys.empty()) {
-    const size_t count = std::min(kBlock, keys.size());
-    for (size_t i = 0; i < count; ++i) {
-      const uint64_t hash = hash_(keys[i]);
-      tags[i] = TagOf(hash);
-      homes[i] = &Home(hash);
-      __builtin_prefetch(homes[i]);
-    }
-    // Without a match, the search goes on in the next bucket.
-    const auto probe = [&](size_t i) {
-      const uint64_t match = homes[i]->Match(tags[i]);
-      numbers[i] = match != 0 ? homes[i]->numbers[PositionOf(match)] : kAbsent;
-      if (match != 0) __builtin_prefetch(keys_[numbers[i]]);
-      return match == 0 && homes[i]->next != 0;
-    };
-    size_t num_further = 0;
-    for (size_t i = 0; i < count; ++i) {
-      if (!probe(i)) continue;
-      homes[i] = &Next(*homes[i]);
-      __builtin_prefetch(homes[i]);
-      further[num_further++] = static_cast<uint8_t>(i);
-    }
-    for (size_t j = 0; j < num_further; ++j) probe(further[j]);
-    for (size_t i = 0; i < count; ++i) {
-      const bool sure = numbers[i] != kAbsent ? key(numbers[i]) == keys[i] : homes[i]->next == 0;
-      if (!sure) numbers[i] = Find(keys[i]);
-    }
-    keys.remove_prefix(count);
-    numbers += count;
+  for (size_t first = 0; first < keys.size(); first += kBlock) {
+    FindBlock(keys.subspan(first, kBlock), numbers + first);
   }
 }
 
-void KeyIndex::Prefetch(int64_t key) const {
-  if (size_ > 0) __builtin_prefetch(&Home(hash_(key)));
+// A key waits for memory twice: for its bucket, and then for the key that its tag points to. So one
+// loop works on three keys at a time, each a stage further on, with no branch on what it finds.
+void KeyIndex::FindBlock(Keys keys, uint32_t* numbers) const {
+  constexpr size_t kLag = 24;
+  // NOLINTBEGIN(cppcoreguidelines-pro-type-member-init): each is written before it is read.
+  std::array<const Bucket*, kBlock> homes;
+  std::array<uint16_t, kBlock> tags;
+  std::array<uint16_t, kBlock> missed;
+  // NOLINTEND(cppcoreguidelines-pro-type-member-init)
+  // Without a match, key 0 is the candidate.
+  const auto guess = [&](size_t i) {
+    const uint64_t match = homes[i]->Match(tags[i]);
+    const uint32_t number = homes[i]->numbers[PositionOf(match | kLastPosition)];
+    numbers[i] = number & -static_cast<uint32_t>(match != 0);
+    PrefetchFar(&keys_.at<int64_t>(numbers[i]));
+  };
+  const size_t count = keys.size();
+  size_t num_missed = 0;
+  for (size_t i = 0; i < count + 2 * kLag; ++i) {
+    if (i < count) {
+      const uint64_t hash = hash_(keys[i]);
+      tags[i] = TagOf(hash);
+      homes[i] = &Home(hash);
+      PrefetchFar(homes[i]);
+    }
+    if (i - kLag < count) guess(i - kLag);
+    if (const size_t last = i - 2 * kLag; last < count) {
+      missed[num_missed] = static_cast<uint16_t>(last);
+      num_missed += key(numbers[last]) != keys[last] ? 1 : 0;
+    }
+  }
+  // What is left is absent, or in an overflow bucket, or shares its tag with another key.
+  size_t num_further = 0;
+  for (const uint16_t i : absl::MakeSpan(missed.data(), num_missed)) {
+    if (homes[i]->Match(tags[i]) != 0) {
+      numbers[i] = Find(keys[i]);
+    } else if (homes[i]->next == 0) {
+      numbers[i] = kAbsent;
+    } else {
+      Prefetch(homes[i] = &Next(*homes[i]));
+      missed[num_further++] = i;
+    }
+  }
+  const auto further = absl::MakeSpan(missed.data(), num_further);
+  for (const uint16_t i : further) guess(i);
+  for (const uint16_t i : further) {
+    if (key(numbers[i]) != keys[i]) numbers[i] = Find(keys[i]);
+  }
+}
+
+void KeyIndex::PrepareToAdd(int64_t key) const {
+  if (size_ > 0) Prefetch(&Home(hash_(key)));
 }
 
 uint32_t KeyIndex::Add(int64_t key) noexcept {
@@ -155,7 +178,7 @@ void KeyIndex::Split() {
   *ends[1].bucket = {};
   if (++num_buckets_ == 2 * round_) round_ *= 2;
   const Bucket& upcoming = buckets_.at<Bucket>(std::min(num_buckets_ - round_ + 2, round_ - 1));
-  for (int i = 0, n = upcoming.count(); i < n; ++i) __builtin_prefetch(keys_[upcoming.numbers[i]]);
+  for (int i = 0, n = upcoming.count(); i < n; ++i) Prefetch(keys_[upcoming.numbers[i]]);
   while (true) {
     for (int i = 0, n = old.count(); i < n; ++i) {
       Append(ends[(hash_(key(old.numbers[i])) & bit) != 0 ? 1 : 0], old.tags[i], old.numbers[i]);

@@ -33,7 +33,7 @@ class KeyIndex {
   void Find(Keys keys, uint32_t* numbers) const;
 
   // Asks for the memory that adding a key will need.
-  void Prefetch(int64_t key) const;
+  void PrepareToAdd(int64_t key) const;
   // Gives a key that is absent the number size().
   uint32_t Add(int64_t key) noexcept;
   // The key with the last number takes this one's.
@@ -60,6 +60,7 @@ class KeyIndex {
     int position;
   };
 
+  void FindBlock(Keys keys, uint32_t* numbers) const;
   Bucket& Home(uint64_t hash) const;
   Bucket& Next(const Bucket& bucket) const { return overflow_.at<Bucket>(bucket.next - 1); }
   Entry EntryOf(uint32_t number) const;

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <random>
 
+#include "cc/base/prefetch.h"
 #include "cc/base/status.h"
 #include "cc/base/thread_pool.h"
 #include "cc/columns/ragged.h"
@@ -30,7 +31,7 @@ int64_t RemoveRepeats(absl::Span<const Keys> lists, uint32_t* set, uint64_t mask
       list.remove_prefix(block.size());
       for (size_t i = 0; i < block.size(); ++i) {
         cells[i] = hash(block[i]) & mask;
-        __builtin_prefetch(set + cells[i]);
+        Prefetch(set + cells[i]);
       }
       // Whether a key is new cannot be predicted, so there is no branch on it: an empty cell leads
       // to the next free place, where the key has just been written.

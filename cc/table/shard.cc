@@ -79,8 +79,8 @@ TableState TableShard::state() const {
 
 void TableShard::Find(Keys keys, const char** rows, RowNumbers* found) const {
   ParallelFor(SizeOf(keys), kKeysPerTask, [&](int64_t begin, int64_t end) {
-    std::array<uint32_t, kBlock> scratch{};
-    for (int64_t count = 0; (count = std::min(kBlock, end - begin)) > 0; begin += count) {
+    std::array<uint32_t, kKeysPerTask> scratch;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    for (int64_t count = 0; (count = std::min(kKeysPerTask, end - begin)) > 0; begin += count) {
       uint32_t* numbers = found != nullptr ? found->numbers.as<uint32_t>() + begin : scratch.data();
       rows_.index().Find(keys.subspan(begin, count), numbers);
       for (int64_t i = 0; i < count; ++i) {
@@ -204,7 +204,7 @@ void TableShard::Push(Keys keys, PushedGradients gradients, const int32_t* count
 }
 
 uint32_t TableShard::AddRow(Keys keys, size_t i, int64_t time) {
-  if (i + kKeysAhead < keys.size()) rows_.index().Prefetch(keys[i + kKeysAhead]);
+  if (i + kKeysAhead < keys.size()) rows_.index().PrepareToAdd(keys[i + kKeysAhead]);
   ++version_;
   return rows_.Add(keys[i], time);
 }

@@ -31,13 +31,13 @@ TEST(Arena, KeepsItsRecordsAsItGrowsAndCountsItsMemory) {
   Arena arena(1000);
   for (uint32_t i = 0; i < 10000; ++i) {
     SW_ASSERT_OK(arena.Reserve(i + 1, memory));
-    arena.at<uint32_t>(i) = i;
+    *reinterpret_cast<uint32_t*>(arena[i]) = i;
   }
   const char* const first = arena[0];
   SW_EXPECT_ERROR(arena.Reserve(30000, memory), kResourceExhausted, "full");
   SW_ASSERT_OK(arena.Reserve(15000, memory));
   EXPECT_EQ(arena[0], first);
-  for (uint32_t i = 0; i < 10000; ++i) ASSERT_EQ(arena.at<uint32_t>(i), i);
+  for (uint32_t i = 0; i < 10000; ++i) ASSERT_EQ(*reinterpret_cast<uint32_t*>(arena[i]), i);
   EXPECT_EQ(budget.used(), arena.bytes());
   EXPECT_EQ(arena.bytes(), 16 << 20);
 }

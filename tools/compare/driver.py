@@ -14,7 +14,7 @@ import sys
 from pathlib import Path
 
 from tools.compare import isolated, plot, results
-from tools.compare.workloads import OWN_ENVIRONMENTS, PEERS
+from tools.compare.workloads import ADD_ONS, OWN_ENVIRONMENTS, PEERS
 from tools.setup import cache, namespace, pip, python
 
 _WORKLOADS = sorted({"import", *(name for _, names in PEERS.values() for name in names)})
@@ -45,12 +45,13 @@ def _measure(options: argparse.Namespace) -> tuple[list[results.Line], bool]:
     subprocess.run([interpreter, "-m", "compileall", "-q", *sources], check=True)
     lines, finished = [results.describe_machine()], True
     for peer in (options.peer or list(PEERS)) * options.rounds:
-        offered = PEERS[peer][1] if peer in OWN_ENVIRONMENTS else ("import", *PEERS[peer][1])
+        offered = PEERS[peer][1] if peer in ADD_ONS else ("import", *PEERS[peer][1])
         wanted = [name for name in offered if name in (options.workloads or _WORKLOADS)]
         if not wanted:
             continue
         role = ["tools.compare.processes", "measure_peer", json.dumps([peer, wanted])]
-        own = pip.environment(peer) / "bin/python" if peer in OWN_ENVIRONMENTS else interpreter
+        pins = OWN_ENVIRONMENTS.get(peer)
+        own = interpreter if pins is None else pip.environment(pins) / "bin/python"
         command = namespace.in_new_namespace([str(own), "-m", isolated.__name__, *role])
         with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as child:
             for text in child.stdout or ():

@@ -67,10 +67,12 @@ PEERS: dict[str, tuple[str, Wanted]] = {
     "safetensors": ("safetensors.numpy", ("reshard_file",)),
     "tf": ("tensorflow", HASH + REMOTE_TRAINING + LOCAL + CLUSTER),
     "jax": ("jax", tuple(name for name in LOCAL if name != "dataset_batches")),
-    "torch": ("torch", LOCAL),
+    "torch": ("torch", EMBED + LOCAL),
     "ray": ("ray", CLUSTER),
     "fbgemm": ("fbgemm_gpu", EMBED),
     "tfra": ("tensorflow_recommenders_addons", EMBED + HASH),
 }
-# These need releases of PyTorch and TensorFlow of their own, which tools/setup/pins has.
-OWN_ENVIRONMENTS = ("fbgemm", "tfra")
+# These need releases of PyTorch and TensorFlow of their own, by their names in tools/setup/pins.
+OWN_ENVIRONMENTS = {"fbgemm": "fbgemm", "torch": "fbgemm", "tfra": "tfra"}
+# Importing these is mostly importing their framework.
+ADD_ONS = ("fbgemm", "tfra")

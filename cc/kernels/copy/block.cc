@@ -7,6 +7,8 @@
 #include <cstring>
 #include <utility>
 
+#include "cc/base/prefetch.h"
+
 namespace shardwise {
 namespace {
 
@@ -137,7 +139,7 @@ void PrefetchNextBlock(const CopyBlock& block, bool along_inner, int64_t part, i
           static_cast<uintptr_t>(start + i * axes[1].src_stride + j * axes[0].src_stride);
       for (uintptr_t at = begin - begin % kLine; at < begin + run; at += kLine) {
         // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the buffer.
-        __builtin_prefetch(reinterpret_cast<const void*>(at), /*for writing=*/0, /*locality=*/2);
+        PrefetchFar(reinterpret_cast<const void*>(at));
       }
     }
   }

@@ -15,7 +15,7 @@ namespace shardwise {
 namespace HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kRowsAhead = 16;
+constexpr int64_t kRowsAhead = 32;
 
 void Collect(const char* const* rows, int64_t count, int64_t row_bytes, char* out) {
   const hn::CappedTag<uint8_t, 32> d;
@@ -36,7 +36,7 @@ void Collect(const char* const* rows, int64_t count, int64_t row_bytes, char* ou
 
 // A bag is summed in registers, a few vectors of its width at a time.
 template <class Format>
-void PoolAs(const Pooling& given, int64_t begin, int64_t end, char* sums) {
+HWY_FLATTEN void PoolAs(const Pooling& given, int64_t begin, int64_t end, char* sums) {
   using Stored = typename Format::Stored;
   using Lane = typename Format::Lane;
   const Pooling job = given;  // Stores would force the fields to be read again.

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "cc/base/dtype.h"
+#include "cc/base/prefetch.h"
 #include "cc/kernels/update/combine.h"
 
 namespace shardwise {
@@ -57,11 +58,11 @@ template <typename Body>
     if (i + ahead < local.count) {
       if (moves_on(local.rows, i + ahead)) {
         const char* next = local.old + local.rows[i + ahead] * row_bytes;
-        for (int64_t at = 0; at < head; at += kLine) __builtin_prefetch(next + at, 1);
+        for (int64_t at = 0; at < head; at += kLine) Prefetch(next + at);
       }
       if (moves_on(local.update_rows, i + ahead)) {
         const char* next = local.updates + local.update_rows[i + ahead] * local.update_stride;
-        for (int64_t at = 0; at < head; at += kLine) __builtin_prefetch(next + at);
+        for (int64_t at = 0; at < head; at += kLine) Prefetch(next + at);
       }
     }
     const int64_t offset = (local.rows != nullptr ? local.rows[i] : i) * row_bytes;

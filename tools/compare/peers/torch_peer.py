@@ -20,16 +20,59 @@ from tools.compare.arrays import (
     measure_table,
 )
 from tools.compare.timing import measure
+from tools.compare.training import bag_rows, measure_step, step_rows
 from tools.compare.workloads import (
     BATCH,
+    BIG_DIM,
+    BIG_KEYS,
     DATASET_ROWS,
+    DIM,
+    EPS,
+    KEYS,
     RANDOM_COUNT,
+    RATE,
+    TABLES,
     Op,
     Wanted,
 )
 
 
 def run(wanted: Wanted) -> None:
+    run_embeddings(wanted)
+    run_tensors(wanted)
+
+
+def run_embeddings(wanted: Wanted) -> None:
+    """Its best form is one table for all features."""
+    import torch
+
+    torch.sparse.check_sparse_tensor_invariants.disable()
+
+    def make_step(rows: int, dim: int, into_bags: Op) -> Op:
+        table = torch.nn.EmbeddingBag.from_pretrained(
+            torch.ones(rows, dim), freeze=False, mode="sum", sparse=True
+        )
+        optimizer = torch.optim.Adagrad(table.parameters(), RATE, eps=EPS)
+
+        def step(batch: Any) -> Any:
+            optimizer.zero_grad()
+            pooled = table(into_bags(batch))
+            pooled.backward(pooled.detach())
+            optimizer.step()
+            return pooled.detach()
+
+        return step
+
+    if "embed_step" in wanted:
+        starts = torch.arange(TABLES)[:, None] * KEYS
+        step = make_step(TABLES * KEYS, DIM, lambda batch: (batch + starts).view(-1, 1))
+        measure_step("torch", "embed_step", step, torch.from_numpy(step_rows()))
+    if "embed_bags" in wanted:
+        step = make_step(BIG_KEYS, BIG_DIM, lambda batch: batch)
+        measure_step("torch", "embed_bags", step, torch.from_numpy(bag_rows()))
+
+
+def run_tensors(wanted: Wanted) -> None:
     import torch
     from torch.utils.data import DataLoader, TensorDataset
 
