@@ -40,6 +40,9 @@ absl::StatusOr<CoordinatorOptions> CoordinatorOptionsArg(const sw_coordinator_op
   if (in.checkpoint_every != 0) options.checkpoint_every = absl::Seconds(in.checkpoint_every);
   if (in.keep_checkpoints != 0) options.keep_checkpoints = in.keep_checkpoints;
   if (in.replicas != 0) options.replicas = in.replicas;
+  if (in.wire_dtype != 0) {
+    SW_ASSIGN_OR_RETURN(options.wire_dtype, DTypeFromNumber(in.wire_dtype));
+  }
   options.replace = in.replace != 0;
   options.keep_warnings = in.keep_warnings != 0;
   return options;

@@ -3,6 +3,7 @@
 #include "cc/base/byte_size.h"
 #include "cc/base/interrupt.h"
 #include "cc/base/limits.h"
+#include "cc/base/segment_pool.h"
 #include "cc/base/thread_pool.h"
 #include "cc/base/version.h"
 
@@ -41,11 +42,19 @@ sw_error* sw_set_pool_limit(int64_t bytes) {
   return Guard([&]() -> absl::Status {
     if (bytes < 0) return InvalidArgument("the pool's limit is ", bytes, "; give 0 or more bytes");
     SetPoolLimit(bytes);
+    TrimSegments();
     return absl::OkStatus();
   });
 }
 
-void sw_trim_pool() { TrimPool(); }
+void sw_trim_pool() {
+  TrimSegments();
+  TrimPool();
+}
+
+uint8_t sw_shared_memory_enabled() { return SharedMemoryEnabled() ? 1 : 0; }
+
+void sw_set_shared_memory_enabled(uint8_t enabled) { SetSharedMemoryEnabled(enabled != 0); }
 
 sw_error* sw_parse_byte_size(const char* text, size_t text_size, int64_t* out) {
   return Guard([&]() -> absl::Status {

@@ -64,6 +64,22 @@ sw_error* sw_pull(const sw_scope* scope, const sw_lookup* lookups, size_t count,
   });
 }
 
+sw_error* sw_prefetch(const sw_scope* scope, const sw_lookup* lookups, size_t count,
+                      sw_pulled** out) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(out);
+    SW_ASSIGN_OR_RETURN(const std::vector<Lookup> all, LookupsArg(lookups, count));
+    return Give(Pulled::Prefetch(ScopeArg(scope), all), out);
+  });
+}
+
+sw_error* sw_pulled_wait(const sw_pulled* pulled) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(pulled);
+    return Unwrap(pulled)->Wait();
+  });
+}
+
 const sw_tensor* sw_pulled_value(const sw_pulled* pulled, size_t index) {
   if (pulled == nullptr || index >= Unwrap(pulled)->values().size()) return nullptr;
   return Lend<sw_tensor>(Unwrap(pulled)->values()[index]);
@@ -72,7 +88,8 @@ const sw_tensor* sw_pulled_value(const sw_pulled* pulled, size_t index) {
 sw_error* sw_pulled_values(const sw_pulled* pulled, sw_value** out) {
   return Guard([&]() -> absl::Status {
     SW_REQUIRE(pulled, out);
-    const std::vector<Tensor>& values = Unwrap(pulled)->values();
+    SW_RETURN_IF_ERROR(Unwrap(pulled)->Wait());
+    const absl::Span<const Tensor> values = Unwrap(pulled)->values();
     return Give(Value::List(std::vector<Value>(values.begin(), values.end())), out);
   });
 }

@@ -22,6 +22,8 @@ cc_library(
     ),
     linkopts = ["-pthread"],
     deps = [
+        ":fork",
+        "@abseil//absl/cleanup",
         "@abseil//absl/status",
         "@abseil//absl/status:statusor",
         "@abseil//absl/strings",

@@ -36,21 +36,6 @@ int64_t SizeClass(int64_t bytes) {
   return RoundUp(bytes, bytes < kHugePage ? eighth : std::clamp(eighth, kHugePage, 16 * kHugePage));
 }
 
-char* Map(int64_t size) {
-  const int64_t slack = size < kHugePage ? 0 : kHugePage;
-  void* mapped =
-      mmap(nullptr, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapped == MAP_FAILED) return nullptr;
-  auto* start = static_cast<char*>(mapped);
-  if (slack == 0) return start;
-  const auto address = reinterpret_cast<int64_t>(start);
-  const int64_t before = RoundUp(address, kHugePage) - address;
-  if (before > 0) munmap(start, before);
-  munmap(start + before + size, slack - before);
-  madvise(start + before, size, MADV_HUGEPAGE);  // Only a hint.
-  return start + before;
-}
-
 class Pool {
  public:
   char* Take(int64_t size) {
@@ -63,7 +48,7 @@ class Pool {
 
   void Keep(Mapping mapping) {
     std::unique_lock lock(mutex_);
-    if (mapping.size > limit_) {
+    if (mapping.size > room()) {
       lock.unlock();
       munmap(mapping.data, mapping.size);
       return;
@@ -71,13 +56,19 @@ class Pool {
     while (count_ == free_.size()) DropOldest(lock);
     free_[count_++] = mapping;
     retained_ += mapping.size;
-    while (retained_ > limit_) DropOldest(lock);
+    while (retained_ > room()) DropOldest(lock);
   }
 
   void SetLimit(int64_t bytes) {
     std::unique_lock lock(mutex_);
     limit_ = std::max<int64_t>(bytes, 0);
-    while (retained_ > limit_) DropOldest(lock);
+    while (retained_ > room()) DropOldest(lock);
+  }
+
+  void SetAside(int64_t bytes) {
+    std::unique_lock lock(mutex_);
+    set_aside_ = bytes;
+    while (retained_ > room()) DropOldest(lock);
   }
 
   void Trim() {
@@ -98,6 +89,8 @@ class Pool {
   std::mutex& mutex() { return mutex_; }
 
  private:
+  int64_t room() const { return std::max<int64_t>(limit_ - set_aside_, 0); }
+
   Mapping Remove(size_t index) {
     const Mapping mapping = free_[index];
     std::copy(free_.begin() + index + 1, free_.begin() + count_, free_.begin() + index);
@@ -118,6 +111,7 @@ class Pool {
   size_t count_ = 0;
   int64_t retained_ = 0;
   int64_t limit_ = kDefaultPoolLimit;
+  int64_t set_aside_ = 0;
 };
 
 // It needs no destructor, so buffers may still be freed while the process exits.
@@ -134,6 +128,21 @@ absl::Status OutOfMemory(int64_t bytes) {
 
 }  // namespace
 
+char* MapPages(int64_t size) {
+  const int64_t slack = size < kHugePage ? 0 : kHugePage;
+  void* mapped =
+      mmap(nullptr, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
+  auto* start = static_cast<char*>(mapped);
+  if (slack == 0) return start;
+  const auto address = reinterpret_cast<int64_t>(start);
+  const int64_t before = RoundUp(address, kHugePage) - address;
+  if (before > 0) munmap(start, before);
+  munmap(start + before + size, slack - before);
+  madvise(start + before, size, MADV_HUGEPAGE);  // Only a hint.
+  return start + before;
+}
+
 absl::StatusOr<std::shared_ptr<char>> AllocateBuffer(int64_t bytes) {
   if (bytes < 0 || bytes > kLargestRequest) return OutOfMemory(bytes);
   if (bytes < kSmallestPooled) {
@@ -146,10 +155,10 @@ absl::StatusOr<std::shared_ptr<char>> AllocateBuffer(int64_t bytes) {
   }
   const int64_t size = SizeClass(bytes);
   char* data = pool.Take(size);
-  if (data == nullptr) data = Map(size);
+  if (data == nullptr) data = MapPages(size);
   if (data == nullptr) {
     pool.Trim();
-    data = Map(size);
+    data = MapPages(size);
   }
   if (data == nullptr) return OutOfMemory(bytes);
   return std::shared_ptr<char>(data, [size](char* freed) { pool.Keep({freed, size}); });
@@ -158,6 +167,7 @@ absl::StatusOr<std::shared_ptr<char>> AllocateBuffer(int64_t bytes) {
 int64_t PoolRetainedBytes() { return pool.retained(); }
 int64_t PoolLimit() { return pool.limit(); }
 void SetPoolLimit(int64_t bytes) { pool.SetLimit(bytes); }
+void SetAsideFromPool(int64_t bytes) { pool.SetAside(bytes); }
 void TrimPool() { pool.Trim(); }
 
 }  // namespace shardwise

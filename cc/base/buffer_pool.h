@@ -20,10 +20,16 @@ inline constexpr int64_t kDefaultPoolLimit = int64_t{256} << 20;
 // Returns uninitialized, aligned memory, never null; or RESOURCE_EXHAUSTED.
 absl::StatusOr<std::shared_ptr<char>> AllocateBuffer(int64_t bytes);
 
+// Fresh pages, for munmap to free, or null. Many start on a huge page, and ask for those.
+char* MapPages(int64_t size);
+
 // The bytes that the pool holds and nobody uses, and the most that it may.
 int64_t PoolRetainedBytes();
 int64_t PoolLimit();
 void SetPoolLimit(int64_t bytes);
+
+// Makes the pool keep this much less than its limit, for the sake of shared memory.
+void SetAsideFromPool(int64_t bytes);
 
 // Gives all retained memory back to the system.
 void TrimPool();

@@ -1,5 +1,7 @@
-// One job runs at a time. Its caller and any woken helpers claim ranges from a shared counter, each
-// a share of what is left, so a helper that wakes late or runs slowly simply does less.
+// One job runs at a time. It is cut into a stretch for each thread, so that a series of like jobs
+// finds its data in the same core's cache. A thread claims ranges from its own stretch and then
+// from the others, each a share of what is left, so a helper that wakes late or runs slowly does
+// less.
 
 #include "cc/base/thread_pool.h"
 
@@ -8,6 +10,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <cstdlib>
@@ -37,23 +40,20 @@ int DefaultThreadCount() {
 class Job {
  public:
   Job(int64_t count, int64_t grain, int threads, absl::FunctionRef<void(int64_t, int64_t)> body)
-      : count_(count), grain_(grain), threads_(threads), body_(body) {}
-
-  void Work() noexcept {
-    int64_t begin = next_.load(std::memory_order_relaxed);
-    while (begin < count_) {
-      const int64_t left = count_ - begin;
-      const int64_t grains = std::max<int64_t>(left / grain_ / (int64_t{2} * threads_), 1);
-      const int64_t end = begin + std::min(left, grains * grain_);
-      if (!next_.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
-      try {
-        body_(begin, end);
-      } catch (...) {
-        if (!failed_.exchange(true)) failure_ = std::current_exception();
-        next_ = count_;
-      }
-      begin = next_.load(std::memory_order_relaxed);
+      : grain_(grain), num_stretches_(std::min(threads, kMaxStretches)), body_(body) {
+    const int64_t grains = (count - 1) / grain + 1;
+    const auto start = [&](int64_t i) {
+      return (grains / num_stretches_ * i + std::min(i, grains % num_stretches_)) * grain;
+    };
+    for (int i = 0; i < num_stretches_; ++i) {
+      stretches_[i].next.store(start(i), std::memory_order_relaxed);
+      stretches_[i].end = i + 1 < num_stretches_ ? start(i + 1) : count;
     }
+  }
+
+  // The caller is thread 0.
+  void Work(int thread) noexcept {
+    for (int i = 0; i < num_stretches_; ++i) WorkOn(stretches_[(thread + i) % num_stretches_]);
   }
 
   void RethrowFailure() const {
@@ -61,11 +61,32 @@ class Job {
   }
 
  private:
-  const int64_t count_;
+  static constexpr int kMaxStretches = 32;
+
+  struct alignas(64) Stretch {
+    std::atomic<int64_t> next;
+    int64_t end;
+  };
+
+  void WorkOn(Stretch& stretch) noexcept {
+    int64_t begin = stretch.next.load(std::memory_order_relaxed);
+    while (begin < stretch.end && !failed_.load(std::memory_order_relaxed)) {
+      const int64_t left = stretch.end - begin;
+      const int64_t end = begin + std::min(left, std::max<int64_t>(left / grain_ / 3, 1) * grain_);
+      if (!stretch.next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
+      try {
+        body_(begin, end);
+      } catch (...) {
+        if (!failed_.exchange(true)) failure_ = std::current_exception();
+      }
+      begin = stretch.next.load(std::memory_order_relaxed);
+    }
+  }
+
+  std::array<Stretch, kMaxStretches> stretches_{};
   const int64_t grain_;
-  const int threads_;
+  const int num_stretches_;
   const absl::FunctionRef<void(int64_t, int64_t)> body_;
-  std::atomic<int64_t> next_ = 0;
   std::atomic<bool> failed_ = false;
   std::exception_ptr failure_;
 };
@@ -81,7 +102,7 @@ class Pool {
     seats_ = helpers;
     lock.unlock();
     for (int i = 0; i < helpers; ++i) wake_.notify_one();
-    job.Work();
+    job.Work(0);
     lock.lock();
     seats_ = 0;
     lock.unlock();
@@ -96,13 +117,13 @@ class Pool {
  private:
   void Grow(int helpers) {
     try {
-      for (; threads_ < helpers; ++threads_) std::thread([this] { Serve(); }).detach();
+      for (; threads_ < helpers; ++threads_) std::thread(&Pool::Serve, this, threads_ + 1).detach();
     } catch (const std::exception&) {
       return;  // The job runs on the threads that there are.
     }
   }
 
-  void Serve() {
+  void Serve(int thread) {
     pthread_setname_np(pthread_self(), "shardwise-pool");
     std::unique_lock lock(mutex_);
     while (true) {
@@ -111,7 +132,7 @@ class Pool {
       ++working_;
       Job* job = job_;
       lock.unlock();
-      job->Work();
+      job->Work(thread);
       lock.lock();
       if (--working_ == 0) finished_.notify_one();
     }

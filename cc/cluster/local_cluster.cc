@@ -15,6 +15,7 @@
 #include <list>
 #include <thread>
 
+#include "cc/base/segment_pool.h"
 #include "cc/base/status.h"
 #include "cc/base/thread_pool.h"
 #include "cc/cluster/child.h"
@@ -225,6 +226,9 @@ absl::StatusOr<std::shared_ptr<Cluster>> StartLocalCluster(LocalOptions options)
     options.environment.insert(options.environment.begin(),
                                absl::StrCat("OMP_NUM_THREADS=", share));
   }
+  options.environment.insert(
+      options.environment.begin(),
+      absl::StrCat("SHARDWISE_SHARED_MEMORY=", SharedMemoryEnabled() ? 1 : 0));
   rpc::Credentials credentials;
   SW_ASSIGN_OR_RETURN(credentials.token, rpc::GenerateToken());
   options.environment.push_back("SHARDWISE_TOKEN=" + credentials.token);

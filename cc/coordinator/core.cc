@@ -8,6 +8,7 @@
 #include "cc/base/status.h"
 #include "cc/coordinator/copies.h"
 #include "cc/coordinator/status_report.h"
+#include "cc/remote/narrowing.h"
 
 namespace shardwise::coordinator {
 namespace {
@@ -37,6 +38,11 @@ absl::Status CheckOptions(const CoordinatorOptions& options) {
   }
   if (options.checkpoint_every < absl::Milliseconds(10)) {
     return InvalidArgument("checkpoint_every must be at least 0.01 seconds");
+  }
+  if (options.wire_dtype != DType::kFloat32 &&
+      !remote::NarrowType(static_cast<int32_t>(options.wire_dtype))) {
+    return InvalidArgument("wire_dtype is bfloat16, float16 or float32, not ",
+                           DTypeName(options.wire_dtype));
   }
   SW_RETURN_IF_ERROR(CheckUpdates(options, options.updates));
   return absl::OkStatus();

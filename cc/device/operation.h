@@ -114,6 +114,12 @@ struct Operation {
   // A table's counts or ages.
   std::optional<Tensor> extra = std::nullopt;
 
+  // These two matter only on the way from a worker to a server.
+  // A read that does not wait for the commit of the worker's last function.
+  bool prefetches = false;
+  // Its float32 result or gradient may travel in 16 bits.
+  bool may_narrow = false;
+
   // False for an unknown code.
   bool writes() const;
 };

@@ -15,6 +15,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -56,6 +57,9 @@ absl::StatusOr<Tensor> Read(const Scope& scope, const Lookup& lookup);
 absl::Status Push(const Scope& scope, absl::Span<const Lookup> lookups, Gradients gradients);
 
 namespace exchange {
+// How a pull asks servers. Only a plain read is sure to get all bits of a row.
+enum class Manner : uint8_t { kPlainRead, kPull, kPrefetch };
+class Puller;
 struct Plan;
 }  // namespace exchange
 
@@ -65,18 +69,36 @@ class Pulled {
   // Keeps none of the caller's tensors.
   static absl::StatusOr<std::shared_ptr<Pulled>> Create(const Scope& scope,
                                                         absl::Span<const Lookup> lookups);
+  // As Create, but it only asks the servers, and Wait brings their answers. They need not include
+  // the updates of the last function that this worker ran, and so do not wait for its commit.
+  static absl::StatusOr<std::shared_ptr<Pulled>> Prefetch(const Scope& scope,
+                                                          absl::Span<const Lookup> lookups);
   ~Pulled();
 
-  const std::vector<Tensor>& values() const { return values_; }
+  // Gives the same outcome each time.
+  absl::Status Wait();
+  // Empty until Create or Wait has succeeded.
+  absl::Span<const Tensor> values() const {
+    return has_values_ ? absl::MakeConstSpan(values_) : absl::Span<const Tensor>();
+  }
 
   // As the function Push. FAILED_PRECONDITION if an earlier one got past its checks.
   absl::Status Push(const Scope& scope, Gradients gradients);
 
  private:
+  friend absl::StatusOr<Tensor> Read(const Scope& scope, const Lookup& lookup);
+
   Pulled();
+  static absl::StatusOr<std::shared_ptr<Pulled>> Start(const Scope& scope,
+                                                       absl::Span<const Lookup> lookups,
+                                                       exchange::Manner manner);
 
   std::unique_ptr<exchange::Plan> plan_;
   std::vector<Tensor> values_;
+  std::mutex mutex_;                          // Guards the next two.
+  std::unique_ptr<exchange::Puller> puller_;  // While answers are due.
+  absl::Status outcome_;
+  std::atomic<bool> has_values_{false};
   std::atomic<bool> pushed_{false};
 };
 

@@ -1,12 +1,15 @@
-// Summing by key is pooling the other way round: the occurrences are sorted by key, keeping their
-// order, and each key's are then one bag of gradient rows. So every sum is made by one thread, in
-// the order in which the keys were given.
+// Every sum is made by one thread, from zero, in the order in which the keys were given.
+//
+// Sums that fit in the cache are made by adding each gradient row to its key's. Otherwise summing
+// by key is pooling the other way round: the occurrences are sorted by key, keeping their order,
+// and each key's are then one bag of gradient rows.
 
 #include "cc/exchange/gradients.h"
 
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstring>
 #include <numeric>
 
 #include "cc/base/status.h"
@@ -20,6 +23,7 @@
 namespace shardwise::exchange {
 namespace {
 
+constexpr int64_t kCachedBytes = int64_t{512} << 10;
 constexpr int64_t kCheckedBytes = 16 << 10;  // Sums are checked while they are still in the cache.
 
 bool IsWithin(const Tensor& gradient, double limit) {
@@ -28,8 +32,9 @@ bool IsWithin(const Tensor& gradient, double limit) {
 
 class Summer {
  public:
-  Summer(const Plan& plan, const Bundle& bundle, absl::Span<const Tensor> gradients)
-      : plan_(plan),
+  Summer(const Plan& plan, const Bundle& bundle, absl::Span<const Tensor> gradients, Parcel& parcel)
+      : parcel_(parcel),
+        plan_(plan),
         bundle_(bundle),
         gradients_(gradients),
         source_(plan.first(bundle).source),
@@ -39,11 +44,14 @@ class Summer {
 
   absl::StatusOr<Operation> Run(std::shared_ptr<const Pooling>& unsummed) {
     Operation step{source_.table != nullptr ? OpCode::kTablePush : OpCode::kApplyRowGradients};
-    step.frozen = true;
+    step.frozen = step.may_narrow = true;
     if (bundle_.distinct.keys.has_value()) {
-      SW_RETURN_IF_ERROR(SortByKey());
       step.indices = bundle_.distinct.keys;
-      if (CanSumLater()) {
+      const bool scatters = CanScatter();
+      if (!scatters) SW_RETURN_IF_ERROR(SortByKey());
+      if (scatters) {
+        SW_ASSIGN_OR_RETURN(step.value, SumByScattering());
+      } else if (CanSumLater()) {
         const auto owner = std::make_shared<std::pair<Pooling, std::array<Tensor, 3>>>(
             Terms(), std::array{bounds_, terms_, weights_});
         unsummed = {owner, &owner->first};
@@ -60,6 +68,31 @@ class Summer {
   }
 
  private:
+  absl::StatusOr<Tensor> AllocateSums() const {
+    Shape shape = source_.row_shape;
+    shape.insert(shape.begin(), bundle_.distinct.size());
+    return source_.is_remote ? parcel_.Allocate(dtype_, shape) : Tensor::Allocate(dtype_, shape);
+  }
+
+  bool CanScatter() const {
+    const auto pools = [&](int index) { return plan_.features[index].pools(); };
+    return bundle_.distinct.size() * row_bytes_ <= kCachedBytes &&
+           std::none_of(bundle_.features.begin(), bundle_.features.end(), pools);
+  }
+
+  absl::StatusOr<Tensor> SumByScattering() const {
+    SW_ASSIGN_OR_RETURN(Tensor sums, AllocateSums());
+    std::memset(sums.data(), 0, sums.num_bytes());
+    const uint32_t* places = bundle_.distinct.places.as<uint32_t>();
+    for (const int index : bundle_.features) {
+      const int64_t count = plan_.features[index].num_keys;
+      AddToRows(dtype_, source_.width, gradients_[index].data(), places, count, sums.data());
+      places += count;
+    }
+    if (!IsWithin(sums, limit_)) return Refusal();
+    return sums;
+  }
+
   absl::Status SortByKey() {
     const DistinctKeys& distinct = bundle_.distinct;
     const int64_t count = distinct.places.num_elements();
@@ -136,9 +169,7 @@ class Summer {
 
   absl::StatusOr<Tensor> SumByKey() const {
     const int64_t count = bundle_.distinct.size();
-    Shape shape = source_.row_shape;
-    shape.insert(shape.begin(), count);
-    SW_ASSIGN_OR_RETURN(Tensor sums, Tensor::Allocate(dtype_, shape));
+    SW_ASSIGN_OR_RETURN(Tensor sums, AllocateSums());
     const Pooling pooling = Terms();
     const int64_t block = 1 + kCheckedBytes / std::max<int64_t>(row_bytes_, 1);
     std::atomic<bool> within = true;
@@ -154,11 +185,11 @@ class Summer {
   }
 
   absl::StatusOr<Tensor> Occurrences() const {
-    const int64_t count = bundle_.distinct.size();
-    SW_ASSIGN_OR_RETURN(Tensor counts, Tensor::Allocate(DType::kInt32, {count}));
-    const int64_t* const bounds = bounds_.as<int64_t>();
-    for (int64_t i = 0; i < count; ++i) {
-      counts.as<int32_t>()[i] = static_cast<int32_t>(bounds[i + 1] - bounds[i]);
+    const DistinctKeys& distinct = bundle_.distinct;
+    SW_ASSIGN_OR_RETURN(Tensor counts, Tensor::Zeros(DType::kInt32, {distinct.size()}));
+    const uint32_t* const places = distinct.places.as<uint32_t>();
+    for (int64_t i = 0, n = distinct.places.num_elements(); i < n; ++i) {
+      ++counts.as<int32_t>()[places[i]];
     }
     return counts;
   }
@@ -167,6 +198,7 @@ class Summer {
   absl::StatusOr<Operation> SumWhole(const Operation& by_rows) const {
     Operation step{OpCode::kApplyGradient};
     step.frozen = bundle_.features.size() > 1;
+    step.may_narrow = true;
     for (const int index : bundle_.features) {
       if (!plan_.features[index].whole) continue;
       const Tensor& gradient = gradients_[index];
@@ -197,6 +229,7 @@ class Summer {
                            limit_, ", where the optimizer's state would not stay finite; clip it");
   }
 
+  Parcel& parcel_;
   const Plan& plan_;
   const Bundle& bundle_;
   const absl::Span<const Tensor> gradients_;
@@ -230,9 +263,9 @@ absl::StatusOr<Tensor> CheckGradient(const Feature& feature, const Tensor& gradi
 }
 
 absl::StatusOr<Operation> SumGradients(const Plan& plan, const Bundle& bundle,
-                                       absl::Span<const Tensor> gradients,
+                                       absl::Span<const Tensor> gradients, Parcel& parcel,
                                        std::shared_ptr<const Pooling>& unsummed) {
-  return Summer(plan, bundle, gradients).Run(unsummed);
+  return Summer(plan, bundle, gradients, parcel).Run(unsummed);
 }
 
 }  // namespace shardwise::exchange

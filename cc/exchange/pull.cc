@@ -53,10 +53,12 @@ absl::StatusOr<Tensor> ValueOf(const Feature& feature, const char* const* rows,
   return value;
 }
 
+}  // namespace
+
 class Puller {
  public:
-  Puller(const Scope& scope, Plan& plan, std::vector<Tensor>& values)
-      : scope_(scope), plan_(plan), values_(values) {}
+  Puller(Plan& plan, std::vector<Tensor>& values, Manner manner)
+      : plan_(plan), values_(values), manner_(manner) {}
 
   // Does all that involves no variable and no server.
   absl::Status Begin() {
@@ -74,13 +76,40 @@ class Puller {
     });
   }
 
+  // Asks the servers, and reads the variables of this process.
+  absl::Status Ask(const Scope& scope) {
+    for (const Bundle& bundle : plan_.bundles) {
+      const Source& source = plan_.first(bundle).source;
+      if (!source.is_remote) continue;
+      if (source.table != nullptr) {
+        batch_.Add(*source.table, Table::Deal(bundle.distinct, ReadOf(bundle)));
+      } else {
+        SW_RETURN_IF_ERROR(batch_.Add(*source.variable, ReadOf(bundle)));
+      }
+    }
+    batch_.Start(scope);
+    pieces_.resize(plan_.bundles.size());
+    for (size_t i = 0; i < pieces_.size(); ++i) {
+      const Bundle& bundle = plan_.bundles[i];
+      const Source& source = plan_.first(bundle).source;
+      if (source.is_remote || source.variable == nullptr) continue;
+      SW_ASSIGN_OR_RETURN(pieces_[i].emplace_back(), source.variable->Read(scope, ReadOf(bundle)));
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status Finish() {
     const std::vector<Bundle>& bundles = plan_.bundles;
     const auto done = [&](const Bundle& one) { return IsLocalTable(plan_.first(one).source); };
     if (std::all_of(bundles.begin(), bundles.end(), done)) return absl::OkStatus();
-    SW_ASSIGN_OR_RETURN(const auto replies, Fetch());
+    for (size_t i = 0, item = 0; i < bundles.size(); ++i) {
+      if (!plan_.first(bundles[i]).source.is_remote) continue;
+      absl::StatusOr<std::vector<Tensor>> reply = batch_.AwaitRead(item++);
+      if (!reply.ok()) return plan_.Blame(bundles[i], reply.status());
+      pieces_[i] = *std::move(reply);
+    }
     return plan_.ForEach(bundles, [&](size_t index) {
-      return done(bundles[index]) ? absl::OkStatus() : FillFrom(bundles[index], replies[index]);
+      return done(bundles[index]) ? absl::OkStatus() : FillFrom(bundles[index], pieces_[index]);
     });
   }
 
@@ -107,40 +136,17 @@ class Puller {
 
   Operation ReadOf(const Bundle& bundle) const {
     const Feature& first = plan_.first(bundle);
-    if (first.whole) return {};
-    Operation read{first.source.table != nullptr ? LookupCode(first.missing) : OpCode::kSparseRead,
-                   bundle.distinct.keys};
-    read.frozen = true;
+    const Source& source = first.source;
+    Operation read;
+    if (!first.whole) {
+      read.code = source.table != nullptr ? LookupCode(first.missing) : OpCode::kSparseRead;
+      read.indices = bundle.distinct.keys;
+      read.frozen = true;
+    }
+    read.prefetches = manner_ == Manner::kPrefetch;
+    read.may_narrow = manner_ != Manner::kPlainRead && source.dtype == DType::kFloat32 &&
+                      source.optimizer().has_value();
     return read;
-  }
-
-  // By bundle: its distinct rows, in one or more pieces, or its whole variable.
-  absl::StatusOr<std::vector<std::vector<Tensor>>> Fetch() {
-    RemoteBatch batch;
-    for (const Bundle& bundle : plan_.bundles) {
-      const Source& source = plan_.first(bundle).source;
-      if (!source.is_remote) continue;
-      if (source.table != nullptr) {
-        batch.Add(*source.table, Table::Deal(bundle.distinct, ReadOf(bundle)));
-      } else {
-        SW_RETURN_IF_ERROR(batch.Add(*source.variable, ReadOf(bundle)));
-      }
-    }
-    batch.Start(scope_);
-    std::vector<std::vector<Tensor>> replies;
-    size_t item = 0;
-    for (const Bundle& bundle : plan_.bundles) {
-      const Source& source = plan_.first(bundle).source;
-      absl::StatusOr<std::vector<Tensor>> reply = std::vector<Tensor>();
-      if (source.is_remote) {
-        reply = batch.AwaitRead(item++);
-      } else if (source.variable != nullptr) {
-        SW_ASSIGN_OR_RETURN(reply->emplace_back(), source.variable->Read(scope_, ReadOf(bundle)));
-      }
-      SW_RETURN_IF_ERROR(plan_.Blame(bundle, reply.status()));
-      replies.push_back(*std::move(reply));
-    }
-    return replies;
   }
 
   absl::Status FillFrom(const Bundle& bundle, const std::vector<Tensor>& pieces) {
@@ -175,10 +181,15 @@ class Puller {
     return absl::OkStatus();
   }
 
-  const Scope& scope_;
   Plan& plan_;
   std::vector<Tensor>& values_;
+  const Manner manner_;
+  RemoteBatch batch_;
+  // By bundle: its distinct rows, in one or more pieces, or its whole variable.
+  std::vector<std::vector<Tensor>> pieces_;
 };
+
+namespace {
 
 // One operation does it all for a variable without weights, and for the rows of a local table.
 absl::StatusOr<Tensor> ReadDirectly(const Scope& scope, const Feature& feature) {
@@ -205,19 +216,40 @@ absl::StatusOr<Tensor> ReadDirectly(const Scope& scope, const Feature& feature) 
 Pulled::Pulled() : plan_(std::make_unique<exchange::Plan>()) {}
 Pulled::~Pulled() = default;
 
-absl::StatusOr<std::shared_ptr<Pulled>> Pulled::Create(const Scope& scope,
-                                                       absl::Span<const Lookup> lookups) {
+absl::StatusOr<std::shared_ptr<Pulled>> Pulled::Start(const Scope& scope,
+                                                      absl::Span<const Lookup> lookups,
+                                                      exchange::Manner manner) {
   std::shared_ptr<Pulled> pulled(new Pulled());
   exchange::Plan& plan = *pulled->plan_;
-  exchange::Puller puller(scope, plan, pulled->values_);
+  pulled->puller_ = std::make_unique<exchange::Puller>(plan, pulled->values_, manner);
   const absl::Status begun = CatchAll([&] {
     SW_ASSIGN_OR_RETURN(plan, exchange::Plan::Of(scope, lookups));
-    return puller.Begin();
+    return pulled->puller_->Begin();
   });
   SW_RETURN_IF_ERROR(exchange::AgreeOnGroups(lookups, "pull", begun));
-  SW_RETURN_IF_ERROR(puller.Finish());
+  SW_RETURN_IF_ERROR(pulled->puller_->Ask(scope));
   for (exchange::Feature& feature : plan.features) feature.keys = Tensor();
+  if (manner != exchange::Manner::kPrefetch) SW_RETURN_IF_ERROR(pulled->Wait());
   return pulled;
+}
+
+absl::StatusOr<std::shared_ptr<Pulled>> Pulled::Create(const Scope& scope,
+                                                       absl::Span<const Lookup> lookups) {
+  return Start(scope, lookups, exchange::Manner::kPull);
+}
+
+absl::StatusOr<std::shared_ptr<Pulled>> Pulled::Prefetch(const Scope& scope,
+                                                         absl::Span<const Lookup> lookups) {
+  return Start(scope, lookups, exchange::Manner::kPrefetch);
+}
+
+absl::Status Pulled::Wait() {
+  const std::lock_guard lock(mutex_);
+  if (const std::unique_ptr<exchange::Puller> puller = std::move(puller_)) {
+    outcome_ = CatchAll([&] { return puller->Finish(); });
+    has_values_ = outcome_.ok();
+  }
+  return outcome_;
 }
 
 absl::StatusOr<Tensor> Read(const Scope& scope, const Lookup& lookup) {
@@ -225,7 +257,8 @@ absl::StatusOr<Tensor> Read(const Scope& scope, const Lookup& lookup) {
                           ? lookup.table->is_local() && lookup.pooling == PoolingMode::kNone
                           : !lookup.weights;
   if (!direct) {
-    SW_ASSIGN_OR_RETURN(const auto pulled, Pulled::Create(scope, {&lookup, 1}));
+    SW_ASSIGN_OR_RETURN(const auto pulled,
+                        Pulled::Start(scope, {&lookup, 1}, exchange::Manner::kPlainRead));
     return pulled->values()[0];
   }
   const auto feature = CatchAll([&] { return exchange::Feature::Of(scope, lookup); });

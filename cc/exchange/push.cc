@@ -23,6 +23,7 @@ class Pusher {
     SW_RETURN_IF_ERROR(MakeBundles(given));
     steps_.resize(bundles_.size());
     table_writes_.resize(bundles_.size());
+    for (const Bundle& bundle : bundles_) ExpectSums(bundle);
     SW_RETURN_IF_ERROR(plan_.ForEach(bundles_, [&](size_t index) { return PrepareStep(index); }));
     for (size_t i = 0; i < bundles_.size(); ++i) {
       const Source& source = plan_.first(bundles_[i]).source;
@@ -77,11 +78,20 @@ class Pusher {
     return absl::OkStatus();
   }
 
+  // Only after a pull is their size known so early.
+  void ExpectSums(const Bundle& bundle) {
+    const Bundle* pulled = pulled_in_[bundle.features[0]];
+    const Source& source = plan_.first(bundle).source;
+    if (!source.is_remote || pulled == nullptr || !pulled->distinct.keys.has_value()) return;
+    parcel_.Expect(pulled->distinct.size() * source.width * DTypeSize(SumType(source.dtype)));
+  }
+
   absl::Status PrepareStep(size_t index) {
     Bundle& bundle = bundles_[index];
     SW_RETURN_IF_ERROR(Route(bundle));
     TableWrite::Shortcuts shortcuts{bundle.found, nullptr};
-    SW_ASSIGN_OR_RETURN(steps_[index], SumGradients(plan_, bundle, gradients_, shortcuts.unsummed));
+    SW_ASSIGN_OR_RETURN(steps_[index],
+                        SumGradients(plan_, bundle, gradients_, parcel_, shortcuts.unsummed));
     const Source& source = plan_.first(bundle).source;
     if (source.table == nullptr || source.is_remote) return absl::OkStatus();
     absl::StatusOr<TableWrite> write = source.table->Plan(steps_[index], std::move(shortcuts));
@@ -129,6 +139,7 @@ class Pusher {
   std::vector<Bundle> bundles_;
   std::vector<Operation> steps_;  // By bundle, as is the next.
   std::vector<std::optional<TableWrite>> table_writes_;
+  Parcel parcel_;
   RemoteBatch remote_;
 };
 
@@ -143,8 +154,10 @@ absl::Status AlreadyPushed(const Plan& plan) {
 
 absl::Status Pulled::Push(const Scope& scope, Gradients gradients) {
   exchange::Pusher pusher(*plan_);
-  const absl::Status prepared = CatchAll(
-      [&] { return pushed_ ? exchange::AlreadyPushed(*plan_) : pusher.Prepare(gradients); });
+  const absl::Status prepared = CatchAll([&] {
+    SW_RETURN_IF_ERROR(Wait());
+    return pushed_ ? exchange::AlreadyPushed(*plan_) : pusher.Prepare(gradients);
+  });
   absl::InlinedVector<const AbstractVariable*, 32> variables;
   for (const auto& feature : plan_->features) variables.push_back(feature.source.variable.get());
   SW_RETURN_IF_ERROR(exchange::AgreeOnGroups(variables, "push", prepared));

@@ -29,7 +29,9 @@ absl::Status RemoteBatch::Add(AbstractVariable& variable, const Operation& opera
   SW_RETURN_IF_ERROR(
       PrepareOperation(variable.dtype(), variable.shape(), item.whole, item.prepared));
   SW_ASSIGN_OR_RETURN(item.route, item.router->Split(item.prepared));
-  for (const ShardTask& task : item.route.tasks) {  // On servers, each position has a component.
+  for (ShardTask& task : item.route.tasks) {  // On servers, each position has a component.
+    task.operation.prefetches = operation.prefetches;
+    task.operation.may_narrow = operation.may_narrow;
     AddPart(*variable.components()[task.position]->storage(), task.operation);
   }
   return absl::OkStatus();

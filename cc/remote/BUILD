@@ -27,6 +27,8 @@ cc_library(
         "//cc/data",
         "//cc/device:storage",
         "//cc/kernels/copy",
+        "//cc/kernels/update:cast",
+        "//cc/kernels/update:pool",
         "//cc/layout:wire",
         "//cc/rpc:transport",
         "//cc/table",

@@ -6,6 +6,7 @@
 
 #include "cc/base/arena_message.h"
 #include "cc/base/limits.h"
+#include "cc/base/segment_pool.h"
 #include "cc/base/status.h"
 #include "cc/kernels/copy/copy.h"
 #include "cc/remote/objects.h"
@@ -110,7 +111,9 @@ class Packer {
   absl::Status WriteElements(const Tensor& tensor, Tensors tensors, wire::Value& out) {
     const bool small = tensor.num_bytes() <= kMaxInlineBytes;
     Tensor elements = tensor;
-    if (!tensor.IsContiguous() || (tensors == Tensors::kCopy && !small)) {
+    if (tensors == Tensors::kHandOver && !small) {
+      SW_ASSIGN_OR_RETURN(elements, CloneToSend(tensor));
+    } else if (!tensor.IsContiguous() || (tensors == Tensors::kCopy && !small)) {
       SW_ASSIGN_OR_RETURN(elements, Clone(tensor));
     }
     if (small) {
@@ -234,6 +237,12 @@ bool Packed::whole() const {
                      [](const Tensor& payload) { return payload.has_value(); });
 }
 
+absl::StatusOr<Tensor> CloneToSend(const Tensor& tensor) {
+  SW_ASSIGN_OR_RETURN(Tensor clone, AllocateToSend(tensor.dtype(), tensor.shape()));
+  SW_RETURN_IF_ERROR(Copy(tensor, clone));
+  return clone;
+}
+
 Description LeaveToCodec(const Value& /*object*/) { return std::nullopt; }
 
 absl::StatusOr<Value> RefuseReference(const Reference& /*reference*/) { return Damaged(); }
@@ -283,7 +292,8 @@ absl::StatusOr<Packed> PackOperation(const Operation& operation) {
   if (operation.slot != 0 || operation.extra) {  // Release 1.0 takes only the first four.
     fields.insert(fields.end(), {Value::Int(operation.slot), OrNone(operation.extra)});
   }
-  return Pack(Value::Tuple(std::move(fields)), operation.frozen ? Tensors::kShare : Tensors::kCopy);
+  return Pack(Value::Tuple(std::move(fields)),
+              operation.frozen ? Tensors::kShare : Tensors::kHandOver);
 }
 
 absl::StatusOr<Operation> UnpackOperation(const Packed& packed) {

@@ -64,7 +64,13 @@ absl::StatusOr<Value> RefuseReference(const Reference& reference);
 enum class Tensors : uint8_t {
   kCopy,   // Its owner may change it afterwards.
   kShare,  // Nobody will. A dataset's arrays are always shared.
+  // As kCopy, for one receiver or for those that only read. On this machine, it gets that very
+  // copy.
+  kHandOver,
 };
+
+// A contiguous copy, made as by AllocateToSend.
+absl::StatusOr<Tensor> CloneToSend(const Tensor& tensor);
 
 // May call a function's serializer, so hold no lock. A variable or table travels by reference, and
 // only if it is on parameter servers.

@@ -192,10 +192,11 @@ class Network::Fabric : public std::enable_shared_from_this<Fabric> {
     lock.unlock();
     if (fate != Fate::kDeliver && fate != Fate::kLastWord) return;
     const Receiver& receiver = pipe->ends[side].receiver;
-    if (receiver.allocate) {
+    if (receiver.admit) {
       for (Tensor& payload : message.payloads) {
-        const Tensor sent = std::exchange(payload, receiver.allocate(payload.num_bytes()));
-        if (payload.has_value()) std::memcpy(payload.data(), sent.data(), sent.num_bytes());
+        payload = receiver.admit(payload.num_bytes(), [&] {
+          return Tensor::FromBytes(DType::kUint8, {payload.num_bytes()}, payload.bytes());
+        });
       }
     }
     receiver.on_message(std::move(message));

@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "cc/base/tensor.h"
@@ -24,7 +25,7 @@ struct Message {
   std::string header;
   // Sent: contiguous tensors of any dtype and size (empty too), which nobody changes afterwards.
   // Received: the same bytes as rank-1 uint8 tensors, writable, aligned for any dtype and shared
-  // with nothing else.
+  // with nothing else, but for a tensor that the sender made with AllocateToSend.
   std::vector<Tensor> payloads;
 };
 
@@ -38,10 +39,13 @@ struct Receiver {
   // Called exactly once, last, with a status that is never OK; the Receiver is destroyed after it.
   // UNAVAILABLE: the peer cannot be reached, or went away. UNAUTHENTICATED: it refused the token.
   std::function<void(absl::Status)> on_close;
-  // Optional. Gives the memory for a payload that is about to arrive: a rank-1 uint8 tensor. If it
-  // gives one without a value, the bytes are skipped, and the message arrives with that in their
-  // place. Without this function, a payload that does not fit in memory closes the stream.
-  std::function<Tensor(int64_t bytes)> allocate = nullptr;
+  // Optional. Decides on a payload that is about to arrive, and gives what `obtain` gives, or a
+  // view of it. If it gives a tensor without a value, the bytes are skipped, and the message
+  // arrives with that in their place. Without this function, a payload that does not fit closes the
+  // stream.
+  using Obtain = absl::FunctionRef<absl::StatusOr<Tensor>()>;
+  using Admit = std::function<Tensor(int64_t bytes, Obtain obtain)>;
+  Admit admit = nullptr;
 };
 
 // The sending side of a stream. Thread-safe. A stream stays open until a side closes it or it

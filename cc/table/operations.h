@@ -25,6 +25,7 @@
 #include <memory>
 #include <optional>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "cc/device/operation.h"
 #include "cc/table/shard.h"
@@ -110,8 +111,11 @@ class FoundRows {
 absl::StatusOr<int64_t> SizeOfRead(const TableOptions& options, const TableState& state,
                                    const Operation& read);
 
+// The rows of a lookup are put in memory from `allocate`.
+using Allocate = absl::FunctionRef<absl::StatusOr<Tensor>(DType, ShapeView)>;
 absl::StatusOr<Tensor> ReadShard(const TableShard& shard, const Operation& read,
-                                 const TableOverlay* overlay = nullptr);
+                                 const TableOverlay* overlay = nullptr,
+                                 Allocate allocate = Tensor::Allocate);
 
 }  // namespace shardwise
 

@@ -34,11 +34,11 @@ const char* StoredRow(const TableShard& shard, int64_t key) {
 }
 
 absl::StatusOr<Tensor> Lookup(const TableShard& shard, Keys keys, Missing missing,
-                              const TableOverlay* overlay) {
+                              const TableOverlay* overlay, Allocate allocate) {
   SW_ASSIGN_OR_RETURN(const FoundRows found, FoundRows::Create(shard, keys, missing, overlay));
   const TableOptions& options = shard.options();
   const auto count = static_cast<int64_t>(keys.size());
-  SW_ASSIGN_OR_RETURN(Tensor result, Tensor::Allocate(options.dtype, {count, options.dim}));
+  SW_ASSIGN_OR_RETURN(Tensor result, allocate(options.dtype, {count, options.dim}));
   const int64_t bytes = options.row_bytes();
   ParallelFor(count, GrainOfRows(bytes), [&](int64_t begin, int64_t end) {
     CollectRows(found.rows() + begin, end - begin, bytes, result.data() + begin * bytes);
@@ -180,7 +180,7 @@ absl::StatusOr<int64_t> SizeOfRead(const TableOptions& options, const TableState
 }
 
 absl::StatusOr<Tensor> ReadShard(const TableShard& shard, const Operation& read,
-                                 const TableOverlay* overlay) {
+                                 const TableOverlay* overlay, Allocate allocate) {
   SW_RETURN_IF_ERROR(CheckRead(read));
   if (overlay != nullptr && overlay->was_reset) {
     return FailedPrecondition(shard.options().label(),
@@ -201,7 +201,7 @@ absl::StatusOr<Tensor> ReadShard(const TableShard& shard, const Operation& read,
       return Contains(shard, KeysOf(*read.indices), overlay);
     default:
       const int missing = static_cast<int>(read.code) - static_cast<int>(OpCode::kTableLookup);
-      return Lookup(shard, KeysOf(*read.indices), static_cast<Missing>(missing), overlay);
+      return Lookup(shard, KeysOf(*read.indices), static_cast<Missing>(missing), overlay, allocate);
   }
 }
 

@@ -88,14 +88,35 @@ void TableShard::Find(Keys keys, const char** rows, RowNumbers* found) const {
       }
     }
   });
-  if (found != nullptr) found->version = version_;
+  if (found == nullptr) return;
+  found->version = version_;
+  found->size = rows_.size();
+}
+
+void TableShard::FindAbsent(Keys keys, uint32_t* numbers) const {
+  std::array<int64_t, kBlock> absent{};
+  std::array<uint32_t, kBlock> places{};
+  std::array<uint32_t, kBlock> now{};
+  for (size_t i = 0; i < keys.size();) {
+    size_t count = 0;
+    for (; i < keys.size() && count < kBlock; ++i) {
+      absent[count] = keys[i];
+      places[count] = static_cast<uint32_t>(i);
+      count += numbers[i] == kAbsent ? 1 : 0;
+    }
+    rows_.index().Find(Keys(absent.data(), count), now.data());
+    for (size_t j = 0; j < count; ++j) numbers[places[j]] = now[j];
+  }
 }
 
 uint32_t* TableShard::FindNumbers(Keys keys, RowNumbers& found) const {
   uint32_t* const numbers = found.numbers.as<uint32_t>();
-  if (keys.empty() || std::exchange(found.version, version_) == version_) return numbers;
+  if (keys.empty()) return numbers;
+  const bool none_moved = std::exchange(found.version, version_) == version_;
+  if (std::exchange(found.size, rows_.size()) == rows_.size() && none_moved) return numbers;
   ParallelFor(SizeOf(keys), kKeysPerTask, [&](int64_t begin, int64_t end) {
-    rows_.index().Find(keys.subspan(begin, end - begin), numbers + begin);
+    const Keys some = keys.subspan(begin, end - begin);
+    none_moved ? FindAbsent(some, numbers + begin) : rows_.index().Find(some, numbers + begin);
   });
   return numbers;
 }
@@ -205,7 +226,6 @@ void TableShard::Push(Keys keys, PushedGradients gradients, const int32_t* count
 
 uint32_t TableShard::AddRow(Keys keys, size_t i, int64_t time) {
   if (i + kKeysAhead < keys.size()) rows_.index().PrepareToAdd(keys[i + kKeysAhead]);
-  ++version_;
   return rows_.Add(keys[i], time);
 }
 

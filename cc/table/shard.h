@@ -25,13 +25,14 @@
 
 namespace shardwise {
 
-// Where the rows of some keys were in a shard. They need no second search while it has the same
-// keys.
+// Where the rows of some keys were in a shard. Until it loses a row, only those that were absent
+// need a second search.
 struct RowNumbers {
   static absl::StatusOr<RowNumbers> ForKeys(int64_t count);
 
   Tensor numbers;        // A uint32 for each key.
-  int64_t version = -1;  // Of the shard's set of keys.
+  int64_t version = -1;  // Of the shard's numbering.
+  int64_t size = 0;      // How many rows the shard had.
 };
 
 inline constexpr int64_t kLargestUnsummedRow = 4096;  // In bytes.
@@ -112,6 +113,7 @@ class TableShard {
   void KeepOld(TableSnapshot::Change change, absl::Span<const uint32_t> numbers) noexcept;
   void RemoveRow(uint32_t number);
   void RemoveCount(uint32_t number);
+  void FindAbsent(Keys keys, uint32_t* numbers) const;
   uint32_t* FindNumbers(Keys keys, RowNumbers& found) const;
   uint32_t AddRow(Keys keys, size_t i, int64_t time);
   // Counts a key that has no row, and says whether it has now earned one.

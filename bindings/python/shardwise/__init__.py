@@ -66,6 +66,8 @@ from shardwise._core.settings import (
     pool_limit,
     pool_retained_bytes,
     set_pool_limit,
+    set_shared_memory_enabled,
+    shared_memory_enabled,
     set_thread_count,
     thread_count,
     trim_pool,
@@ -124,7 +126,7 @@ from shardwise._values.kinds import DistributedVariable, ShardedVariable, Variab
 from shardwise._values.lazy import LazyVariableTracker
 from shardwise._values.lookups import Lookup
 from shardwise._values.optimizers import SGD, Adagrad, Adam, Ftrl, Optimizer
-from shardwise._values.pull import Pulled, pull
+from shardwise._values.pull import Pulled, prefetch, pull
 from shardwise._values.raw import make_raw_assign_fn, make_raw_scatter_xxx_fn
 from shardwise._values.scopes import (
     current_device,
@@ -273,6 +275,9 @@ __all__ = [
     "save",
     "serialize_dataset_to_graph",
     "set_pool_limit",
+    "set_shared_memory_enabled",
+    "shared_memory_enabled",
+    "prefetch",
     "set_thread_count",
     "stateless_random_normal",
     "stateless_random_uniform",

@@ -312,7 +312,8 @@ structure!(sw_coordinator_options {
     replicas: i32,
     replace: u8,
     keep_warnings: u8,
-    reserved: [u8; 6],
+    reserved: [u8; 2],
+    wire_dtype: sw_dtype,
 });
 
 structure!(sw_schedule_options {
@@ -482,6 +483,8 @@ functions! {
     sw_pool_limit() -> i64;
     sw_set_pool_limit(bytes: i64) -> *mut sw_error;
     sw_trim_pool();
+    sw_shared_memory_enabled() -> u8;
+    sw_set_shared_memory_enabled(enabled: u8);
     sw_parse_byte_size(text: *const c_char, text_size: usize, out: *mut i64) -> *mut sw_error;
     sw_rules_create(mesh: *const sw_mesh, lines: *const *const c_char, line_sizes: *const usize, count: usize, split: sw_split, out: *mut *mut sw_rules) -> *mut sw_error;
     sw_rules_with_file(rules: *const sw_rules, path: *const c_char, path_size: usize, out: *mut *mut sw_rules) -> *mut sw_error;
@@ -636,6 +639,8 @@ functions! {
     sw_dtensor_from_value(value: *const sw_value, out: *mut *mut sw_dtensor) -> *mut sw_error;
     sw_lookup_read(scope: *const sw_scope, lookup: *const sw_lookup, out: *mut *mut sw_tensor) -> *mut sw_error;
     sw_pull(scope: *const sw_scope, lookups: *const sw_lookup, count: usize, out: *mut *mut sw_pulled) -> *mut sw_error;
+    sw_prefetch(scope: *const sw_scope, lookups: *const sw_lookup, count: usize, out: *mut *mut sw_pulled) -> *mut sw_error;
+    sw_pulled_wait(pulled: *const sw_pulled) -> *mut sw_error;
     sw_pulled_value(pulled: *const sw_pulled, index: usize) -> *const sw_tensor;
     sw_pulled_values(pulled: *const sw_pulled, out: *mut *mut sw_value) -> *mut sw_error;
     sw_pulled_push(pulled: *mut sw_pulled, scope: *const sw_scope, gradients: *const *const sw_tensor, count: usize) -> *mut sw_error;

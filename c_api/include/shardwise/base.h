@@ -129,6 +129,15 @@ SW_API sw_error* sw_set_pool_limit(int64_t bytes);
 /* Gives all kept buffers back to the system. Any thread. */
 SW_API void sw_trim_pool(void);
 
+/* Whether this process hands arrays to a cluster's other processes on this machine in shared
+ * memory. It does unless SHARDWISE_SHARED_MEMORY is 0, or it has a limit on its address space or on
+ * the size of files. Any thread. Since 1.1. */
+SW_API uint8_t sw_shared_memory_enabled(void);
+
+/* Turns that on or off, for the connections that are made from now on. It also holds for the
+ * processes of a local cluster that is started afterwards. Any thread. Since 1.1. */
+SW_API void sw_set_shared_memory_enabled(uint8_t enabled);
+
 /* Reads a positive number of bytes as people type it. "64M" and "64MiB" count in powers of 1024,
  * and "64MB" in powers of 1000. Any thread. Since 1.1. */
 SW_API sw_error* sw_parse_byte_size(const char* text, size_t text_size, int64_t* out);

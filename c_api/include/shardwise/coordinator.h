@@ -70,7 +70,10 @@ typedef struct sw_coordinator_options {
   uint8_t replace;          /* Takes servers that hold another job. Since 1.1. */
   /* Warnings wait for sw_coordinator_take_warnings, and are not printed. Since 1.1. */
   uint8_t keep_warnings;
-  uint8_t reserved[6];
+  uint8_t reserved[2];
+  /* SW_DTYPE_BFLOAT16 or SW_DTYPE_FLOAT16: scheduled functions push float32 gradients, and pull the
+   * float32 values that an optimizer trains, rounded to this. Default: exactly. Since 1.1. */
+  sw_dtype wire_dtype;
 } sw_coordinator_options;
 
 /* Starts connecting to the cluster, without waiting. It displaces any earlier coordinator there,

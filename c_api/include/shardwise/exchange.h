@@ -75,7 +75,18 @@ SW_API sw_error* sw_lookup_read(const sw_scope* scope, const sw_lookup* lookup, 
 SW_API sw_error* sw_pull(const sw_scope* scope, const sw_lookup* lookups, size_t count,
                          sw_pulled** out);
 
-/* The value of a lookup, borrowed and contiguous; NULL past the end. Since 1.1. */
+/* As sw_pull, but it only asks the servers, so that the caller can compute while they answer. In a
+ * scheduled function it also spares the wait for the commit of the worker's last function, whose
+ * updates the values may therefore lack. Since 1.1. */
+SW_API sw_error* sw_prefetch(const sw_scope* scope, const sw_lookup* lookups, size_t count,
+                             sw_pulled** out);
+
+/* Waits for the values of a prefetch. sw_pulled_values and sw_pulled_push do that by themselves.
+ * Since 1.1. */
+SW_API sw_error* sw_pulled_wait(const sw_pulled* pulled);
+
+/* The value of a lookup, borrowed and contiguous. NULL past the end, and for a prefetch that was
+ * not waited for. Since 1.1. */
 SW_API const sw_tensor* sw_pulled_value(const sw_pulled* pulled, size_t index);
 
 /* All the values, as a list. Since 1.1. */

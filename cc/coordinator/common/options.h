@@ -38,6 +38,8 @@ struct CoordinatorOptions {
   int max_tries = 4;  // How many workers, or streams to servers, one function may lose.
   Updates updates = Updates::kDefault;
   std::string trace_path = {};  // If set, a trace that Perfetto opens is written there.
+  // What float32 gradients and trained values are rounded to, between workers and servers.
+  DType wire_dtype = DType::kFloat32;
 
   int replicas = 1;      // How many servers have each shard.
   std::string job = {};  // The job's folder, if there is one.

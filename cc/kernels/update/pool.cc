@@ -17,21 +17,39 @@ namespace {
 
 constexpr int64_t kRowsAhead = 32;
 
-void Collect(const char* const* rows, int64_t count, int64_t row_bytes, char* out) {
-  const hn::CappedTag<uint8_t, 32> d;
-  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
-  const bool by_vectors = lanes > 1 && row_bytes % lanes == 0 && row_bytes <= 1024;
+template <class Copy>
+HWY_INLINE void CollectBy(const char* const* rows, int64_t count, int64_t row_bytes, char* out,
+                          const Copy& copy) {
   for (int64_t i = 0; i < count; ++i, out += row_bytes) {
     if (i + kRowsAhead < count) PrefetchRow(rows[i + kRowsAhead], row_bytes);
-    const auto* from = reinterpret_cast<const uint8_t*>(rows[i]);
-    if (!by_vectors) {
-      std::memcpy(out, from, row_bytes);
-      continue;
-    }
-    for (int64_t at = 0; at < row_bytes; at += lanes) {
-      hn::StoreU(hn::LoadU(d, from + at), d, reinterpret_cast<uint8_t*>(out + at));
-    }
+    copy(reinterpret_cast<const uint8_t*>(rows[i]), reinterpret_cast<uint8_t*>(out));
   }
+}
+
+// Rows of kBytes or more, as moves of that size, of which the last two may overlap.
+template <int64_t kBytes>
+HWY_INLINE void CollectInMoves(const char* const* rows, int64_t count, int64_t row_bytes,
+                               char* out) {
+  const auto move = [](const uint8_t* from, uint8_t* to) HWY_ATTR {
+    const hn::CappedTag<uint8_t, kBytes> d;
+    for (size_t at = 0; at < kBytes; at += hn::Lanes(d))
+      hn::StoreU(hn::LoadU(d, from + at), d, to + at);
+  };
+  const int64_t last = row_bytes - kBytes;
+  CollectBy(rows, count, row_bytes, out, [&](const uint8_t* from, uint8_t* to) HWY_ATTR {
+    for (int64_t at = 0; at < last; at += kBytes) move(from + at, to + at);
+    move(from + last, to + last);
+  });
+}
+
+HWY_FLATTEN void Collect(const char* const* rows, int64_t count, int64_t row_bytes, char* out) {
+  if (row_bytes > 1024 || row_bytes < 4 || HWY_TARGET == HWY_SCALAR) {
+    return CollectBy(rows, count, row_bytes, out,
+                     [&](const uint8_t* from, uint8_t* to) { std::memcpy(to, from, row_bytes); });
+  }
+  if (row_bytes >= 64) return CollectInMoves<64>(rows, count, row_bytes, out);
+  if (row_bytes >= 16) return CollectInMoves<16>(rows, count, row_bytes, out);
+  CollectInMoves<4>(rows, count, row_bytes, out);
 }
 
 // A bag is summed in registers, a few vectors of its width at a time.
@@ -96,6 +114,23 @@ void Pool(const Pooling& job, int64_t begin, int64_t end, char* sums) {
   PoolAs<Half<Bfloat16Codec> >(job, begin, end, sums);
 }
 
+template <typename T>
+HWY_FLATTEN void AddAs(size_t width, const char* rows, const uint32_t* places, int64_t count,
+                       char* sums) {
+  const T* row = reinterpret_cast<const T*>(rows);
+  for (int64_t i = 0; i < count; ++i, row += width) {
+    T* const sum = reinterpret_cast<T*>(sums) + places[i] * width;
+    ForEachVector<T>(0, width, [&](auto d, size_t at) HWY_ATTR {
+      hn::StoreU(hn::Add(hn::LoadU(d, sum + at), hn::LoadU(d, row + at)), d, sum + at);
+    });
+  }
+}
+
+void AddRows(DType dtype, int64_t width, const char* rows, const uint32_t* places, int64_t count,
+             char* sums) {
+  (dtype == DType::kFloat64 ? AddAs<double> : AddAs<float>)(width, rows, places, count, sums);
+}
+
 // Without their signs, floats rank as their bits do, with NaNs above all others.
 template <typename T>
 bool WithinAs(const T* data, size_t count, T limit) {
@@ -127,6 +162,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace shardwise {
 
+HWY_EXPORT(AddRows);
 HWY_EXPORT(Collect);
 HWY_EXPORT(Pool);
 HWY_EXPORT(Within);
@@ -137,6 +173,11 @@ void CollectRows(const char* const* rows, int64_t count, int64_t row_bytes, char
 
 void PoolRows(const Pooling& pooling, int64_t begin, int64_t end, char* out) {
   HWY_DYNAMIC_DISPATCH(Pool)(pooling, begin, end, out);
+}
+
+void AddToRows(DType dtype, int64_t width, const char* rows, const uint32_t* places, int64_t count,
+               char* sums) {
+  HWY_DYNAMIC_DISPATCH(AddRows)(dtype, width, rows, places, count, sums);
 }
 
 bool AllWithin(DType dtype, const char* data, int64_t count, double limit) {

@@ -32,6 +32,10 @@ struct Pooling {
 // Writes the rows of the bags from `begin` up to `end`, one after another, to `out`.
 void PoolRows(const Pooling& pooling, int64_t begin, int64_t end, char* out);
 
+// Adds each of `count` rows of float32 or float64, in order, to row places[i] of `sums`.
+void AddToRows(DType dtype, int64_t width, const char* rows, const uint32_t* places, int64_t count,
+               char* sums);
+
 // Whether each of `count` floats of 32 or 64 bits lies within [-limit, limit]. A NaN does not.
 bool AllWithin(DType dtype, const char* data, int64_t count, double limit);
 

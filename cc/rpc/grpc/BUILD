@@ -5,7 +5,10 @@ cc_library(
     srcs = ["packing.cc"],
     hdrs = ["packing.h"],
     visibility = ["//tests/fuzz:__pkg__"],
-    deps = ["//cc/rpc:transport"],
+    deps = [
+        "//cc/rpc:transport",
+        "//cc/rpc/shared",
+    ],
 )
 
 cc_library(

@@ -31,6 +31,7 @@ class ClientCall final : public Call {
   ClientCall(const EventLoop& loop, const Credentials& credentials, const Address& address)
       : address_(address.ToString()), stub_(NewChannel(credentials, address)) {
     context_.AddMetadata(kTokenKey, credentials.token);
+    if (SharedMemoryEnabled()) context_.AddMetadata(kSharedMemoryKey, "1");
     stream_ = stub_.PrepareCall(&context_, kMethod, loop.queue());
   }
 

@@ -19,6 +19,8 @@ namespace shardwise::rpc {
 // The one RPC. It is never retried: whoever connects again starts a new conversation.
 inline constexpr char kMethod[] = "/shardwise.v1.Transport/Stream";
 inline constexpr char kTokenKey[] = "shardwise-token";
+// A client sends this key to say that it understands greetings.
+inline constexpr char kSharedMemoryKey[] = "shardwise-shared-memory";
 
 inline constexpr std::pair<const char*, int> kChannelSettings[] = {
     // Keep-alive frees what a vanished peer held. The coordinator's own heartbeat is much quicker.

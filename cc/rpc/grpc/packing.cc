@@ -12,23 +12,37 @@ namespace {
 // Below this, copying a payload is cheaper than keeping track of it.
 constexpr int64_t kSmallestShared = 8 << 10;
 
-void AppendWord(std::string& bytes, uint64_t word) {
-  bytes.append(reinterpret_cast<const char*>(&word), sizeof word);
+constexpr uint64_t kInSharedMemory = uint64_t{1} << 63;
+constexpr uint64_t kGreetingCount = UINT64_MAX;
+
+static_assert(sizeof(SegmentPlace) == 24 && sizeof(Greeting) == 24, "they must have no padding");
+
+template <typename T>
+void AppendRecord(std::string& bytes, const T& record) {
+  bytes.append(reinterpret_cast<const char*>(&record), sizeof record);
 }
+
+void AppendWord(std::string& bytes, uint64_t word) { AppendRecord(bytes, word); }
 
 }  // namespace
 
-absl::Status Packer::Add(const Message& message) {
+absl::Status Packer::Add(const Message& message, const Places& places) {
   if (copied_bytes_ + static_cast<int64_t>(gathered_.size()) > max_copied_bytes_) {
     return Error(absl::StatusCode::kResourceExhausted, "the peer is not reading: over ",
                  max_copied_bytes_, " bytes of messages are waiting for it");
   }
   AppendWord(gathered_, message.payloads.size());
   AppendWord(gathered_, message.header.size());
-  for (const Tensor& payload : message.payloads) AppendWord(gathered_, payload.num_bytes());
+  const auto is_lent = [&](size_t i) { return i < places.size() && places[i].has_value(); };
+  for (size_t i = 0; i < message.payloads.size(); ++i) {
+    AppendWord(gathered_, message.payloads[i].num_bytes() | (is_lent(i) ? kInSharedMemory : 0));
+  }
   gathered_ += message.header;
-  for (const Tensor& payload : message.payloads) {
-    if (payload.num_bytes() < kSmallestShared) {
+  for (size_t i = 0; i < message.payloads.size(); ++i) {
+    const Tensor& payload = message.payloads[i];
+    if (is_lent(i)) {
+      AppendRecord(gathered_, *places[i]);
+    } else if (payload.num_bytes() < kSmallestShared) {
       gathered_.append(payload.data(), payload.num_bytes());
     } else {
       SealGathered();
@@ -37,6 +51,12 @@ absl::Status Packer::Add(const Message& message) {
   }
   if (gathered_.size() >= kMaxChunkSize) SealGathered();
   return absl::OkStatus();
+}
+
+void Packer::Add(const Greeting& greeting) {
+  AppendWord(gathered_, kGreetingCount);
+  AppendWord(gathered_, sizeof greeting);
+  AppendRecord(gathered_, greeting);
 }
 
 void Packer::SealGathered() {
@@ -77,6 +97,8 @@ void Unpacker::Store(absl::string_view bytes) {
     const Tensor& payload = message_.payloads.back();
     if (!payload.has_value()) return;
     std::memcpy(payload.data() + (payload.num_bytes() - missing_), bytes.data(), bytes.size());
+  } else if (part_ == Part::kPlace || part_ == Part::kGreeting) {
+    record_.append(bytes.data(), bytes.size());
   } else {
     (part_ == Part::kHeader ? message_.header : words_).append(bytes.data(), bytes.size());
   }
@@ -88,32 +110,71 @@ uint64_t Unpacker::Word(size_t index) const {
   return word;
 }
 
+template <typename T>
+T Unpacker::TakeRecord() {
+  T record;
+  std::memcpy(&record, record_.data(), sizeof record);
+  record_.clear();
+  return record;
+}
+
 absl::Status Unpacker::FinishPart(absl::FunctionRef<void(Message)> deliver) {
-  const uint64_t count = Word(0);
-  if (part_ == Part::kCounts) {
-    if (count > kMaxPayloads || Word(1) > kMaxHeaderSize) {
-      return Error(absl::StatusCode::kResourceExhausted, "a message has ", count, " arrays and ",
-                   Word(1), " other bytes; the limits are ", kMaxPayloads, " and ", kMaxHeaderSize);
-    }
-    part_ = Part::kSizes;
-    missing_ = count * sizeof(uint64_t);
-  } else if (part_ == Part::kSizes) {
+  if (part_ == Part::kCounts) return BeginMessage();
+  if (part_ == Part::kSizes) {
     part_ = Part::kHeader;
     missing_ = Word(1);
-  } else if (message_.payloads.size() < count) {
-    part_ = Part::kPayload;
-    missing_ = Word(2 + message_.payloads.size());
-    const auto bytes = static_cast<int64_t>(missing_);
-    SW_ASSIGN_OR_RETURN(Tensor payload, allocate_ && bytes >= 0
-                                            ? allocate_(bytes)
-                                            : Tensor::Allocate(DType::kUint8, {bytes}));
-    message_.payloads.push_back(std::move(payload));
-  } else {
-    part_ = Part::kCounts;
-    missing_ = 2 * sizeof(uint64_t);
-    words_.clear();
-    deliver(std::exchange(message_, {}));
+    return absl::OkStatus();
   }
+  if (part_ == Part::kPlace) {
+    const auto place = TakeRecord<SegmentPlace>();
+    const auto bytes = static_cast<int64_t>(NextSize() & ~kInSharedMemory);
+    SW_RETURN_IF_ERROR(inbound_->Accept(place, bytes));
+    SW_RETURN_IF_ERROR(AddPayload([&] { return inbound_->Payload(place, bytes); }));
+  }
+  const bool greets = part_ == Part::kGreeting;
+  if (!greets && message_.payloads.size() < Word(0)) return BeginPayload();
+  part_ = Part::kCounts;
+  missing_ = 2 * sizeof(uint64_t);
+  words_.clear();
+  if (inbound_ != nullptr) inbound_->EndMessage();
+  greets ? on_greeting_(TakeRecord<Greeting>()) : deliver(std::exchange(message_, {}));
+  return absl::OkStatus();
+}
+
+absl::Status Unpacker::BeginMessage() {
+  const uint64_t count = Word(0);
+  if (count == kGreetingCount && Word(1) == sizeof(Greeting) && on_greeting_) {
+    part_ = Part::kGreeting;
+    missing_ = sizeof(Greeting);
+    return absl::OkStatus();
+  }
+  if (count > kMaxPayloads || Word(1) > kMaxHeaderSize) {
+    return Error(absl::StatusCode::kResourceExhausted, "a message has ", count, " arrays and ",
+                 Word(1), " other bytes; the limits are ", kMaxPayloads, " and ", kMaxHeaderSize);
+  }
+  part_ = Part::kSizes;
+  missing_ = count * sizeof(uint64_t);
+  return absl::OkStatus();
+}
+
+absl::Status Unpacker::BeginPayload() {
+  const uint64_t size = NextSize();
+  if ((size & kInSharedMemory) == 0) {
+    part_ = Part::kPayload;
+    missing_ = size;
+    return AddPayload(
+        [&] { return Tensor::Allocate(DType::kUint8, {static_cast<int64_t>(size)}); });
+  }
+  if (inbound_ == nullptr) return InvalidArgument("a payload is in memory that is not shared");
+  part_ = Part::kPlace;
+  missing_ = sizeof(SegmentPlace);
+  return absl::OkStatus();
+}
+
+absl::Status Unpacker::AddPayload(Receiver::Obtain obtain) {
+  const auto bytes = static_cast<int64_t>(NextSize() & ~kInSharedMemory);
+  SW_ASSIGN_OR_RETURN(Tensor payload, admit_ ? admit_(bytes, obtain) : obtain());
+  message_.payloads.push_back(std::move(payload));
   return absl::OkStatus();
 }
 

@@ -101,10 +101,12 @@ class GrpcListener final : public Listener {
     AwaitCall();
     call->verdict = Admit(call->context, credentials_);
     const bool admitted = call->verdict.ok();
+    const bool may_share = admitted && call->context.client_metadata().count(kSharedMemoryKey) > 0;
     const auto stream = GrpcStream::Create(loop_, std::move(call));
 
     Receiver receiver{nullptr, [](const absl::Status&) {}};
     try {
+      if (may_share) stream->OfferSharedMemory();
       if (admitted) receiver = acceptor_(stream);
     } catch (...) {
       stream->Close(CurrentExceptionToStatus());
@@ -116,7 +118,7 @@ class GrpcListener final : public Listener {
     });
     stream->set_receiver({[theirs](Message message) { theirs->on_message(std::move(message)); },
                           [theirs](absl::Status why) { theirs->on_close(std::move(why)); },
-                          theirs->allocate});
+                          theirs->admit});
     (*stream->open())(admitted);
   }
 

@@ -33,11 +33,44 @@ std::shared_ptr<GrpcStream> GrpcStream::Create(std::shared_ptr<EventLoop> loop,
   return stream;
 }
 
+void GrpcStream::set_receiver(Receiver receiver) {
+  unpacker_ = Unpacker(std::move(receiver.admit),
+                       [this](const Greeting& greeting) { OnGreeting(greeting); });
+  receiver_ = std::move(receiver);
+}
+
+void GrpcStream::OfferSharedMemory() {
+  const std::optional<SegmentName> card = CallingCard();
+  const std::lock_guard lock(mutex_);
+  if (card) packer_.Add(Greeting{*card});
+}
+
+// Each end answers the first greeting that it gets, and lends once the other has opened its card.
+void GrpcStream::OnGreeting(const Greeting& greeting) {
+  const std::optional<SegmentName> card = CallingCard();
+  if (!card) return;
+  const bool answers = !std::exchange(has_answered_, true);
+  std::unique_ptr<Inbound> inbound = answers ? Inbound::From(greeting.card) : nullptr;
+  const Greeting answer{*card, inbound != nullptr ? 1U : 0U};
+  if (answers) unpacker_.set_inbound(std::move(inbound));
+  std::unique_lock lock(mutex_);
+  if (greeting.has_opened_yours != 0 && !borrower_) borrower_ = std::make_shared<Borrower>();
+  if (answers) packer_.Add(answer);
+  WriteIfIdle(lock);
+}
+
 void GrpcStream::Send(Message message) {
   try {
+    std::shared_ptr<Borrower> borrower;
     std::unique_lock lock(mutex_);
+    Places places;
+    if ((borrower = borrower_) != nullptr) {
+      lock.unlock();
+      places = LendPayloads(*borrower, message.payloads);
+      lock.lock();
+    }
     if (closed_) return;
-    if (absl::Status added = packer_.Add(message); !added.ok()) {
+    if (absl::Status added = packer_.Add(message, places); !added.ok()) {
       lock.unlock();
       return Close(std::move(added));
     }
@@ -125,7 +158,9 @@ void GrpcStream::OnFinished() {
   absl::Status reason = reason_.ok() ? call_->outcome() : reason_;
   std::shared_ptr<Call> call = std::move(call_);
   const Packer unsent = std::exchange(packer_, Packer());
+  std::shared_ptr<Borrower> borrower = std::move(borrower_);
   lock.unlock();
+  borrower.reset();
   call.reset();
   unpacker_ = Unpacker();
   try {

@@ -35,10 +35,9 @@ class GrpcStream final : public Stream {
   static std::shared_ptr<GrpcStream> Create(std::shared_ptr<EventLoop> loop,
                                             std::unique_ptr<Call> call);
 
-  void set_receiver(Receiver receiver) {
-    unpacker_ = Unpacker(std::move(receiver.allocate));
-    receiver_ = std::move(receiver);
-  }
+  void set_receiver(Receiver receiver);
+  // A server's first word to a client that has asked for shared memory. Call it before Open.
+  void OfferSharedMemory();
   // Run it, on the loop, once the call has started or has failed to.
   Completion* open() { return &on_open_; }
 
@@ -53,6 +52,7 @@ class GrpcStream final : public Stream {
   void OnWritten(bool ok);
   void OnFinished();
   absl::Status Deliver();
+  void OnGreeting(const Greeting& greeting);
   void WriteIfIdle(std::unique_lock<std::mutex>& lock);
   void FinishIfIdle();
 
@@ -66,13 +66,15 @@ class GrpcStream final : public Stream {
   Receiver receiver_;
   grpc::ByteBuffer received_;
   Unpacker unpacker_;
+  bool has_answered_ = false;  // A greeting.
 
   std::shared_ptr<EventLoop> loop_;  // Constant until the stream is closed.
 
   std::mutex mutex_;
   std::shared_ptr<Call> call_;  // Shared with a thread that is inside Write.
   Packer packer_;
-  absl::Status reason_;  // Set by Close.
+  std::shared_ptr<Borrower> borrower_;  // Once the peer has shown that it can open segments.
+  absl::Status reason_;                 // Set by Close.
   std::atomic<bool> closed_ = false;
   bool can_write_ = false;
   bool writing_ = false;

@@ -7,6 +7,7 @@
 #include "cc/device/host.h"
 #include "cc/device/planned_write.h"
 #include "cc/kernels/copy/copy.h"
+#include "cc/remote/narrowing.h"
 
 namespace shardwise::server {
 namespace {
@@ -91,10 +92,12 @@ class ReadJob final : public ShardJob {
     std::optional<Tensor> result;
     if (staged_ != nullptr) {
       SW_ASSIGN_OR_RETURN(result, staged_->Read(shard, num_staged_, read_, bytes_, slot_));
+    } else if (read_.info->addressing == Addressing::kWhole) {
+      SW_ASSIGN_OR_RETURN(result, remote::CloneToSend(shard.array_at(slot_)));
     } else {
       SW_ASSIGN_OR_RETURN(result, ApplyPrepared(shard.array_at(slot_), read_));
     }
-    return PackReply(result.value_or(Tensor()), std::move(room));
+    return PackReply(result.value_or(Tensor()), std::move(room), requester().narrow_to);
   }
 
   Memory& memory_;
@@ -160,8 +163,10 @@ class CommitJob final : public ShardJob {
 
 }  // namespace
 
-absl::StatusOr<remote::Packed> PackReply(const Tensor& result, Memory::Reservation memory) {
-  SW_ASSIGN_OR_RETURN(Tensor counted, Attach(result, std::move(memory)));
+absl::StatusOr<remote::Packed> PackReply(const Tensor& result, Memory::Reservation memory,
+                                         std::optional<DType> narrow_to) {
+  SW_ASSIGN_OR_RETURN(const Tensor sent, remote::Narrow(result, narrow_to));
+  SW_ASSIGN_OR_RETURN(Tensor counted, Attach(sent, std::move(memory)));
   return remote::Pack(Value(std::move(counted)), remote::Tensors::kShare);
 }
 

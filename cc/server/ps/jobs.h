@@ -28,6 +28,7 @@ struct Requester {
   uint64_t session = 0;  // The server's session_number(), when the request came.
   uint64_t request = 0;
   uint64_t creates = 0;  // The id of the shard that it creates, if it does.
+  std::optional<DType> narrow_to = std::nullopt;  // For the result of a read.
 };
 
 class ShardJob : public Executor::Job {
@@ -69,7 +70,8 @@ void Submit(Executor& executor, JobPtr job) noexcept;
 JobPtr NewJob(ShardPtr shard, int64_t cost, std::function<absl::StatusOr<remote::Packed>()> work);
 
 // A read's result, which holds its memory until it has been sent.
-absl::StatusOr<remote::Packed> PackReply(const Tensor& result, Memory::Reservation memory);
+absl::StatusOr<remote::Packed> PackReply(const Tensor& result, Memory::Reservation memory,
+                                         std::optional<DType> narrow_to = std::nullopt);
 
 // The rest are for the shards of variables. table_jobs.h has those for tables.
 

@@ -14,8 +14,10 @@
 #include <variant>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "cc/base/arena_message.h"
 #include "cc/base/status.h"
+#include "cc/remote/narrowing.h"
 #include "cc/remote/shard.h"
 #include "cc/remote/transfer.h"
 #include "cc/server/ps/attempt_store.h"
@@ -44,8 +46,9 @@ class ParameterServer final : public Service, private ShardJob::Listener {
 
   rpc::Receiver Accept(std::shared_ptr<rpc::Stream> stream) override {
     rpc::Receiver receiver = Service::Accept(std::move(stream));
-    receiver.allocate = [self = shared_from_this(), this](int64_t bytes) {
-      return CatchAll([&] { return AllocatePayload(bytes); }).value_or(Tensor());
+    receiver.admit = [self = shared_from_this(), this](int64_t bytes,
+                                                       rpc::Receiver::Obtain obtain) {
+      return CatchAll([&] { return Count(bytes, obtain); }).value_or(Tensor());
     };
     return receiver;
   }
@@ -59,14 +62,19 @@ class ParameterServer final : public Service, private ShardJob::Listener {
   // A request's work: none is left, or this job will do it.
   using Work = absl::StatusOr<JobPtr>;
 
-  absl::StatusOr<Tensor> AllocatePayload(int64_t bytes) {
+  // Makes an array only if there is room for it, and counts it for as long as it lives.
+  absl::StatusOr<Tensor> Count(int64_t bytes, rpc::Receiver::Obtain obtain) {
     SW_ASSIGN_OR_RETURN(Memory::Reservation room, memory_.Reserve(bytes, "an array"));
-    SW_ASSIGN_OR_RETURN(const Tensor payload, Tensor::Allocate(DType::kUint8, {bytes}));
-    return Attach(payload, std::move(room));
+    SW_ASSIGN_OR_RETURN(const Tensor array, obtain());
+    return Attach(array, std::move(room));
   }
 
   void Handle(const std::shared_ptr<Client>& client, remote::ToServer& message) override
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const absl::Cleanup end_parcel = [this] {
+      mutex_.AssumeHeld();
+      parcel_ = nullptr;
+    };
     const bool from_coordinator = client == coordinator();
     if (from_coordinator && message->drain() && draining()) closing_ = true;
     for (wire::Request& request : *message->mutable_requests()) {
@@ -106,9 +114,10 @@ class ParameterServer final : public Service, private ShardJob::Listener {
       return Reply(worker, request.id(), work.status(), EndsFill(shard.get(), work.status()));
     }
     if (*work == nullptr) return Reply(worker, request.id(), remote::Packed());
-    (*work)->ReportTo(*this, {worker, session_number(), request.id()});
+    (*work)->ReportTo(*this, {worker, session_number(), request.id(), /*creates=*/0,
+                              remote::NarrowType(request.narrow_to())});
     if ((*work)->only_stages()) return Submit(executor_, *std::move(work));
-    workers_.SubmitInOrder(worker.get(), request.attempt(), *std::move(work));
+    workers_.SubmitInOrder(worker.get(), request.attempt(), request.prefetches(), *std::move(work));
   }
 
   absl::Status Admit(const wire::Request& request) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
@@ -401,17 +410,23 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     if (shard->table == nullptr) {
       return NewReadJob(memory_, shard, read, attempts_.Find(attempt, *shard));
     }
-    return NewTableReadJob(memory_, shard, read, attempts_.FindOnTable(attempt, *shard));
+    if (parcel_ == nullptr) parcel_ = std::make_shared<Parcel>();
+    return NewTableReadJob(memory_, shard, read, attempts_.FindOnTable(attempt, *shard), parcel_);
   }
 
   absl::StatusOr<Operation> UnpackOperation(const remote::Packed& body,
-                                            const TableShard* table = nullptr) const {
+                                            const TableShard* table = nullptr) {
     if (!body.whole()) {
       return memory_.NoRoom(table != nullptr ? "arrays for " + table->options().label()
                                              : "an operation's arrays");
     }
     SW_ASSIGN_OR_RETURN(Operation operation, remote::UnpackOperation(body));
     operation.read_back &= IsBasic(operation.code) && operation.slot == 0;
+    const bool has_gradient = IsGradient(operation.code) || operation.code == OpCode::kTablePush;
+    if (const auto& value = operation.value; has_gradient && value && value->element_size() == 2) {
+      SW_ASSIGN_OR_RETURN(operation.value,
+                          Count(2 * value->num_bytes(), [&] { return remote::Widen(*value); }));
+    }
     return operation;
   }
 
@@ -580,6 +595,7 @@ class ParameterServer final : public Service, private ShardJob::Listener {
   KeptNotes notes_ ABSL_GUARDED_BY(mutex_);
   bool adopted_ ABSL_GUARDED_BY(mutex_) = false;  // By a job.
   bool closing_ ABSL_GUARDED_BY(mutex_) = false;  // It is draining, and takes no new attempt.
+  std::shared_ptr<Parcel> parcel_ ABSL_GUARDED_BY(mutex_);  // For the present message's rows.
   RequestLog requests_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::shared_ptr<Client>> unsent_ ABSL_GUARDED_BY(mutex_);  // Those with replies.
   uint64_t generation_ ABSL_GUARDED_BY(mutex_) = 0;

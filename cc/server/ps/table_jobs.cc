@@ -16,13 +16,14 @@ constexpr int64_t kOverlayBytesPerKey = 64;
 class TableReadJob final : public ShardJob {
  public:
   TableReadJob(Memory& memory, ShardPtr shard, Operation read, int64_t cost,
-               std::shared_ptr<StagedTableWrites> staged)
+               std::shared_ptr<StagedTableWrites> staged, std::shared_ptr<Parcel> parcel)
       : ShardJob(std::move(shard)),
         memory_(memory),
         read_(std::move(read)),
         cost_(std::max(cost, staged != nullptr ? staged->cost() : 0)),
         staged_(std::move(staged)),
-        num_staged_(staged_ != nullptr ? staged_->size() : 0) {}
+        num_staged_(staged_ != nullptr ? staged_->size() : 0),
+        parcel_(std::move(parcel)) {}
 
   int64_t cost() const override { return cost_; }
 
@@ -36,8 +37,11 @@ class TableReadJob final : public ShardJob {
     if (staged_ != nullptr) {
       SW_ASSIGN_OR_RETURN(overlay, staged_->OverlayAfter(num_staged_, table.options(), memory_));
     }
-    SW_ASSIGN_OR_RETURN(const Tensor result, ReadShard(table, read_, overlay));
-    return PackReply(result, *std::move(room));
+    const auto allocate = [&](DType dtype, ShapeView shape) {
+      return parcel_->Allocate(dtype, shape);
+    };
+    SW_ASSIGN_OR_RETURN(const Tensor result, ReadShard(table, read_, overlay, allocate));
+    return PackReply(result, *std::move(room), requester().narrow_to);
   }
 
   Memory& memory_;
@@ -45,6 +49,7 @@ class TableReadJob final : public ShardJob {
   const int64_t cost_;
   const std::shared_ptr<StagedTableWrites> staged_;
   const size_t num_staged_;
+  const std::shared_ptr<Parcel> parcel_;
 };
 
 class ReserveJob final : public ShardJob {
@@ -149,10 +154,13 @@ absl::StatusOr<const TableOverlay*> StagedTableWrites::OverlayAfter(size_t count
 }
 
 absl::StatusOr<JobPtr> NewTableReadJob(Memory& memory, ShardPtr shard, const Operation& read,
-                                       std::shared_ptr<StagedTableWrites> staged) {
+                                       std::shared_ptr<StagedTableWrites> staged,
+                                       std::shared_ptr<Parcel> parcel) {
   SW_ASSIGN_OR_RETURN(int64_t cost, SizeOfRead(shard->table->options(), TableState(), read));
   if (read.code == OpCode::kTableExport) cost = std::numeric_limits<int64_t>::max();
-  return std::make_unique<TableReadJob>(memory, std::move(shard), read, cost, std::move(staged));
+  parcel->Expect(cost);
+  return std::make_unique<TableReadJob>(memory, std::move(shard), read, cost, std::move(staged),
+                                        std::move(parcel));
 }
 
 JobPtr NewReserveJob(ShardPtr shard, std::shared_ptr<StagedTableWrites::Write> write) {

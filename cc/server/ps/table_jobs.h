@@ -13,6 +13,7 @@
 
 #include "absl/status/statusor.h"
 #include "cc/base/mutex.h"
+#include "cc/base/segment_pool.h"
 #include "cc/server/ps/jobs.h"
 #include "cc/table/operations.h"
 
@@ -53,9 +54,11 @@ class StagedTableWrites {
   std::vector<Memory::Reservation> overlay_memory_;
 };
 
-// Reads the table as it would be after the writes that `staged`, which may be null, has now.
+// Reads the table as it would be after the writes that `staged`, which may be null, has now. Rows
+// are put in `parcel`.
 absl::StatusOr<JobPtr> NewTableReadJob(Memory& memory, ShardPtr shard, const Operation& read,
-                                       std::shared_ptr<StagedTableWrites> staged);
+                                       std::shared_ptr<StagedTableWrites> staged,
+                                       std::shared_ptr<Parcel> parcel);
 
 // Finds room for a staged write.
 JobPtr NewReserveJob(ShardPtr shard, std::shared_ptr<StagedTableWrites::Write> write);

@@ -1,5 +1,6 @@
 #include "cc/server/ps/worker_sessions.h"
 
+#include <iterator>
 #include <utility>
 
 namespace shardwise::server {
@@ -26,11 +27,13 @@ void WorkerSessions::Unblock(const void* worker, uint64_t attempt) noexcept {
   }
 }
 
-void WorkerSessions::SubmitInOrder(const void* worker, uint64_t attempt, JobPtr job) {
+void WorkerSessions::SubmitInOrder(const void* worker, uint64_t attempt, bool prefetches,
+                                   JobPtr job) {
   const auto found = sessions_.find(worker);
   if (found != sessions_.end() && !found->second.open.empty()) {
     Session& session = found->second;
-    const uint64_t before = attempt != 0 ? attempt : *session.open.rbegin() + 1;
+    uint64_t before = attempt != 0 ? attempt : *session.open.rbegin() + 1;
+    if (prefetches && session.Blocks(before)) before = *std::prev(session.open.lower_bound(before));
     if (session.Blocks(before) || !session.waiting.empty()) {
       return session.waiting.push_back({before, std::move(job)});
     }

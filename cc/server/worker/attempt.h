@@ -39,6 +39,7 @@ struct Attempt final : remote::Router, std::enable_shared_from_this<Attempt> {
   std::weak_ptr<Worker> worker;
   wire::Task task;
   remote::Packed args;
+  std::optional<DType> wire_dtype;       // Of trained rows and gradients, if that is not float32.
   std::shared_ptr<Definition> function;  // Null if the task names it.
 
   // Lets one of the function's threads draw at a time.

@@ -68,14 +68,15 @@ void ServerLinks::SendTo(const std::string& name, const wire::Hello& session,
   unanswered_bytes_ += request->bytes;
   const absl::Status sent = CatchAll([&] {
     if (server.address.empty()) return absl::UnavailableError("it has no address");
-    Transmit(session, request->shard, std::move(operation), attempt, server);
+    Transmit(session, *request, std::move(operation), server);
     return absl::OkStatus();
   });
   if (!sent.ok()) Break(name, server, sent);
 }
 
-void ServerLinks::Transmit(const wire::Hello& session, uint64_t shard, remote::Packed operation,
-                           const Attempt& attempt, Server& server) {
+void ServerLinks::Transmit(const wire::Hello& session, const Request& request,
+                           remote::Packed operation, Server& server) {
+  const Attempt& attempt = *request.attempt;
   const bool new_stream = !server.link.is_open();
   if (new_stream) {
     wire::Hello hello = session;
@@ -86,7 +87,9 @@ void ServerLinks::Transmit(const wire::Hello& session, uint64_t shard, remote::P
   wire::Request& out = *server.link.outbox()->add_requests();
   out.set_id(last_request_);
   out.set_generation(session.generation());
-  out.set_variable(shard);
+  out.set_variable(request.shard);
+  out.set_prefetches(request.prefetches);
+  if (request.narrow_to) out.set_narrow_to(static_cast<int32_t>(*request.narrow_to));
   out.set_placement(placement_);
   out.set_attempt(attempt.task.immediate() ? 0 : attempt.task.attempt());
   for (const uint64_t writer : {server.writer_before, server.last_writer}) {

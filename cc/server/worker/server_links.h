@@ -26,7 +26,9 @@ class ServerLinks {
   struct Request {
     std::shared_ptr<Attempt> attempt;
     bool writes = false;
-    uint64_t shard = 0;  // Send sets these two.
+    bool prefetches = false;
+    std::optional<DType> narrow_to;  // For the result of a read.
+    uint64_t shard = 0;              // Send sets these two.
     int64_t bytes = 0;
     std::optional<absl::StatusOr<remote::Packed>> reply;
   };
@@ -64,8 +66,8 @@ class ServerLinks {
 
   void SendTo(const std::string& name, const wire::Hello& session, remote::Packed operation,
               const std::shared_ptr<Request>& request);
-  void Transmit(const wire::Hello& session, uint64_t shard, remote::Packed operation,
-                const Attempt& attempt, Server& server);
+  void Transmit(const wire::Hello& session, const Request& request, remote::Packed operation,
+                Server& server);
   void OnMessage(const std::string& name, Server& server, remote::FromServer& message);
   void Resolve(Request& request, absl::StatusOr<remote::Packed> reply) noexcept;
   void Lose(Request& request, const std::string& name, const absl::Status& reason) noexcept;

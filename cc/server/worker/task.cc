@@ -107,7 +107,7 @@ absl::StatusOr<remote::Packed> PackResult(const Scope& scope, const wire::Task& 
     return read ? Value() : leaf;
   };
   SW_ASSIGN_OR_RETURN(const Value value, kept ? SpecOf(nest) : MapLeaves(nest, bring));
-  return remote::Pack(value);
+  return remote::Pack(value, remote::Tensors::kHandOver);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cc/base/status.h"
+#include "cc/remote/narrowing.h"
 
 namespace shardwise::server {
 namespace {
@@ -19,6 +20,14 @@ constexpr absl::Duration kReportDelay = absl::Milliseconds(1);
 constexpr int64_t kMaxUnansweredBytes = int64_t{64} << 20;
 // A result this small takes less memory than the record of where it is kept, so it always travels.
 constexpr int64_t kTinyResultBytes = 256;
+
+absl::StatusOr<remote::Packed> PackAs(std::optional<DType> dtype, const Operation& operation) {
+  if (!dtype || !operation.value) return remote::PackOperation(operation);
+  Operation narrow = operation;
+  SW_ASSIGN_OR_RETURN(narrow.value, remote::Narrow(*operation.value, dtype));
+  narrow.frozen |= !narrow.indices && narrow.value->dtype() != operation.value->dtype();
+  return remote::PackOperation(narrow);
+}
 
 }  // namespace
 
@@ -105,12 +114,15 @@ std::vector<Storage::Pending> Worker::StartOperation(const std::shared_ptr<Attem
   absl::InlinedVector<remote::Packed, 1> packed;
   Requests requests;
   for (const remote::Router::Part& part : parts) {
-    absl::StatusOr<remote::Packed> operation = remote::PackOperation(*part.operation);
+    const auto narrow_to = part.operation->may_narrow ? attempt->wire_dtype : std::nullopt;
+    absl::StatusOr<remote::Packed> operation = PackAs(narrow_to, *part.operation);
     if (!operation.ok()) return remote::Resolved(parts, operation.status());
     packed.push_back(*std::move(operation));
     requests.push_back(std::make_shared<ServerLinks::Request>());
     requests.back()->attempt = attempt;
     requests.back()->writes = writes;
+    requests.back()->prefetches = part.operation->prefetches;
+    if (!writes) requests.back()->narrow_to = narrow_to;
   }
 
   Section section(*this);
@@ -159,7 +171,13 @@ OpResult Worker::AwaitReplies(const Requests& requests) {
     if (!request->reply) return request->attempt->doom;
     SW_RETURN_IF_ERROR(request->reply->status());
   }
-  return remote::ToOpResult(*requests[0]->reply);
+  // The request may outlive this, and should not keep the server's memory.
+  const absl::StatusOr<remote::Packed> reply = std::exchange(*requests[0]->reply, remote::Packed());
+  SW_ASSIGN_OR_RETURN(std::optional<Tensor> result, remote::ToOpResult(reply));
+  if (result && requests[0]->narrow_to) {
+    SW_ASSIGN_OR_RETURN(result, remote::Widen(*result));
+  }
+  return result;
 }
 
 absl::StatusOr<Value> Worker::FindKept(uint64_t id) {
@@ -229,6 +247,7 @@ void Worker::Enqueue(const wire::Task& task, remote::Packed args) {
   auto attempt = std::make_shared<Attempt>();
   attempt->worker = Weak();
   attempt->args = std::move(args);
+  attempt->wire_dtype = remote::NarrowType(session().wire_dtype());
   if (const auto sent = functions_.find(task.function_id()); sent != functions_.end()) {
     attempt->function = sent->second;
   }

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 
+from tools.benchmarks.tables.movielens import plain_pytorch
 from tools.setup import pip
 
 pytestmark = pytest.mark.frameworks
@@ -15,48 +16,12 @@ pytestmark = pytest.mark.frameworks
 
 def train_in_plain_pytorch(example, folder):
     """Returns the test AUC. Nothing of Shardwise is used: not its reader, nor its tables."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-    import torch
     from scipy.stats import mannwhitneyu
 
-    rows = pa.concat_tables(
-        pq.ParquetFile(folder / f"{p}.parquet").read() for p in ("train", "test")
-    )
-    ids = {}
-    for name in example["FEATURES"]:
-        lists = [v if isinstance(v, list) else [v] for v in rows[name].to_pylist()]
-        numbers, width = {}, max(map(len, lists))
-        padded = [
-            [numbers.setdefault(v, len(numbers) + 1) for v in row] + [0] * (width - len(row))
-            for row in lists
-        ]
-        ids[name] = torch.tensor(padded)
-    liked = torch.tensor(rows["liked"].to_pylist())
-
-    torch.manual_seed(0)
-    bags = torch.nn.ModuleDict(
-        {
-            k: torch.nn.EmbeddingBag(int(v.max()) + 1, example["DIM"], padding_idx=0)
-            for k, v in ids.items()
-        }
-    )
-    for weight in bags.parameters():
-        torch.nn.init.normal_(weight, std=0.01)
-    model = example["Model"](lambda batch: {name: bags[name](ids[name][batch]) for name in ids})
-    optimizers = (
-        torch.optim.Adagrad(bags.parameters(), 0.05),
-        torch.optim.Adam(model.parameters(), 2e-3),
-    )
+    epoch, score = plain_pytorch(example, folder)
     for _ in range(example["EPOCHS"]):
-        for batch in torch.randperm(80_000).split(example["BATCH"]):
-            torch.nn.functional.binary_cross_entropy_with_logits(
-                model(batch), liked[batch].float()
-            ).backward()
-            for optimizer in optimizers:
-                optimizer.step()
-                optimizer.zero_grad()
-    scores, test = model(torch.arange(80_000, 100_000)).detach().numpy(), liked[80_000:].numpy()
+        epoch()
+    scores, test = score()
     return mannwhitneyu(scores[test], scores[~test]).statistic / (test.sum() * (~test).sum())
 
 

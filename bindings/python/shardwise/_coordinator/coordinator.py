@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import types
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, cast, overload
@@ -14,6 +15,7 @@ from shardwise._checkpoint.state import restore_arguments, restored_state, save_
 from shardwise._cluster.cluster import Cluster
 from shardwise._coordinator.items import check_items, over_range
 from shardwise._coordinator.kept import call_and_keep
+from shardwise._coordinator.lambdas import Lambdas
 from shardwise._coordinator.per_worker import (
     PerWorkerDataset,
     PerWorkerDatasetFromDataset,
@@ -26,6 +28,7 @@ from shardwise._coordinator.pickles import Pickles
 from shardwise._coordinator.remote_value import FIRST_WAIT_SECONDS, RemoteValue, wait_for_handle
 from shardwise._core.abi import constant, lib, raw
 from shardwise._core.arguments import require_positive
+from shardwise._core.arrays import dtype_number
 from shardwise._core.errors import (
     AbortedError,
     ArgumentTypeError,
@@ -114,6 +117,9 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
     result of more than `inline_result_bytes` is sent by itself. `trace` is a file for a trace that
     Perfetto opens.
 
+    With a `wire_dtype` of "bfloat16" or "float16", functions push gradients and pull trained values
+    rounded to that, which halves their traffic. The servers keep float32.
+
     Three budgets, each 1 GiB by default, are bytes or text such as "4G":
 
     - `schedule` waits while the arguments of unfinished functions take `max_queued_bytes`, or while
@@ -143,6 +149,7 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         checkpoint_every: float | None = None,
         keep_checkpoints: int | None = None,
         replace: bool = False,
+        wire_dtype: Any = None,
     ) -> None:
         if job is not None and not os.fspath(job):
             raise InvalidArgumentError("job is empty; give a folder, or None")
@@ -162,10 +169,12 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         require_positive(options)
         options |= {"updates": _updates(updates), "trace_path": trace}
         options |= {"job": job, "replace": replace, "keep_warnings": True}
+        options["wire_dtype"] = None if wire_dtype is None else dtype_number(wire_dtype)
         self._take(lib.sw_coordinator_create(cluster, options))
         self._bind_to_process()
         self.cluster = cluster
         self._pickles = Pickles()
+        self._lambdas = Lambdas()
         if job is not None:
             _closed_at_exit[id(self)] = self
             cluster._jobs.add(self)
@@ -185,10 +194,14 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         return sources.get(lib.sw_coordinator_resumed(self))
 
     def _prepare(
-        self, fn: FunctionLike, updates: str | None, keep_results: bool = True
+        self,
+        fn: FunctionLike,
+        updates: str | None,
+        keep_results: bool = True,
+        known: tuple[Function, bool] | None = None,
     ) -> tuple[Function, _calls.sw_schedule_options | None]:
         """Returns the Function and the options. None is faster, and a label is given only once."""
-        function, is_new = self._pickles.function_of(fn)
+        function, is_new = known or self._pickles.function_of(fn)
         if updates is None and keep_results and not is_new:
             return function, None
         return function, {
@@ -226,8 +239,12 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
 
         The arguments are copied. If an earlier function has failed, this acts as `join` instead.
         """
-        function, options = self._prepare(fn, updates)
         given = () if args is None and kwargs is None else _arguments(args, kwargs)
+        known = None
+        is_unknown = type(fn) is types.FunctionType and not self._pickles.knows(fn)
+        if is_unknown and (split := self._lambdas.split(cast(types.FunctionType, fn))):
+            known, given = (split[0], split[2]), arguments((split[1], *(args or ())), kwargs)
+        function, options = self._prepare(fn, updates, known=known)
         try:
             return self._queue(function, given, options, timeout)
         except ArgumentTypeError as refusal:
@@ -574,6 +591,7 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         _closed_at_exit.pop(id(self), None)
         if self._address:
             self._pickles.clear()
+            self._lambdas.clear()
             lib.sw_coordinator_close(self)
             self._warn()
 

@@ -1,4 +1,4 @@
-"""Process-wide settings: compute threads and the buffer pool."""
+"""Process-wide settings: compute threads, the buffer pool and shared memory."""
 
 from __future__ import annotations
 
@@ -33,3 +33,13 @@ def set_pool_limit(limit: int) -> None:
 def trim_pool() -> None:
     """Gives all kept buffers back to the system."""
     lib.sw_trim_pool()
+
+
+def shared_memory_enabled() -> bool:
+    """Returns whether a cluster's processes on this machine get arrays in shared memory."""
+    return lib.sw_shared_memory_enabled()
+
+
+def set_shared_memory_enabled(enabled: bool) -> None:
+    """Turns that on or off, for connections and LocalClusters that are made from now on."""
+    lib.sw_set_shared_memory_enabled(bool(enabled))

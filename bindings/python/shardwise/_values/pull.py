@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import functools
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from shardwise._core.abi import lib
@@ -86,11 +87,15 @@ def _outline(nest: Any) -> str:
 
 
 class Pulled(Handle, ctype="sw_pulled"):
-    """What `pull` gives. `values` is the same nest, of arrays."""
+    """What `pull` and `prefetch` give."""
 
-    values: Any
     _nest: Any
     _sources: list[Any]
+
+    @functools.cached_property
+    def values(self) -> Any:
+        """The same nest, of arrays. After a prefetch, this waits for them."""
+        return _fill(self._nest, iter(lib.sw_pulled_values(self)))
 
     def push(self, gradients: Any) -> None:
         """Takes one optimizer step on each table and variable. A pull can be pushed once.
@@ -113,6 +118,21 @@ def pull(nest: Any) -> Pulled:
 
     Each distinct key travels once each way. An error names the feature by its place in the nest.
     """
+    pulled = _start(lib.sw_pull, nest)
+    pulled.values = _fill(pulled._nest, iter(lib.sw_pulled_values(pulled)))
+    return pulled
+
+
+def prefetch(nest: Any) -> Pulled:
+    """As `pull`, but it only asks the servers, so that you can compute while they answer.
+
+    In a scheduled function it also spares the wait for the commit of the worker's last function,
+    whose updates the values may therefore lack.
+    """
+    return _start(lib.sw_prefetch, nest)
+
+
+def _start(ask: Callable[[None, list[_calls.sw_lookup]], Pulled], nest: Any) -> Pulled:
     names: list[str] = []
     found: list[Lookup] = []
     try:
@@ -124,7 +144,6 @@ def pull(nest: Any) -> Pulled:
         {**lookup._fields, "name": name} for lookup, name in zip(found, names, strict=True)
     ]
     with on_all_ranks(sources):
-        pulled = lib.sw_pull(None, named)
+        pulled = ask(None, named)
     pulled._nest, pulled._sources = nest, sources
-    pulled.values = _fill(nest, iter(lib.sw_pulled_values(pulled)))
     return pulled
