@@ -43,6 +43,7 @@ absl::StatusOr<CoordinatorOptions> CoordinatorOptionsArg(const sw_coordinator_op
   if (in.wire_dtype != 0) {
     SW_ASSIGN_OR_RETURN(options.wire_dtype, DTypeFromNumber(in.wire_dtype));
   }
+  options.staleness = in.staleness;
   options.replace = in.replace != 0;
   options.keep_warnings = in.keep_warnings != 0;
   return options;

@@ -1,3 +1,6 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <stdexcept>
 #include <vector>
@@ -10,6 +13,19 @@ namespace shardwise {
 namespace {
 
 constexpr int64_t kLarge = int64_t{16} << 20;
+
+// It comes first, since setting a limit ends lingering for good.
+TEST(BufferPool, ALoopPastTheDefaultLimitKeepsItsPagesForAWhile) {
+  const auto is_mapped = [](char* data) { return madvise(data, 1, MADV_NORMAL) == 0; };
+  const auto turn = [] { return AllocateBuffer(2 * kDefaultPoolLimit).value().get(); };
+  EXPECT_FALSE(is_mapped(turn()));
+  char* data = turn();
+  for (int i = 0; i < 100 && !is_mapped(data); ++i) data = turn();  // The machine may stall.
+  EXPECT_TRUE(is_mapped(data));
+  EXPECT_EQ(PoolRetainedBytes(), 0);
+  for (int i = 0; i < 3000 && is_mapped(data); ++i) usleep(10'000);
+  EXPECT_FALSE(is_mapped(data));
+}
 
 TEST(BufferPool, ReusesLargeBuffersUpToItsLimit) {
   TrimPool();

@@ -39,6 +39,7 @@ absl::Status CheckOptions(const CoordinatorOptions& options) {
   if (options.checkpoint_every < absl::Milliseconds(10)) {
     return InvalidArgument("checkpoint_every must be at least 0.01 seconds");
   }
+  if (options.staleness < 0) return InvalidArgument("staleness must be 0 or more");
   if (options.wire_dtype != DType::kFloat32 &&
       !remote::NarrowType(static_cast<int32_t>(options.wire_dtype))) {
     return InvalidArgument("wire_dtype is bfloat16, float16 or float32, not ",

@@ -115,8 +115,8 @@ struct Operation {
   std::optional<Tensor> extra = std::nullopt;
 
   // These two matter only on the way from a worker to a server.
-  // A read that does not wait for the commit of the worker's last function.
-  bool prefetches = false;
+  // A read that may lack as many of the worker's last functions as the coordinator allows.
+  bool may_be_stale = false;
   // Its float32 result or gradient may travel in 16 bits.
   bool may_narrow = false;
 

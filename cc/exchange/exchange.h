@@ -57,7 +57,7 @@ absl::StatusOr<Tensor> Read(const Scope& scope, const Lookup& lookup);
 absl::Status Push(const Scope& scope, absl::Span<const Lookup> lookups, Gradients gradients);
 
 namespace exchange {
-// How a pull asks servers. Only a plain read is sure to get all bits of a row.
+// How a pull asks servers. A plain read ignores the coordinator's staleness and wire_dtype.
 enum class Manner : uint8_t { kPlainRead, kPull, kPrefetch };
 class Puller;
 struct Plan;
@@ -69,8 +69,7 @@ class Pulled {
   // Keeps none of the caller's tensors.
   static absl::StatusOr<std::shared_ptr<Pulled>> Create(const Scope& scope,
                                                         absl::Span<const Lookup> lookups);
-  // As Create, but it only asks the servers, and Wait brings their answers. They need not include
-  // the updates of the last function that this worker ran, and so do not wait for its commit.
+  // As Create, but it only asks the servers, and Wait brings their answers.
   static absl::StatusOr<std::shared_ptr<Pulled>> Prefetch(const Scope& scope,
                                                           absl::Span<const Lookup> lookups);
   ~Pulled();

@@ -143,9 +143,8 @@ class Puller {
       read.indices = bundle.distinct.keys;
       read.frozen = true;
     }
-    read.prefetches = manner_ == Manner::kPrefetch;
-    read.may_narrow = manner_ != Manner::kPlainRead && source.dtype == DType::kFloat32 &&
-                      source.optimizer().has_value();
+    read.may_be_stale = manner_ != Manner::kPlainRead && source.optimizer().has_value();
+    read.may_narrow = read.may_be_stale && source.dtype == DType::kFloat32;
     return read;
   }
 

@@ -30,7 +30,7 @@ absl::Status RemoteBatch::Add(AbstractVariable& variable, const Operation& opera
       PrepareOperation(variable.dtype(), variable.shape(), item.whole, item.prepared));
   SW_ASSIGN_OR_RETURN(item.route, item.router->Split(item.prepared));
   for (ShardTask& task : item.route.tasks) {  // On servers, each position has a component.
-    task.operation.prefetches = operation.prefetches;
+    task.operation.may_be_stale = operation.may_be_stale;
     task.operation.may_narrow = operation.may_narrow;
     AddPart(*variable.components()[task.position]->storage(), task.operation);
   }

@@ -47,7 +47,7 @@ absl::StatusOr<TableWrite> TableWrite::Create(const TableOptions& options, Opera
 }
 
 absl::Status TableWrite::Check(const TableOptions& options) {
-  auto& [code, keys, value, read_back, frozen, slot, extra, prefetches, may_narrow] = operation_;
+  auto& [code, keys, value, read_back, frozen, slot, extra, may_be_stale, may_narrow] = operation_;
   const int64_t count = keys ? keys->num_elements() : 0;
   if (!found_.numbers.has_value()) {
     SW_ASSIGN_OR_RETURN(found_, RowNumbers::ForKeys(count));
@@ -96,7 +96,7 @@ absl::Status TableWrite::Reserve(TableShard& shard) {
 }
 
 void TableWrite::ApplyTo(TableShard& shard) noexcept {
-  const auto& [code, indices, value, read_back, frozen, slot, extra, prefetches, may_narrow] =
+  const auto& [code, indices, value, read_back, frozen, slot, extra, may_be_stale, may_narrow] =
       operation_;
   const Keys keys = indices ? KeysOf(*indices) : Keys();
   if (code == OpCode::kTablePush) {

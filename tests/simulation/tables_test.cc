@@ -296,5 +296,38 @@ TEST(OldMembers, ServeVariablesAndAreNamedWhenAskedForTables) {
   }
 }
 
+// Each push takes 1 from a row, so what a step reads tells how many steps it has seen.
+TEST(Staleness, BoundsWhatAPullMissesAndSparesItsWait) {
+  constexpr int kSteps = 200;
+  std::vector<absl::Duration> times;
+  for (const int staleness : {0, 1, 2}) {
+    WorldOptions options{1, 1};
+    options.coordinator.staleness = staleness;
+    options.max_delay = absl::Milliseconds(2);
+    World world(options);
+    const auto table =
+        world->CreateTable({"t", DType::kFloat32, 1, *Optimizer::Sgd(1), RowRecipe()}, 0).value();
+    Floats seen;
+    const auto step =
+        World::Define([&](const Scope& scope, const Value& args) -> absl::StatusOr<Value> {
+          const Lookup row{args.items()[0].object<Table>(), nullptr, Vector({7})};
+          SW_ASSIGN_OR_RETURN(const auto pulled, Pulled::Prefetch(scope, {row}));
+          SW_RETURN_IF_ERROR(pulled->Push(scope, {Ones({1, 1})}));
+          seen.push_back(-*pulled->values()[0].as<float>());
+          return Value();
+        });
+    const absl::Duration start = world.clock()->Now();
+    for (int i = 0; i < kSteps; ++i) world.Schedule(step, {Value(table)});
+    SW_ASSERT_OK(world->Join());
+    times.push_back(world.clock()->Now() - start);
+    float most_missed = 0;
+    for (int i = 0; i < kSteps; ++i)
+      most_missed = std::max(most_missed, static_cast<float>(i) - seen[i]);
+    EXPECT_EQ(most_missed, staleness);
+    EXPECT_EQ(ValuesOf<float>(table->Export(Scope())->second), Floats{-kSteps});
+  }
+  EXPECT_LT(times[1], 0.6 * times[0]);  // By the simulation's clock.
+}
+
 }  // namespace
 }  // namespace shardwise

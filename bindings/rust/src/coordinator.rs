@@ -54,6 +54,8 @@ pub struct CoordinatorBuilder {
     checkpoint_every: Option<Duration>,
     keep_checkpoints: u16,
     replace: bool,
+    wire_dtype: Option<DType>,
+    staleness: u16,
 }
 
 impl CoordinatorBuilder {
@@ -75,6 +77,16 @@ impl CoordinatorBuilder {
     /// Past this much of results that were not fetched, more stay on their workers.
     pub fn max_unfetched_bytes(self, bytes: usize) -> Self {
         Self { max_unfetched_bytes: bytes, ..self }
+    }
+
+    /// Rounds gradients, and pulled values that an optimizer trains, to 16 bits on the wire.
+    pub fn wire_dtype(self, dtype: DType) -> Self {
+        Self { wire_dtype: Some(dtype), ..self }
+    }
+
+    /// Lets a pull of trained values lack the updates of this many of its worker's last functions.
+    pub fn staleness(self, functions: u16) -> Self {
+        Self { staleness: functions, ..self }
     }
 
     /// Keeps each shard on this many parameter servers, so that the death of one is no error.
@@ -125,6 +137,8 @@ impl CoordinatorBuilder {
             checkpoint_every: seconds(self.checkpoint_every),
             keep_checkpoints: self.keep_checkpoints.into(),
             replace: self.replace.into(),
+            wire_dtype: self.wire_dtype.map_or(0, |dtype| dtype as i32),
+            staleness: self.staleness.into(),
             ..Default::default()
         };
         unsafe { make!(sw_coordinator_create(cluster.as_ptr(), &options)) }

@@ -115,7 +115,7 @@ handle! {
 debug!(Pulled);
 
 impl Pulled {
-    /// A tensor for each lookup.
+    /// A tensor for each lookup. After a [`prefetch`], this waits for them.
     pub fn values(&self) -> Result<Vec<Tensor>> {
         unsafe { value!(sw_pulled_values(self.as_ptr())) }
     }
@@ -135,6 +135,11 @@ fn pointers(gradients: &[Option<&Tensor>]) -> Vec<*const sw_tensor> {
 /// Reads them all, with one round trip to the servers.
 pub fn pull(lookups: &[Lookup]) -> Result<Pulled> {
     unsafe { make!(sw_pull(null(), lookups.as_ptr().cast(), lookups.len())) }
+}
+
+/// As [`pull`], but it only asks the servers, so that the caller can compute while they answer.
+pub fn prefetch(lookups: &[Lookup]) -> Result<Pulled> {
+    unsafe { make!(sw_prefetch(null(), lookups.as_ptr().cast(), lookups.len())) }
 }
 
 /// As [`Pulled::push`], without a pull.

@@ -63,11 +63,11 @@ pub use dataset::{
 };
 pub use dtensor::{DTensor, Distribution, Random};
 pub use error::{Code, Error, Result};
-pub use exchange::{Lookup, Missing, Pooling, Pulled, pull, push};
+pub use exchange::{Lookup, Missing, Pooling, Pulled, prefetch, pull, push};
 pub use function::Function;
 pub use job::{Followed, Resumed, follow_job, remove_job};
 pub use layout::{Axis, Layout, Picture, Reduction, ShardBox, Split};
-pub use library::{api, load};
+pub use library::{api, load, set_shared_memory_enabled, shared_memory_enabled};
 pub use mesh::{Group, Mesh};
 pub use optimizer::Optimizer;
 pub use plan::{PlanCost, ReshardPlan, Transfer};

@@ -1,4 +1,4 @@
-//! Finding and loading libshardwise.
+//! Finding and loading libshardwise, and its settings.
 
 use std::env;
 use std::ffi::{CString, c_char, c_int, c_void};
@@ -80,4 +80,15 @@ pub fn api() -> Result<&'static Api> {
 
 pub(crate) fn loaded() -> &'static Api {
     &LIBRARY.get().expect("a handle exists, so the library is loaded").1
+}
+
+/// Whether a cluster's processes on this machine get arrays from this one in shared memory.
+pub fn shared_memory_enabled() -> Result<bool> {
+    Ok(unsafe { (api()?.sw_shared_memory_enabled)() } != 0)
+}
+
+/// Turns that on or off, for connections and local clusters that are made from now on.
+pub fn set_shared_memory_enabled(enabled: bool) -> Result<()> {
+    unsafe { (api()?.sw_set_shared_memory_enabled)(enabled.into()) };
+    Ok(())
 }

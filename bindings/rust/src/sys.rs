@@ -314,6 +314,8 @@ structure!(sw_coordinator_options {
     keep_warnings: u8,
     reserved: [u8; 2],
     wire_dtype: sw_dtype,
+    staleness: i32,
+    reserved_2: [u8; 4],
 });
 
 structure!(sw_schedule_options {

@@ -74,6 +74,10 @@ typedef struct sw_coordinator_options {
   /* SW_DTYPE_BFLOAT16 or SW_DTYPE_FLOAT16: scheduled functions push float32 gradients, and pull the
    * float32 values that an optimizer trains, rounded to this. Default: exactly. Since 1.1. */
   sw_dtype wire_dtype;
+  /* A pull of values that an optimizer trains may lack the updates of this many of the last
+   * functions of its worker, and so need not wait for their commits. Default 0. Since 1.1. */
+  int32_t staleness;
+  uint8_t reserved_2[4];
 } sw_coordinator_options;
 
 /* Starts connecting to the cluster, without waiting. It displaces any earlier coordinator there,

@@ -75,9 +75,8 @@ SW_API sw_error* sw_lookup_read(const sw_scope* scope, const sw_lookup* lookup, 
 SW_API sw_error* sw_pull(const sw_scope* scope, const sw_lookup* lookups, size_t count,
                          sw_pulled** out);
 
-/* As sw_pull, but it only asks the servers, so that the caller can compute while they answer. In a
- * scheduled function it also spares the wait for the commit of the worker's last function, whose
- * updates the values may therefore lack. Since 1.1. */
+/* As sw_pull, but it only asks the servers, so that the caller can compute while they answer.
+ * Since 1.1. */
 SW_API sw_error* sw_prefetch(const sw_scope* scope, const sw_lookup* lookups, size_t count,
                              sw_pulled** out);
 

@@ -40,6 +40,8 @@ struct CoordinatorOptions {
   std::string trace_path = {};  // If set, a trace that Perfetto opens is written there.
   // What float32 gradients and trained values are rounded to, between workers and servers.
   DType wire_dtype = DType::kFloat32;
+  // A pull of trained values may lack the updates of this many of its worker's last functions.
+  int staleness = 0;
 
   int replicas = 1;      // How many servers have each shard.
   std::string job = {};  // The job's folder, if there is one.

@@ -192,6 +192,7 @@ void Membership::Connect(Peer& peer) {
   hello.set_silence_limit_nanos(absl::ToInt64Nanoseconds(options_.heartbeat_timeout));
   hello.set_inline_result_bytes(options_.inline_result_bytes);
   hello.set_max_staged_bytes(options_.max_staged_bytes);
+  hello.set_staleness(options_.staleness);
   hello.set_wire_dtype(static_cast<int32_t>(options_.wire_dtype));
   hello.set_status_on_request(true);
   hello.set_replace(options_.replace);

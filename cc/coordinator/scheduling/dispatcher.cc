@@ -9,11 +9,15 @@ namespace {
 constexpr absl::Duration kWorkAhead = absl::Milliseconds(4);
 // Beside a function this slow, a round trip is not worth saving.
 constexpr absl::Duration kSlowFunction = absl::Milliseconds(10);
+// Those two are for round trips up to this long, and grow with longer ones.
+constexpr absl::Duration kShortTrip = absl::Milliseconds(1);
+constexpr absl::Duration kLongestTrip = absl::Milliseconds(10);
 constexpr int64_t kMaxInFlight = 512;
 constexpr int64_t kMaxBytesAhead = int64_t{4} << 20;
 
 // How many attempts a worker should have, given how long its functions take.
-int64_t Window(absl::Duration run_time) {
+int64_t Window(absl::Duration run_time, std::optional<absl::Duration> round_trip) {
+  run_time /= std::max(absl::FDivDuration(round_trip.value_or(kShortTrip), kShortTrip), 1.0);
   if (run_time > kSlowFunction) return 1;
   return std::clamp<int64_t>(kWorkAhead / (run_time + absl::Nanoseconds(1)), 2, kMaxInFlight);
 }
@@ -135,7 +139,7 @@ void Dispatcher::Dispatch() {
 // Fills the worker's window, with at most its `share` of the queue.
 void Dispatcher::SendAhead(Worker& worker, int64_t share) {
   if (!worker.usable || worker.exclusive || !worker.pinned.empty()) return;
-  const int64_t window = Window(worker.run_time);
+  const int64_t window = Window(worker.run_time, worker.round_trip);
   const int64_t free = window - static_cast<int64_t>(worker.in_flight.size());
   if (free * 2 < window) return;  // Topping up at each report would wear batches down to one.
   for (int64_t room = std::min(share, free); room > 0; --room) {
@@ -253,7 +257,12 @@ ClosurePtr Dispatcher::OnDone(const Peer& worker, const wire::Done& done) {
   ClosurePtr closure = std::move(reported.mapped().closure);
   state.exclusive = state.taking_back = false;
   const bool ran = done.start_nanos() != 0;
-  if (ran) MarkDueMore(state);
+  if (ran) {
+    MarkDueMore(state);
+    const absl::Duration trip =
+        clock_.Now() - reported.mapped().sent_at - absl::Nanoseconds(done.run_nanos());
+    state.round_trip = std::min(trip, state.round_trip.value_or(kLongestTrip));
+  }
   if (ran && !closure->pinned) {
     // Quick to rise and slow to fall. One slow function is soon forgotten.
     state.run_time = std::max(absl::Nanoseconds(done.run_nanos()),

@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <optional>
 #include <set>
 #include <unordered_map>
 #include <vector>
@@ -107,6 +108,7 @@ class Dispatcher {
     bool taking_back = false;     // It was asked for tasks, and has not answered.
     bool reads_in_order = false;  // Its last function read a run, or a dataset without an index.
     absl::Duration run_time = absl::InfiniteDuration();  // Of its recent functions.
+    std::optional<absl::Duration> round_trip;            // The shortest so far.
 
     // What Refresh last made of the above.
     bool usable = false;

@@ -22,6 +22,16 @@ int64_t OwnerOf(int64_t row, int64_t owners) {
   return static_cast<int64_t>((hash * static_cast<uint64_t>(owners)) >> 32);
 }
 
+// As with an index that pads a batch. One owner would then have nearly all the work.
+bool IsMostlyOneRow(absl::Span<const int64_t> rows) {
+  constexpr size_t kSamples = 32;
+  size_t same = 0;
+  for (size_t i = 0; i < kSamples; ++i) {
+    same += rows[i * rows.size() / kSamples] == rows[rows.size() / 2] ? 1 : 0;
+  }
+  return same > kSamples * 3 / 4;
+}
+
 void ScatterOwnRows(RowKernel kernel, const RowJob& whole, int64_t owner, int64_t owners) {
   constexpr int64_t kBatch = 2048;
   std::array<int64_t, kBatch> rows;
@@ -55,7 +65,7 @@ void ScatterRows(Combine combine, DType dtype, void* table, int64_t width,
   const RowKernel kernel = FindRowKernel(combine, dtype, width);
   const int64_t owners = std::min({int64_t{ThreadCount()}, job.row_bytes / kRowBytesPerOwner,
                                    job.count * job.row_bytes / kBytesPerOwner});
-  if (owners < 2) return kernel(job);
+  if (owners < 2 || IsMostlyOneRow(rows)) return kernel(job);
   ParallelFor(owners, 1, [&](int64_t begin, int64_t end) {
     if (end - begin == owners) return kernel(job);  // The pool is busy.
     for (int64_t owner = begin; owner < end; ++owner) ScatterOwnRows(kernel, job, owner, owners);

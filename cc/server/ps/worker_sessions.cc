@@ -27,13 +27,15 @@ void WorkerSessions::Unblock(const void* worker, uint64_t attempt) noexcept {
   }
 }
 
-void WorkerSessions::SubmitInOrder(const void* worker, uint64_t attempt, bool prefetches,
+void WorkerSessions::SubmitInOrder(const void* worker, uint64_t attempt, uint32_t staleness,
                                    JobPtr job) {
   const auto found = sessions_.find(worker);
   if (found != sessions_.end() && !found->second.open.empty()) {
     Session& session = found->second;
     uint64_t before = attempt != 0 ? attempt : *session.open.rbegin() + 1;
-    if (prefetches && session.Blocks(before)) before = *std::prev(session.open.lower_bound(before));
+    for (; staleness > 0 && session.Blocks(before); --staleness) {
+      before = *std::prev(session.open.lower_bound(before));
+    }
     if (session.Blocks(before) || !session.waiting.empty()) {
       return session.waiting.push_back({before, std::move(job)});
     }

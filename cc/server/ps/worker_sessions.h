@@ -29,9 +29,9 @@ class WorkerSessions {
   void OnDecided(uint64_t attempt) noexcept;
 
   // Submits a job of `attempt`, now or once the attempts before it are decided. Attempt 0 is an
-  // immediate function, which comes after all that are open now. A job that `prefetches` does not
-  // wait for the last of those attempts.
-  void SubmitInOrder(const void* worker, uint64_t attempt, bool prefetches, JobPtr job);
+  // immediate function, which comes after all that are open now.
+  // It does not wait for the last `staleness` of those attempts.
+  void SubmitInOrder(const void* worker, uint64_t attempt, uint32_t staleness, JobPtr job);
 
   // Drops the worker's waiting jobs.
   void Remove(const void* worker) noexcept;

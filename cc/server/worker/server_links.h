@@ -26,7 +26,7 @@ class ServerLinks {
   struct Request {
     std::shared_ptr<Attempt> attempt;
     bool writes = false;
-    bool prefetches = false;
+    bool may_be_stale = false;
     std::optional<DType> narrow_to;  // For the result of a read.
     uint64_t shard = 0;              // Send sets these two.
     int64_t bytes = 0;

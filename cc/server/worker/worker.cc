@@ -121,7 +121,7 @@ std::vector<Storage::Pending> Worker::StartOperation(const std::shared_ptr<Attem
     requests.push_back(std::make_shared<ServerLinks::Request>());
     requests.back()->attempt = attempt;
     requests.back()->writes = writes;
-    requests.back()->prefetches = part.operation->prefetches;
+    requests.back()->may_be_stale = part.operation->may_be_stale;
     if (!writes) requests.back()->narrow_to = narrow_to;
   }
 

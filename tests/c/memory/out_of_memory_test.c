@@ -296,6 +296,11 @@ static void test_tables(const World* world) {
   SWEEP(sw_pull(NULL, lookups, 2, &pulled))
   SWEEP(sw_pulled_push(pulled, NULL, gradients, 2))
   SWEEP(sw_push(NULL, lookups, 2, gradients, 2))
+  RELEASE(pulled, pulled);
+  SWEEP(sw_prefetch(NULL, lookups, 2, &pulled))
+  CHECK(sw_pulled_value(pulled, 0) == NULL);
+  CHECK_OK(sw_pulled_wait(pulled));
+  CHECK(sw_pulled_value(pulled, 1) != NULL);
   SWEEP(sw_table_assign(table, NULL, world->array, gradient))
   SWEEP(sw_table_to_value(table, &leaf))
   SWEEP(sw_table_export(table, NULL, &keys, &rows))

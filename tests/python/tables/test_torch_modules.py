@@ -353,3 +353,15 @@ def test_a_state_dict_has_the_modules_extra_state():
     other.load_state_dict(shared.state_dict())
     shared.load_state_dict(other.state_dict())
     assert other.note == "note"
+
+
+def test_a_collection_uses_its_prefetch_once(coordinator):
+    table = coordinator.create_table(1, sw.SGD(1.0), 1.0)
+    collection = swt.EmbeddingCollection({"user": swt.Embedding(table)})
+    batch, changed = (collection.prefetch({"user": torch.tensor([3]), "label": 1}) for _ in "ab")
+    table.assign([3, 4], [[5], [8]])
+    rows = collection(batch)["user"]
+    rows.sum().backward()
+    assert (rows.item(), batch["label"], collection(batch)["user"].item()) == (1, 1, 4)
+    changed["user"] = torch.tensor([4])
+    assert collection(changed)["user"].item() == 8

@@ -60,7 +60,7 @@ Owned<sw_dtensor> Packed(const Owned<sw_tensor>& array, const Owned<sw_layout>& 
 
 template <typename Operation>
 void Measure(benchmark::State& state, int64_t bytes, Operation operation) {
-  operation();  // Fills the buffer pool.
+  for (int i = 0; i < 2; ++i) operation();  // Fills the buffer pool.
   while (state.KeepRunning()) operation();
   state.SetBytesProcessed(state.iterations() * bytes);
 }
@@ -127,7 +127,7 @@ constexpr auto kOneSize = [](auto* benchmark) {
   });
 };
 
-// The largest size is past the buffer pool's default limit, so it pays for fresh pages.
+// The largest size is past the buffer pool's default limit.
 constexpr auto kGrowing = [](auto* benchmark) { kOneSize(benchmark->Arg(6)->Arg(640)); };
 
 BENCHMARK(Memcpy)->Apply(kOneSize);

@@ -20,12 +20,12 @@ from tools.compare.workloads import (
 )
 
 
-def make_tables(count: int, rows: int, dim: int) -> Any:
+def make_tables(count: int, rows: int, dim: int, optimizer: str = "EXACT_ADAGRAD") -> Any:
     from fbgemm_gpu import split_table_batched_embeddings_ops_training as batched
 
     tables = batched.SplitTableBatchedEmbeddingBagsCodegen(
         [(rows, dim, batched.EmbeddingLocation.HOST, batched.ComputeDevice.CPU)] * count,
-        optimizer=batched.OptimType.EXACT_ADAGRAD,
+        optimizer=batched.OptimType[optimizer],
         learning_rate=RATE,
         eps=EPS,
         device="cpu",

@@ -117,8 +117,10 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
     result of more than `inline_result_bytes` is sent by itself. `trace` is a file for a trace that
     Perfetto opens.
 
-    With a `wire_dtype` of "bfloat16" or "float16", functions push gradients and pull trained values
-    rounded to that, which halves their traffic. The servers keep float32.
+    Two options trade exactness for speed over a network, in pulls of values that an optimizer
+    trains. With a `wire_dtype` of "bfloat16" or "float16", those and their gradients travel rounded
+    to it. With a `staleness` of n, they may lack the updates of the worker's last n functions, and so
+    need not wait for those commits.
 
     Three budgets, each 1 GiB by default, are bytes or text such as "4G":
 
@@ -150,6 +152,7 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         keep_checkpoints: int | None = None,
         replace: bool = False,
         wire_dtype: Any = None,
+        staleness: int = 0,
     ) -> None:
         if job is not None and not os.fspath(job):
             raise InvalidArgumentError("job is empty; give a folder, or None")
@@ -168,7 +171,7 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         }
         require_positive(options)
         options |= {"updates": _updates(updates), "trace_path": trace}
-        options |= {"job": job, "replace": replace, "keep_warnings": True}
+        options |= {"job": job, "replace": replace, "keep_warnings": True, "staleness": staleness}
         options["wire_dtype"] = None if wire_dtype is None else dtype_number(wire_dtype)
         self._take(lib.sw_coordinator_create(cluster, options))
         self._bind_to_process()

@@ -130,7 +130,9 @@ class Lambdas:
                 pattern.append(helper)
             else:
                 return None
-        if len(pattern) != len(family.pattern) or any(map(operator.is_not, pattern, family.pattern)):
+        if len(pattern) != len(family.pattern) or any(
+            map(operator.is_not, pattern, family.pattern)
+        ):
             helpers = [r for r, p in zip(referents, pattern, strict=True) if type(p) is Function]
             family.helpers = [weakref.ref(helper, self._forgetter(function)) for helper in helpers]
             family.pattern, family.template = pattern, None

@@ -17,6 +17,7 @@ from shardwise._torch import gradients
 from shardwise._torch.convert import to_array, to_tensor, torch
 from shardwise._values.base import AbstractVariable
 from shardwise._values.lookups import Lookup, on_all_ranks
+from shardwise._values.pull import Pulled
 from shardwise._values.table import Table
 
 _Module: Any = torch.nn.Module
@@ -61,20 +62,22 @@ def _finisher(lookup: Lookup) -> Callable[[Any], Any]:
     return lambda value: torch.nested.nested_tensor_from_jagged(value, offsets)
 
 
-def _read(requests: Sequence[_Request]) -> tuple[Any, ...]:
-    fields = [request.lookup._fields for request in requests]
+def _ask(requests: Sequence[_Request], ask: Callable[..., Pulled] = lib.sw_pull) -> Pulled:
     with on_all_ranks(request.lookup._source for request in requests):
-        if len(fields) == 1:
-            arrays = [lib.sw_lookup_read(None, fields[0])]
-        else:
-            arrays = lib.sw_pulled_values(lib.sw_pull(None, fields))
+        return ask(None, [request.lookup._fields for request in requests])
+
+
+def _read(requests: Sequence[_Request], pulled: Pulled | None) -> tuple[Any, ...]:
+    arrays = lib.sw_pulled_values(_ask(requests) if pulled is None else pulled)
     return tuple(to_tensor(a).to(r.device) for a, r in zip(arrays, requests, strict=True))
 
 
 class _Pull(_Function):  # type: ignore[misc]
     @staticmethod
-    def forward(context: Any, _anchor: Any, requests: Sequence[_Request]) -> tuple[Any, ...]:
-        values = _read(requests)
+    def forward(
+        context: Any, _anchor: Any, requests: Sequence[_Request], pulled: Pulled | None
+    ) -> tuple[Any, ...]:
+        values = _read(requests, pulled)
         context.set_materialize_grads(False)
         context.mark_non_differentiable(
             *(value for value, request in zip(values, requests, strict=True) if not request.trains)
@@ -85,7 +88,7 @@ class _Pull(_Function):  # type: ignore[misc]
         return values
 
     @staticmethod
-    def backward(context: Any, *given: Any) -> tuple[None, None]:
+    def backward(context: Any, *given: Any) -> tuple[None, None, None]:
         target = context.block
         if target is None or not target.is_open:
             target = gradients.innermost_block()
@@ -98,12 +101,12 @@ class _Pull(_Function):  # type: ignore[misc]
         for lookup, gradient in zip(context.lookups, given, strict=True):
             if lookup is not None and gradient is not None:
                 target.add(lookup, gradient)
-        return None, None
+        return None, None, None
 
 
-def _run(requests: Sequence[_Request]) -> list[Any]:
+def _run(requests: Sequence[_Request], pulled: Pulled | None = None) -> list[Any]:
     tracked = torch.is_grad_enabled() and any(request.trains for request in requests)
-    values = _Pull.apply(_ANCHOR, requests) if tracked else _read(requests)
+    values = _Pull.apply(_ANCHOR, requests, pulled) if tracked else _read(requests, pulled)
     return [request.finish(value) for request, value in zip(requests, values, strict=True)]
 
 
@@ -213,6 +216,25 @@ def _is_arguments(given: Any) -> bool:
     return is_list or isinstance(given, tuple)
 
 
+class _Prefetched(dict[str, Any]):
+    """Features, with the pull that a collection has started for them."""
+
+    def __init__(self, features: Mapping[str, Any], collection: EmbeddingCollection) -> None:
+        super().__init__(features)
+        self._entries = {name: features.get(name) for name in collection}
+        self._collection: EmbeddingCollection | None = collection
+        self._requests = collection._requests(features)
+        self._pulled = _ask(self._requests, lib.sw_prefetch)
+
+    def take(self, collection: EmbeddingCollection) -> tuple[list[_Request], Pulled] | None:
+        """Gives the pull once, to that collection, unless an entry has been replaced."""
+        if collection is not self._collection:
+            return None
+        self._collection = None
+        unchanged = all(self.get(name) is entry for name, entry in self._entries.items())
+        return (self._requests, self._pulled) if unchanged else None
+
+
 class EmbeddingCollection(torch.nn.ModuleDict):  # type: ignore[misc]
     """Several Embedding and EmbeddingBag modules by name, which all look up in one pull."""
 
@@ -232,6 +254,15 @@ class EmbeddingCollection(torch.nn.ModuleDict):  # type: ignore[misc]
 
         An entry is keys, or for bags the tuple (keys, offsets) or (keys, offsets, weights).
         """
+        started = features.take(self) if isinstance(features, _Prefetched) else None
+        values = _run(self._requests(features)) if started is None else _run(*started)
+        return dict(zip(self._modules, values, strict=True))
+
+    def prefetch(self, features: Mapping[str, Any]) -> dict[str, Any]:
+        """Starts to look them up, and returns the same entries, for which `forward` waits less."""
+        return _Prefetched(features, self)
+
+    def _requests(self, features: Mapping[str, Any]) -> list[_Request]:
         requests = []
         for name, module in self._modules.items():
             if name not in features:
@@ -240,4 +271,4 @@ class EmbeddingCollection(torch.nn.ModuleDict):  # type: ignore[misc]
             is_several = isinstance(module, EmbeddingBag) and _is_arguments(given)
             requests.append(module._request(*given) if is_several else module._request(given))
             requests[-1].lookup._fields["name"] = name
-        return dict(zip(self._modules, _run(requests), strict=True))
+        return requests

@@ -124,11 +124,7 @@ def pull(nest: Any) -> Pulled:
 
 
 def prefetch(nest: Any) -> Pulled:
-    """As `pull`, but it only asks the servers, so that you can compute while they answer.
-
-    In a scheduled function it also spares the wait for the commit of the worker's last function,
-    whose updates the values may therefore lack.
-    """
+    """As `pull`, but it only asks the servers, so that you can compute while they answer."""
     return _start(lib.sw_prefetch, nest)
 
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use shardwise::{
     Cluster, Code, Coordinator, CoordinatorOptions, Credentials, DType, Dataset, DatasetIterator,
     Function, LocalClusterOptions, Optimizer, Result, Role, Server, Table, TableOptions, Tensor,
-    Value, Variable, fetch, pull,
+    Value, Variable, fetch, prefetch, pull, set_shared_memory_enabled, shared_memory_enabled,
 };
 
 use crate::{Folder, assert_fails};
@@ -195,6 +195,40 @@ fn work_waits_for_a_worker_over_tls_and_can_be_cancelled() -> Result<()> {
     coordinator.close()?;
     assert!(std::fs::read_to_string(trace)?.contains("echo"));
     server.drain();
+    thread.join().unwrap()
+}
+
+#[test]
+fn a_prefetch_over_a_narrow_wire_rounds_rows_and_gradients() -> Result<()> {
+    let step = Function::register("narrow", |(table,): (Table,)| {
+        let key = Tensor::scalar(3_i64)?;
+        let pulled = prefetch(&[table.rows(&key)])?;
+        pulled.push(&[Some(&Tensor::vector([257.0_f32])?)])?;
+        Ok(pulled.values()?.remove(0))
+    })?;
+    set_shared_memory_enabled(false)?;
+    assert!(!shared_memory_enabled()?);
+    let credentials = credentials();
+    let ps = Server::new(Role::ParameterServer, "", &credentials)?;
+    let worker = Server::new(Role::Worker, "", &credentials)?;
+    let cluster = Cluster::new(&credentials)?;
+    cluster.set_member(Role::ParameterServer, "ps:0", &ps.address())?;
+    cluster.set_member(Role::Worker, "worker:0", &worker.address())?;
+    let wrong = Coordinator::builder().wire_dtype(DType::I16).connect(&cluster);
+    assert_fails(wrong, Code::InvalidArgument, "wire_dtype");
+    let builder = Coordinator::builder().wire_dtype(DType::BF16).staleness(1);
+    let (coordinator, serving) = (builder.connect(&cluster)?, worker.clone());
+    let thread = thread::spawn(move || serving.run());
+
+    let sgd = Optimizer::sgd(1.0, 0.0, 0.0)?;
+    let options = TableOptions::default().optimizer(&sgd).initializer(1025.0);
+    let table = coordinator.create_table(1, &options, None)?;
+    let seen: Tensor = coordinator.schedule(&step, (&table,))?.get()?;
+    assert_eq!(seen.to_vec::<f32>()?, [1024.0]);
+    assert_eq!(table.export()?.1.to_vec::<f32>()?, [1025.0 - 256.0]);
+    coordinator.close()?;
+    worker.drain();
+    set_shared_memory_enabled(true)?;
     thread.join().unwrap()
 }
 
