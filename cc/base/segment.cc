@@ -94,13 +94,14 @@ absl::StatusOr<std::unique_ptr<Segment>> Segment::Open(const SegmentName& name) 
   }
   segment->bytes_ = about.st_size - kDataOffset;
   SW_RETURN_IF_ERROR(segment->MapState());
+  if (segment->bytes_ > 0 && !segment->MapData(MAP_POPULATE)) return Failure("map");
   return segment;
 }
 
 Segment::~Segment() {
   if (data_ != nullptr) munmap(data_, bytes_);
   if (state_ != nullptr) munmap(state_, sizeof *state_);
-  if (descriptor_ >= 0) close(descriptor_);
+  CloseDescriptor();
 }
 
 absl::Status Segment::MapState() {
@@ -131,18 +132,8 @@ bool Segment::TakeHugePages() {
   return true;
 }
 
-char* Segment::Map() {
-  if (data_ == nullptr) MapData(MAP_POPULATE);
-  return data_;
-}
-
-absl::Status Segment::Read(int64_t offset, int64_t size, char* out) const {
-  for (int64_t done = 0; done < size;) {
-    const ssize_t count = pread(descriptor_, out + done, size - done, kDataOffset + offset + done);
-    if (count <= 0) return Failure("read");
-    done += count;
-  }
-  return absl::OkStatus();
+void Segment::CloseDescriptor() noexcept {
+  if (descriptor_ >= 0) close(std::exchange(descriptor_, -1));
 }
 
 void Segment::Change(uint32_t set, uint32_t clear) noexcept {
@@ -155,14 +146,14 @@ void Segment::Change(uint32_t set, uint32_t clear) noexcept {
 }
 
 void Segment::MakePrivate() noexcept {
-  if (is_private_ || data_ == nullptr) return;
+  if (is_private_ || data_ == nullptr || descriptor_ < 0) return;
   is_private_ = mmap(data_, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE,
                      descriptor_, kDataOffset) != MAP_FAILED;
   if (is_private_) Change(kRetired, 0);
 }
 
 void Segment::ForgetInChild() noexcept {
-  close(std::exchange(descriptor_, -1));
+  CloseDescriptor();
   state_ = nullptr;
   if (!is_private_) data_ = nullptr;
 }

@@ -38,7 +38,8 @@ class Segment {
   // times slower to make than huge ones: `needs_huge_pages` is for a segment that will serve once.
   static absl::StatusOr<std::unique_ptr<Segment>> Create(int64_t bytes,
                                                          bool needs_huge_pages = false);
-  // UNAVAILABLE if the owner is on another machine, out of reach, or gone.
+  // Takes two descriptors, and keeps one. UNAVAILABLE if the owner is on another machine, out of
+  // reach, or gone.
   static absl::StatusOr<std::unique_ptr<Segment>> Open(const SegmentName& name);
 
   Segment(const Segment&) = delete;
@@ -48,10 +49,9 @@ class Segment {
   const SegmentName& name() const { return name_; }
   int64_t bytes() const { return bytes_; }
 
-  // Null if there is no room to map it.
-  char* Map();
   char* data() const { return data_; }
-  absl::Status Read(int64_t offset, int64_t size, char* out) const;
+  // For one that will not be made private.
+  void CloseDescriptor() noexcept;
 
   uint32_t state() const { return state_->load(); }
   // Sets some bits and clears others. Whoever leaves only kRetired gives the pages back.

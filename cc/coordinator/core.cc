@@ -17,6 +17,7 @@ constexpr absl::Duration kSweepDelay = absl::Milliseconds(1);
 // How long Close waits for servers to take their leave, and AwaitLeave for a worker's answer.
 constexpr absl::Duration kGoodbyeTimeout = absl::Seconds(1);
 constexpr absl::Duration kLeaveTimeout = absl::Seconds(2);
+constexpr int kMaxStaleness = 1024;
 
 absl::Status CheckOptions(const CoordinatorOptions& options) {
   const std::pair<const char*, int64_t> positive[] = {
@@ -39,7 +40,10 @@ absl::Status CheckOptions(const CoordinatorOptions& options) {
   if (options.checkpoint_every < absl::Milliseconds(10)) {
     return InvalidArgument("checkpoint_every must be at least 0.01 seconds");
   }
-  if (options.staleness < 0) return InvalidArgument("staleness must be 0 or more");
+  if (options.staleness < 0 || options.staleness > kMaxStaleness) {
+    return InvalidArgument("staleness must be from 0 to ", kMaxStaleness, ", not ",
+                           options.staleness);
+  }
   if (options.wire_dtype != DType::kFloat32 &&
       !remote::NarrowType(static_cast<int32_t>(options.wire_dtype))) {
     return InvalidArgument("wire_dtype is bfloat16, float16 or float32, not ",

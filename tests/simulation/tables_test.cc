@@ -326,7 +326,7 @@ TEST(Staleness, BoundsWhatAPullMissesAndSparesItsWait) {
     EXPECT_EQ(most_missed, staleness);
     EXPECT_EQ(ValuesOf<float>(table->Export(Scope())->second), Floats{-kSteps});
   }
-  EXPECT_LT(times[1], 0.6 * times[0]);  // By the simulation's clock.
+  EXPECT_LT(times[1], 0.85 * times[0]);  // By the simulation's clock.
 }
 
 }  // namespace

@@ -71,8 +71,8 @@ TEST(Packing, APayloadWithoutRoomIsSkippedAndTheStreamGoesOn) {
   Packer packer;
   SW_ASSERT_OK(packer.Add({"first", {text(101, 'a'), text(3, 'b')}}));
   SW_ASSERT_OK(packer.Add({"second", {text(2, 'c')}}));
-  Unpacker unpacker([](int64_t bytes) {
-    return bytes > 100 ? Tensor() : Tensor::Allocate(DType::kUint8, {bytes}).value();
+  Unpacker unpacker([](int64_t bytes, Receiver::Obtain obtain) {
+    return bytes > 100 ? Tensor() : obtain().value();
   });
   std::vector<Message> received;
   for (const Piece& piece : packer.TakeChunk()) {

@@ -2,9 +2,12 @@
 
 #include "cc/rpc/shared/inbound.h"
 
+#include <fcntl.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <list>
 #include <mutex>
 
@@ -18,7 +21,7 @@ struct Inbound::Entry {
   std::unique_ptr<Segment> segment;
   const Inbound* lender = nullptr;  // The last. Null once it has gone.
   bool held = false;
-  bool lasts = false;  // Tensors may keep it, since it is within the limit.
+  bool lasts = false;  // Tensors may keep it, since there is a descriptor for it.
 };
 
 namespace {
@@ -42,8 +45,7 @@ class OpenSegments {
         return entries_.size() >= most || (idle.segment->state() & Segment::kRetired) != 0;
       });
       Entries fresh(1);
-      SW_ASSIGN_OR_RETURN(fresh.front().segment, Segment::Open(name));
-      fresh.front().lasts = entries_.size() < most;
+      SW_RETURN_IF_ERROR(Open(name, entries_.size() < most, fresh.front()));
       entries_.splice(entries_.end(), fresh);
     } else if (known->held) {
       return absl::DataLossError("the peer lent the same memory twice");
@@ -57,10 +59,9 @@ class OpenSegments {
     return &entry;
   }
 
-  // Null if the payloads must be copied.
-  char* Map(Entry& entry) {
+  void KeepSpareDescriptors() {
     const std::lock_guard lock(mutex_);
-    return entry.lasts ? entry.segment->Map() : nullptr;
+    OpenSpares();
   }
 
   void Release(Entry& entry, bool inherited) {
@@ -106,6 +107,28 @@ class OpenSegments {
   }
 
  private:
+  // A process that has run out of descriptors uses its spare ones, for as long as it takes to map.
+  absl::Status Open(const SegmentName& name, bool has_room, Entry& entry) {
+    absl::StatusOr<std::unique_ptr<Segment>> opened = Segment::Open(name);
+    entry.lasts = has_room && opened.ok();
+    if (!opened.ok()) {
+      for (int& spare : spares_) {
+        if (spare >= 0) close(std::exchange(spare, -1));
+      }
+      opened = Segment::Open(name);
+    }
+    if (opened.ok() && !entry.lasts) (*opened)->CloseDescriptor();
+    OpenSpares();
+    SW_ASSIGN_OR_RETURN(entry.segment, std::move(opened));
+    return absl::OkStatus();
+  }
+
+  void OpenSpares() {
+    for (int& spare : spares_) {
+      if (spare < 0) spare = open("/", O_PATH | O_CLOEXEC);
+    }
+  }
+
   // Looks at those that are not held, from the one that was used longest ago.
   void Close(Entries& closed, absl::FunctionRef<bool(const Entry&)> should) {
     for (auto at = entries_.begin(); at != entries_.end();) {
@@ -115,6 +138,7 @@ class OpenSegments {
   }
 
   std::mutex mutex_;
+  std::array<int, 2> spares_{-1, -1};
   Entries entries_;
   Entries inherited_;  // From the parent of a fork.
 };
@@ -134,6 +158,7 @@ absl::Status OutOfBounds() {
 
 std::unique_ptr<Inbound> Inbound::From(const SegmentName& card) {
   if (!Segment::Open(card).ok()) return nullptr;
+  open_segments.KeepSpareDescriptors();
   return std::unique_ptr<Inbound>(new Inbound(card.process));
 }
 
@@ -165,12 +190,9 @@ absl::Status Inbound::Accept(const SegmentPlace& place, int64_t bytes) {
 
 absl::StatusOr<Tensor> Inbound::Payload(const SegmentPlace& place, int64_t bytes) {
   const std::shared_ptr<Entry> entry = Accepted(place.segment.nonce);
-  if (const char* data = open_segments.Map(*entry)) {
-    return Tensor::Wrap(DType::kUint8, {bytes}, {}, data + place.offset, entry);
-  }
-  SW_ASSIGN_OR_RETURN(Tensor copy, Tensor::Allocate(DType::kUint8, {bytes}));
-  SW_RETURN_IF_ERROR(entry->segment->Read(place.offset, bytes, copy.data()));
-  return copy;
+  const char* data = entry->segment->data() + place.offset;
+  if (entry->lasts) return Tensor::Wrap(DType::kUint8, {bytes}, {}, data, entry);
+  return Tensor::FromBytes(DType::kUint8, {bytes}, {data, static_cast<size_t>(bytes)});
 }
 
 }  // namespace shardwise::rpc

@@ -25,7 +25,7 @@ class Inbound {
 
   // Takes the segment of a payload that has arrived, whether or not the payload will be wanted.
   absl::Status Accept(const SegmentPlace& place, int64_t bytes);
-  // An accepted payload, as uint8. It is a copy only if too many segments are held already.
+  // An accepted payload, as uint8. It is a copy only if descriptors are short.
   absl::StatusOr<Tensor> Payload(const SegmentPlace& place, int64_t bytes);
   // From here on, only its payloads hold what was accepted.
   void EndMessage() { accepted_.clear(); }

@@ -117,7 +117,8 @@ class ParameterServer final : public Service, private ShardJob::Listener {
     (*work)->ReportTo(*this, {worker, session_number(), request.id(), /*creates=*/0,
                               remote::NarrowType(request.narrow_to())});
     if ((*work)->only_stages()) return Submit(executor_, *std::move(work));
-    workers_.SubmitInOrder(worker.get(), request.attempt(), request.staleness(), *std::move(work));
+    workers_.SubmitInOrder(worker.get(), request.attempt(), request.may_miss_from(),
+                           *std::move(work));
   }
 
   absl::Status Admit(const wire::Request& request) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {

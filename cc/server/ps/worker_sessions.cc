@@ -1,6 +1,6 @@
 #include "cc/server/ps/worker_sessions.h"
 
-#include <iterator>
+#include <algorithm>
 #include <utility>
 
 namespace shardwise::server {
@@ -27,15 +27,13 @@ void WorkerSessions::Unblock(const void* worker, uint64_t attempt) noexcept {
   }
 }
 
-void WorkerSessions::SubmitInOrder(const void* worker, uint64_t attempt, uint32_t staleness,
+void WorkerSessions::SubmitInOrder(const void* worker, uint64_t attempt, uint64_t may_miss_from,
                                    JobPtr job) {
   const auto found = sessions_.find(worker);
   if (found != sessions_.end() && !found->second.open.empty()) {
     Session& session = found->second;
     uint64_t before = attempt != 0 ? attempt : *session.open.rbegin() + 1;
-    for (; staleness > 0 && session.Blocks(before); --staleness) {
-      before = *std::prev(session.open.lower_bound(before));
-    }
+    if (may_miss_from != 0) before = std::min(before, may_miss_from);
     if (session.Blocks(before) || !session.waiting.empty()) {
       return session.waiting.push_back({before, std::move(job)});
     }

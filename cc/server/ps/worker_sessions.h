@@ -30,8 +30,8 @@ class WorkerSessions {
 
   // Submits a job of `attempt`, now or once the attempts before it are decided. Attempt 0 is an
   // immediate function, which comes after all that are open now.
-  // It does not wait for the last `staleness` of those attempts.
-  void SubmitInOrder(const void* worker, uint64_t attempt, uint32_t staleness, JobPtr job);
+  // Unless `may_miss_from` is 0, it waits only for those below that.
+  void SubmitInOrder(const void* worker, uint64_t attempt, uint64_t may_miss_from, JobPtr job);
 
   // Drops the worker's waiting jobs.
   void Remove(const void* worker) noexcept;

@@ -39,6 +39,7 @@ struct Attempt final : remote::Router, std::enable_shared_from_this<Attempt> {
   std::weak_ptr<Worker> worker;
   wire::Task task;
   remote::Packed args;
+  uint64_t may_miss_from = 0;            // As in wire::Request.
   std::optional<DType> wire_dtype;       // Of trained rows and gradients, if that is not float32.
   std::shared_ptr<Definition> function;  // Null if the task names it.
 

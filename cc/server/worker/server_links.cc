@@ -88,7 +88,7 @@ void ServerLinks::Transmit(const wire::Hello& session, const Request& request,
   out.set_id(last_request_);
   out.set_generation(session.generation());
   out.set_variable(request.shard);
-  if (request.may_be_stale) out.set_staleness(session.staleness());
+  if (request.may_be_stale) out.set_may_miss_from(attempt.may_miss_from);
   if (request.narrow_to) out.set_narrow_to(static_cast<int32_t>(*request.narrow_to));
   out.set_placement(placement_);
   out.set_attempt(attempt.task.immediate() ? 0 : attempt.task.attempt());

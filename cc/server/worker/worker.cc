@@ -76,6 +76,9 @@ std::shared_ptr<Attempt> Worker::Take(absl::Duration timeout) {
   if (!section.Await(timeout, ready) || stopped()) return nullptr;
   running_ = std::move(waiting_.front());
   waiting_.pop_front();
+  if (!last_attempts_.empty()) running_->may_miss_from = last_attempts_.front();
+  if (session().staleness() > 0) last_attempts_.push_back(running_->task.attempt());
+  if (last_attempts_.size() > session().staleness()) last_attempts_.pop_front();
   running_->done.set_start_nanos(absl::ToInt64Nanoseconds(clock_->Now()));
   return running_;
 }
@@ -164,6 +167,7 @@ std::vector<Storage::Pending> Worker::StartOperation(const std::shared_ptr<Attem
 }
 
 OpResult Worker::AwaitReplies(const Requests& requests) {
+  if (forked()) return requests[0]->attempt->LockWorker().status();
   for (const auto& request : requests) {
     Section section(*this);
     section.Await(absl::InfiniteDuration(),
@@ -410,6 +414,7 @@ void Worker::OnGone(const Client& /*client*/, bool was_coordinator) noexcept {
   }
   servers_->Close();
   loans_.clear();
+  last_attempts_.clear();
   unsent_reports_ = 0;
   has_stale_tasks_ = true;
 }

@@ -104,6 +104,7 @@ class Worker final : public Service {
   std::unique_ptr<ServerLinks> servers_ ABSL_GUARDED_BY(mutex_);  // Null once stopped.
   std::deque<std::shared_ptr<Attempt>> waiting_ ABSL_GUARDED_BY(mutex_);
   std::shared_ptr<Attempt> running_ ABSL_GUARDED_BY(mutex_);
+  std::deque<uint64_t> last_attempts_ ABSL_GUARDED_BY(mutex_);  // As many as the staleness.
   // Until their writes are acknowledged.
   std::deque<std::shared_ptr<Attempt>> finished_ ABSL_GUARDED_BY(mutex_);
   std::unordered_map<uint64_t, std::shared_ptr<Definition>> functions_ ABSL_GUARDED_BY(mutex_);

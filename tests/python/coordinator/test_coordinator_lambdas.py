@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import types
 import xml.dom.minidom
 
 import numpy as np
@@ -107,3 +108,28 @@ def test_a_template_keeps_no_variable_alive(coordinator):
     use()
     gc.collect()
     eventually(lambda: not any(server["bytes"] for server in coordinator.status()["servers"]))
+
+
+def test_nor_what_a_living_helper_has_let_go_of(coordinator):
+    variable = coordinator.create_variable(np.ones(1000))
+
+    def helper():
+        return variable.read_value().sum()
+
+    assert [coordinator.schedule(lambda: helper() + 1).get() for _ in range(5)] == [1001] * 5
+    variable = None
+    eventually(lambda: not any(server["bytes"] for server in coordinator.status()["servers"]))
+
+
+def test_compiled_code_can_import_under_one(coordinator):
+    values = [coordinator.schedule(lambda i=i: str(np.arange(i).dtype)) for i in range(5)]
+    assert coordinator.fetch(values) == ["int64"] * 5
+
+
+def test_a_module_that_travels_by_value_is_as_it_was_then(coordinator):
+    settings = types.ModuleType("settings")
+    reused, values = lambda: settings.rate, []
+    for rate in range(5):
+        settings.rate = rate
+        values += coordinator.schedule(lambda: settings.rate), coordinator.schedule(reused)
+    assert coordinator.fetch(values) == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4]

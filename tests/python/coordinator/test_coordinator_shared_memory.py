@@ -1,6 +1,8 @@
 """Arrays between real processes of one machine, in shared memory and without it."""
 
+import contextlib
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -133,3 +135,20 @@ with sw.LocalCluster(2, 1) as cluster, sw.ClusterCoordinator(cluster) as c:
 """
     command = ["bash", "-c", f'{limit} && exec "$@"', "-", sys.executable, "-c", program]
     assert subprocess.check_output(command, text=True).strip() == str(shares)
+
+
+def test_a_result_arrives_when_no_descriptor_is_free(alone):
+    fetch(alone, 0, 1)
+    limits, taken = resource.getrlimit(resource.RLIMIT_NOFILE), []
+    resource.setrlimit(resource.RLIMIT_NOFILE, (512, limits[1]))
+    try:
+        with contextlib.suppress(OSError):
+            while True:
+                taken.append(os.open("/", os.O_PATH))
+        arrays = alone.schedule(lambda: [np.full(COUNT, n) for n in range(5)]).get()
+    finally:
+        for descriptor in taken:
+            os.close(descriptor)
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert all((array == n).all() for n, array in enumerate(arrays))
+    assert alone.status()["retries"] == 0

@@ -50,6 +50,22 @@ def test_a_prefetch_returns_while_its_server_is_frozen(coordinator):
     assert coordinator.schedule(step).get() == 40
 
 
+def test_a_forked_child_cannot_wait_for_a_prefetch(coordinator):
+    variable = coordinator.create_variable([1.0])
+
+    def step():
+        pulled = sw.prefetch(variable)
+        if (child := os.fork()) == 0:
+            try:
+                _ = pulled.values
+            except sw.FailedPreconditionError:
+                os._exit(0)
+            os._exit(1)
+        return os.waitpid(child, 0)[1], pulled.values[0]
+
+    assert coordinator.schedule(step).get() == (0, 1)
+
+
 @WIRES
 @pytest.mark.parametrize("shards", [1, 3])
 def test_a_narrow_wire_rounds_only_what_is_trained(shared_cluster, wire, shards):

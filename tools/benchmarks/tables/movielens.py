@@ -8,6 +8,7 @@ example reads Parquet and hashes strings as it goes.
 
 from __future__ import annotations
 
+import itertools
 import runpy
 import tempfile
 import time
@@ -75,7 +76,7 @@ def report(what: str, start: float, epoch: Callable[[int], None], epochs: int) -
     for number in range(epochs):
         epoch(number)
         ends.append(time.perf_counter())
-    best = min(after - before for before, after in zip(ends, ends[1:], strict=False))
+    best = min(after - before for before, after in itertools.pairwise(ends))
     print(f"| {what} | {best:.2f} s | {ends[-1] - start:.2f} s |", flush=True)
 
 

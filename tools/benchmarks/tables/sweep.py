@@ -3,8 +3,8 @@
     tools/python -m tools.benchmarks.tables.sweep
 
 A figure is FBGEMM's time over Shardwise's, so none should be below 1. FBGEMM gets row numbers. On a
-CPU it has SGD and the two Adagrads, so the other optimizers are held against its Adagrad, which does
-less. It takes only rows of a multiple of 4 elements, so narrower ones are held against rows of 4.
+CPU it has SGD and the two Adagrads, so the other optimizers are held against its Adagrad, which
+does less. Its rows are a multiple of 4 elements, so narrower ones are held against rows of 4.
 """
 
 from __future__ import annotations

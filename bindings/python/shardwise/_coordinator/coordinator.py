@@ -119,8 +119,8 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
 
     Two options trade exactness for speed over a network, in pulls of values that an optimizer
     trains. With a `wire_dtype` of "bfloat16" or "float16", those and their gradients travel rounded
-    to it. With a `staleness` of n, they may lack the updates of the worker's last n functions, and so
-    need not wait for those commits.
+    to it. With a `staleness` of n, they may lack the updates of the worker's last n functions, and
+    so need not wait for those commits.
 
     Three budgets, each 1 GiB by default, are bytes or text such as "4G":
 

@@ -10,44 +10,86 @@ to can change on the worker, so any other lambda is pickled.
 
 from __future__ import annotations
 
+import builtins
 import dataclasses
+import dis
+import functools
 import operator
 import types
 import weakref
 from collections.abc import Callable
 from typing import Any
 
-from shardwise._coordinator.pickles import Pickles
-from shardwise._coordinator.watch import CONTENTS, describe_code, is_sent_by_name
+from shardwise._coordinator.watch import CONTENTS, UnwatchableError, is_sent_by_name
 from shardwise._core.functions import Function
 from shardwise._core.handle import can_be_leaf
 
 _PLAIN = frozenset([type(None), bool, int, float, str, bytes])
 # What a pickle of a function keeps of its module.
 _MODULE_NAMES = ("__name__", "__package__", "__path__", "__file__")
+_LONGEST_PATTERN = 256
+_MOST_FAMILIES = 1024
+_ARGUMENT, _ABSENT = object(), object()  # These stand in a pattern for a value, and for no global.
 
 
-def _referents(function: types.FunctionType, names: tuple[str, ...]) -> list[Any]:
-    """Returns its globals with these names, what its closure holds, and then its defaults."""
+@functools.lru_cache(1024)
+def _describe(code: types.CodeType) -> tuple[tuple[str, ...], bool]:
+    """Returns the globals that it reads, and whether it may rebind a name that is not its own."""
+    names, rebinds = set(), False
+    for step in dis.get_instructions(code):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"):
+            names.add(step.argval)
+        verb, _, where = step.opname.partition("_")
+        is_outer = where == "DEREF" and step.argval in code.co_freevars
+        rebinds |= verb in ("STORE", "DELETE") and (is_outer or where in ("GLOBAL", "ATTR"))
+        if isinstance(step.argval, types.CodeType):
+            inner_names, inner_rebinds = _describe(step.argval)
+            names, rebinds = names.union(inner_names), rebinds or inner_rebinds
+    return tuple(sorted(names)), rebinds or not names.isdisjoint(["globals", "setattr", "vars"])
+
+
+def _referents(function: types.FunctionType) -> list[Any]:
+    """Returns the globals that it reads, what its closure holds, and then its defaults."""
+    names, rebinds = _describe(function.__code__)
+    if rebinds or function.__dict__ or function.__kwdefaults__:
+        raise UnwatchableError
     return [
-        *map(function.__globals__.__getitem__, names),
+        *(function.__globals__.get(name, _ABSENT) for name in names),
         *map(CONTENTS, function.__closure__ or ()),
         *(function.__defaults__ or ()),
     ]
 
 
-def _caller(function: Any, names: tuple[str, ...], places: list[int]) -> Callable[..., Any]:
+def _add_to_pattern(pattern: list[Any], referent: Any) -> None:
+    """Adds objects that stay the same ones for as long as the referent's pickle would."""
+    if type(referent) in _PLAIN or referent is _ABSENT or is_sent_by_name(referent):
+        pattern.append(referent)
+    elif can_be_leaf(referent):
+        pattern.append(weakref.ref(referent))
+    elif type(referent) is types.FunctionType and len(pattern) < _LONGEST_PATTERN:
+        pattern += weakref.ref(referent), referent.__code__
+        for inner in _referents(referent):  # Recursion ends at the limit.
+            _add_to_pattern(pattern, inner)
+    else:
+        raise UnwatchableError
+
+
+def _caller(function: Any, places: list[int]) -> Callable[..., Any]:
     """Returns what calls `function`, with other values at `places` among its referents."""
-    fixed = _referents(function, names)
-    for place in places:
-        fixed[place] = None
-    module = {name: value for name in _MODULE_NAMES if (value := function.__globals__.get(name))}
-    code, first_default = function.__code__, len(names) + len(function.__closure__ or ())
+    code, fixed = function.__code__, _referents(function)
+    names = _describe(code)[0]
+    present = {name: place for place, name in enumerate(names) if fixed[place] is not _ABSENT}
+    fixed = [None if at in places or item is _ABSENT else item for at, item in enumerate(fixed)]
+    module = {
+        name: function.__globals__[name] for name in _MODULE_NAMES if name in function.__globals__
+    }
+    first_cell, first_default = len(names), len(names) + len(code.co_freevars)
 
     # Being nested, these are pickled by value, so a worker of any release can run them.
     def assemble(referents: list[Any]) -> Any:
-        scope = module | dict(zip(names, referents, strict=False))
-        cells = tuple(map(types.CellType, referents[len(names) : first_default]))
+        scope = {name: referents[place] for name, place in present.items()}
+        scope |= module | {"__builtins__": vars(builtins)}
+        cells = tuple(map(types.CellType, referents[first_cell:first_default]))
         return types.FunctionType(code, scope, None, tuple(referents[first_default:]), cells)
 
     def call(values: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -66,27 +108,22 @@ class _Template:
     """Pickles as the caller of a lambda that it does not keep alive."""
 
     function: Callable[[], Any]
-    names: tuple[str, ...]
     places: list[int]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return _caller(self.function(), self.names, self.places)(*args, **kwargs)
+        return _caller(self.function(), self.places)(*args, **kwargs)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return operator.getitem, ([_caller(self.function(), self.names, self.places)], 0)
+        return operator.getitem, ([_caller(self.function(), self.places)], 0)
 
 
 @dataclasses.dataclass
 class _Family:
     """The functions that have one code, as the last of them was."""
 
-    code: object  # A weak reference, which forgets this.
     last: Callable[[], Any]
-    names: tuple[str, ...] | None = None  # The globals that it reads.
-    others: frozenset[str] = frozenset()  # Those that its module lacks, such as built-ins.
-    # For each referent: None if it is an argument; else it, or a helper's Function.
-    pattern: list[Any] = dataclasses.field(default_factory=list)
-    helpers: list[object] = dataclasses.field(default_factory=list)  # Weak references, as `code`.
+    pattern: list[Any] | None = None
+    anchors: list[object] = dataclasses.field(default_factory=list)  # Weak references.
     template: tuple[Function, _Template] | None = None
 
 
@@ -94,66 +131,54 @@ class Lambdas:
     """The template of each code from which several functions were scheduled."""
 
     def __init__(self) -> None:
-        self._helpers = Pickles()
-        self._families: dict[int, _Family] = {}
+        self._families: dict[int, tuple[types.CodeType, _Family]] = {}
 
     def split(self, function: types.FunctionType) -> tuple[Function, tuple[Any, ...], bool] | None:
-        """Returns a Function, its first argument and whether it is new; or None to send it whole."""
-        family = self._families.get(id(function.__code__))
-        if family is None:
-            code = weakref.ref(function.__code__, self._forgetter(function))
-            self._families[id(function.__code__)] = _Family(code, weakref.ref(function))
+        """Returns a Function, its first argument and whether it is new. None sends it whole."""
+        code = function.__code__
+        if (known := self._families.get(id(code))) is None:
+            if len(self._families) >= _MOST_FAMILIES:
+                self.clear()
+            self._families[id(code)] = code, _Family(weakref.ref(function))
             return None
+        family = known[1]
         is_reused, family.last = family.last() is function, weakref.ref(function)
-        if is_reused or function.__dict__ or function.__kwdefaults__:
+        if is_reused or "<" not in function.__qualname__:
             return None
-        if family.names is None:
-            used, rebinds = describe_code(function.__code__)
-            if rebinds or "<" not in function.__qualname__:
-                return None
-            family.names = tuple(name for name in used if name in function.__globals__)
-            family.others = frozenset(used).difference(family.names)
-        if not function.__globals__.keys().isdisjoint(family.others):
-            return None
+        values: list[Any] = []
+        places: list[int] = []
+        pattern: list[Any] = []
         try:
-            referents = _referents(function, family.names)
-        except (KeyError, ValueError):  # One was deleted.
+            for place, referent in enumerate(_referents(function)):
+                if type(referent) in _PLAIN or can_be_leaf(referent):
+                    values.append(referent)
+                    places.append(place)
+                    pattern.append(_ARGUMENT)
+                else:
+                    _add_to_pattern(pattern, referent)
+        except (UnwatchableError, ValueError):  # The second is for a deleted variable.
             return None
-        values, pattern = [], []
-        for referent in referents:
-            if type(referent) in _PLAIN or can_be_leaf(referent):
-                values.append(referent)
-                pattern.append(None)
-            elif is_sent_by_name(referent):
-                pattern.append(referent)
-            elif (helper := self._helpers.if_stateless(referent)) is not None:
-                pattern.append(helper)
-            else:
-                return None
-        if len(pattern) != len(family.pattern) or any(
-            map(operator.is_not, pattern, family.pattern)
-        ):
-            helpers = [r for r, p in zip(referents, pattern, strict=True) if type(p) is Function]
-            family.helpers = [weakref.ref(helper, self._forgetter(function)) for helper in helpers]
-            family.pattern, family.template = pattern, None
+        last = family.pattern
+        if last is None or len(pattern) != len(last) or any(map(operator.is_not, pattern, last)):
+            self._start_anew(family, pattern, id(code))
             return None  # A template pays only if the pattern comes again.
         is_new = family.template is None
         if family.template is None:
-            places = [place for place, fixed in enumerate(pattern) if fixed is None]
-            made = _Template(family.last, family.names, places)
+            made = _Template(family.last, places)
             family.template = Function(made), made
         family.template[1].function = family.last  # It is pickled when it is first sent.
         return family.template[0], tuple(values), is_new
 
-    def _forgetter(self, function: types.FunctionType) -> Callable[[object], None]:
-        lambdas, key = weakref.ref(self), id(function.__code__)
+    def _start_anew(self, family: _Family, pattern: list[Any], key: int) -> None:
+        """A template holds its helpers' variables, so it goes when any of those does."""
+        lambdas = weakref.ref(self)
 
         def forget(_: object) -> None:
             if (alive := lambdas()) is not None:
                 alive._families.pop(key, None)
 
-        return forget
+        family.anchors = [weakref.ref(one(), forget) for one in pattern if type(one) is weakref.ref]
+        family.pattern, family.template = pattern, None
 
     def clear(self) -> None:
         self._families.clear()
-        self._helpers.clear()

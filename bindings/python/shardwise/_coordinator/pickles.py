@@ -86,12 +86,5 @@ class Pickles:
     def knows(self, function: types.FunctionType) -> bool:
         return id(function) in self._known
 
-    def if_stateless(self, function: object) -> Function | None:
-        """Returns the Function of a plain function that cannot remember one call in the next."""
-        if type(function) is not types.FunctionType:
-            return None
-        sent, memory = self.function_of(function)[0], self._known[id(function)][1]
-        return sent if isinstance(memory, Watch) and memory.is_stateless else None
-
     def clear(self) -> None:
         self._known.clear()

@@ -6,7 +6,6 @@ arrays with copies.
 
 from __future__ import annotations
 
-import dis
 import functools
 import operator
 import sys
@@ -27,7 +26,7 @@ CONTENTS = operator.attrgetter("cell_contents")
 _CONSTANTS = frozenset(
     [type(None), type(...), bool, int, float, complex, str, bytes, range, types.CodeType]
 )
-_SENT_BY_REFERENCE = (Handle, types.ModuleType, np.number, np.bool_, np.ufunc)
+_SENT_BY_REFERENCE = (Handle, np.number, np.bool_)
 
 
 class UnwatchableError(Exception):
@@ -41,32 +40,29 @@ def _global_names(code: types.CodeType) -> Iterator[str]:
             yield from _global_names(constant)
 
 
-def describe_code(code: types.CodeType) -> tuple[set[str], bool]:
-    """Returns the globals that it reads, and whether it may rebind a name that is not its own."""
-    names, rebinds = set(), False
-    for step in dis.get_instructions(code):
-        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"):
-            names.add(step.argval)
-        verb, _, where = step.opname.partition("_")
-        is_outer = where == "DEREF" and step.argval in code.co_freevars
-        rebinds |= verb in ("STORE", "DELETE") and (is_outer or where in ("GLOBAL", "ATTR"))
-        if isinstance(step.argval, types.CodeType):
-            inner_names, inner_rebinds = describe_code(step.argval)
-            names, rebinds = names | inner_names, rebinds or inner_rebinds
-    return names, rebinds or "globals" in names
+@functools.cache
+def _modules_by_value() -> Callable[[], set[str]]:
+    import cloudpickle
+
+    return cloudpickle.list_registry_pickle_by_value  # type: ignore[no-any-return]
 
 
 def is_sent_by_name(target: Any) -> bool:
     """Whether it is a module, function or class that a worker imports."""
-    return isinstance(target, types.ModuleType | np.ufunc) or _is_imported(target)
-
-
-def _is_imported(target: Any) -> bool:
-    """Whether it is a function or class that a worker imports by name."""
-    module = getattr(target, "__module__", None)
-    if not callable(target) or not isinstance(module, str) or module == "__main__":
+    if isinstance(target, np.ufunc):
+        return True
+    if isinstance(target, types.ModuleType):
+        module = getattr(target, "__name__", "")
+        found = sys.modules.get(module)
+    else:
+        module = getattr(target, "__module__", "") if callable(target) else ""
+        if not isinstance(module, str) or module in ("", "__main__"):
+            return False
+        found = getattr(sys.modules.get(module), str(getattr(target, "__name__", "")), None)
+    if found is not target:
         return False
-    return getattr(sys.modules.get(module), str(getattr(target, "__name__", "")), None) is target
+    by_value = _modules_by_value()()
+    return not by_value or not any(f"{module}.".startswith(f"{name}.") for name in by_value)
 
 
 def _form(array: Array) -> tuple[Any, ...]:
@@ -96,8 +92,6 @@ class Watch:
         self._references: list[tuple[Callable[[], Iterable[Any]], tuple[Any, ...]]] = []
         self._arrays: list[_ArrayCopy] = []
         self._function_id = id(function)
-        self._codes: list[types.CodeType] = []
-        self._has_containers = False
         seen: dict[int, object] = {}
         pending = list(self._visit(function))
         while pending:
@@ -118,7 +112,7 @@ class Watch:
     def _visit(self, target: Any) -> Iterable[Any]:
         """Starts watching `target`, and returns what it refers to."""
         kind = type(target)
-        if kind in _CONSTANTS or isinstance(target, _SENT_BY_REFERENCE) or _is_imported(target):
+        if kind in _CONSTANTS or isinstance(target, _SENT_BY_REFERENCE) or is_sent_by_name(target):
             return ()
         if kind is types.FunctionType:
             return self._visit_function(target)
@@ -127,7 +121,6 @@ class Watch:
         if kind in (tuple, frozenset):
             return tuple(target)
         if kind in (list, set, dict):
-            self._has_containers = True
             return self._watch(lambda: (*target, *target.values()) if kind is dict else target)
         dtype = target.dtype if kind is np.ndarray else target
         # The names of a dtype's fields can be changed in place.
@@ -140,7 +133,6 @@ class Watch:
     def _visit_function(self, function: types.FunctionType) -> tuple[Any, ...]:
         names = tuple(set(_global_names(function.__code__)))
         alive: Any = weakref.ref(function)
-        self._codes.append(function.__code__)
 
         def read() -> tuple[Any, ...]:
             now = alive()
@@ -161,12 +153,6 @@ class Watch:
             raise UnwatchableError  # This helper owns it, as in a closure, not just names it.
         # The function is recursive, or has the name of an attribute that it uses.
         return self._watch(lambda: (... if id(target) == watched else target for target in read()))
-
-    @functools.cached_property
-    def is_stateless(self) -> bool:
-        """Whether a call leaves all that the function refers to as it was."""
-        can_change = self._has_containers or self._arrays
-        return not can_change and not any(describe_code(code)[1] for code in self._codes)
 
     def unchanged(self) -> bool:
         for read, before in self._references:
