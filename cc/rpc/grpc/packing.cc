@@ -158,17 +158,12 @@ absl::Status Unpacker::BeginMessage() {
 }
 
 absl::Status Unpacker::BeginPayload() {
-  const uint64_t size = NextSize();
-  if ((size & kInSharedMemory) == 0) {
-    part_ = Part::kPayload;
-    missing_ = size;
-    return AddPayload(
-        [&] { return Tensor::Allocate(DType::kUint8, {static_cast<int64_t>(size)}); });
-  }
-  if (inbound_ == nullptr) return InvalidArgument("a payload is in memory that is not shared");
-  part_ = Part::kPlace;
-  missing_ = sizeof(SegmentPlace);
-  return absl::OkStatus();
+  const auto size = static_cast<int64_t>(NextSize());
+  if (size < 0 && inbound_ == nullptr) return InvalidArgument("a payload's size is negative");
+  part_ = size < 0 ? Part::kPlace : Part::kPayload;
+  missing_ = size < 0 ? sizeof(SegmentPlace) : size;
+  if (size < 0) return absl::OkStatus();
+  return AddPayload([&] { return Tensor::Allocate(DType::kUint8, {size}); });
 }
 
 absl::Status Unpacker::AddPayload(Receiver::Obtain obtain) {

@@ -1,4 +1,5 @@
-// A peer lends the same few segments again and again, so they stay mapped between loans.
+// A peer lends the same few segments again and again, so they stay mapped between loans, up to as
+// many bytes as the buffer pool may keep.
 
 #include "cc/rpc/shared/inbound.h"
 
@@ -65,6 +66,7 @@ class OpenSegments {
   }
 
   void Release(Entry& entry, bool inherited) {
+    const int64_t most_idle = PoolLimit();
     Entries closed;
     const std::lock_guard lock(mutex_);
     entry.held = false;
@@ -73,7 +75,11 @@ class OpenSegments {
     if (returns) entry.segment->Change(0, Segment::kPeerHolds);
     if (returns && entry.lasts && entry.lender != nullptr &&
         (entry.segment->state() & Segment::kRetired) == 0) {
-      return;
+      int64_t idle = 0;
+      for (const Entry& one : entries_) idle += one.held ? 0 : one.segment->bytes();
+      return Close(closed, [&](const Entry& one) {
+        return std::exchange(idle, idle - one.segment->bytes()) > most_idle;
+      });
     }
     Entries& list = inherited ? inherited_ : entries_;
     closed.splice(closed.end(), list, std::find_if(list.begin(), list.end(), [&](const Entry& one) {

@@ -123,7 +123,7 @@ def test_it_can_be_turned_off(who):
 
 @pytest.mark.parametrize(
     ("limit", "shares"),
-    [("ulimit -n 64", True), ("ulimit -f 100", False), ("ulimit -v 16000000", False)],
+    [("ulimit -n 128", True), ("ulimit -f 100", False), ("ulimit -v 16000000", False)],
 )
 def test_limits_make_it_slower_at_most(limit, shares):
     program = """

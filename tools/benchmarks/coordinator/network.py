@@ -43,7 +43,9 @@ def started(module: str, *arguments: object) -> Iterator[Callable[[], str]]:
 def make_steps(coordinator: sw.ClusterCoordinator, keys: int) -> dict[str, tuple[Any, int]]:
     """Returns each way of stepping: its function, and how many steps that takes."""
     tables = [coordinator.create_table(DIM, sw.Adagrad(RATE, EPS), 1.0) for _ in range(TABLES)]
-    batches = coordinator.create_per_worker_values(lambda: as_keys(step_rows())[..., :keys].copy())
+    batches: Any = coordinator.create_per_worker_values(
+        lambda: as_keys(step_rows())[..., :keys].copy()
+    )
 
     def lookups(turn: int) -> list[Any]:
         return [t.rows(k) for t, k in zip(tables, batches[turn % BATCHES], strict=True)]

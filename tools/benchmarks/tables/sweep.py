@@ -128,8 +128,8 @@ def serve_fbgemm() -> None:
 
 def main() -> None:
     script = f"from {__package__}.sweep import serve_fbgemm; serve_fbgemm()"
-    command = [pip.environment("fbgemm") / "bin/python", "-c", script]
-    results = []
+    command = [str(pip.environment("fbgemm") / "bin/python"), "-c", script]
+    results: list[tuple[float, Point]] = []
     with subprocess.Popen(command, stdin=-1, stdout=-1, text=True) as peer:
         tell, answers = (
             functools.partial(print, file=peer.stdin, flush=True),

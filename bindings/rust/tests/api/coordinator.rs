@@ -223,7 +223,7 @@ fn a_prefetch_over_a_narrow_wire_rounds_rows_and_gradients() -> Result<()> {
     let sgd = Optimizer::sgd(1.0, 0.0, 0.0)?;
     let options = TableOptions::default().optimizer(&sgd).initializer(1025.0);
     let table = coordinator.create_table(1, &options, None)?;
-    let seen: Tensor = coordinator.schedule(&step, (&table,))?.get()?;
+    let seen: Tensor = coordinator.schedule(&step, (&table,))?.fetch()?;
     assert_eq!(seen.to_vec::<f32>()?, [1024.0]);
     assert_eq!(table.export()?.1.to_vec::<f32>()?, [1025.0 - 256.0]);
     coordinator.close()?;
