@@ -22,8 +22,8 @@ namespace shardwise {
 namespace {
 
 // Waking a thread pays from this much work on, where starting a run counts as a few bytes.
-constexpr int64_t kParallelBytes = int64_t{4} << 20;
-constexpr int64_t kBytesPerRun = 32;
+constexpr int64_t kParallelBytes = int64_t{2} << 20;
+constexpr int64_t kBytesPerRun = 4;
 constexpr int64_t kLongRun = 1024;  // Streamed as it is, without staging.
 
 }  // namespace

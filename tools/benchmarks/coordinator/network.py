@@ -18,8 +18,6 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
 import shardwise as sw
 from tools.compare.training import as_keys, step_rows
 from tools.compare.workloads import BATCHES, DIM, EPS, RATE, TABLES
@@ -73,12 +71,12 @@ def measure(cluster: sw.Cluster, keys: int, options: dict[str, Any]) -> dict[str
     with sw.ClusterCoordinator(cluster, **options) as coordinator:
         for way, (step, count) in make_steps(coordinator, keys).items():
             rounds = []
-            for _ in range(4):
+            for _ in range(3):
                 start = time.perf_counter()
                 coordinator.map(step, range(STEPS // count), keep_results=False)
                 coordinator.join()
                 rounds.append((time.perf_counter() - start) / STEPS)
-            times[way] = float(np.median(rounds[1:]))
+            times[way] = min(rounds[1:])
     return times
 
 
@@ -105,7 +103,11 @@ def main() -> None:
             clusters.append(stack.enter_context(sw.Cluster([worker], [server])))
         for keys in options.keys:
             for chosen in CHOICES:
-                near, far = (measure(cluster, keys, chosen) for cluster in clusters)
+                runs = [measure(cluster, keys, chosen) for cluster in clusters * 2]
+                near, far = (
+                    {way: min(run[way] for run in runs[first::2]) for way in runs[0]}
+                    for first in (0, 1)
+                )
                 for way in near:
                     cells = f"{near[way] * 1e3:.1f} ms | {far[way] * 1e3:.1f} ms"
                     trips = (far[way] - near[way]) / (2 * DELAY)

@@ -136,8 +136,12 @@ def main() -> None:
             iter(peer.stdout or ()),
         )
         for point in points():
-            tell(json.dumps(point))
-            theirs, ours = float(next(answers)), time_shardwise(point)
+            theirs = ours = float("inf")
+            for _ in range(3):  # A close call is timed again, and the best of each side counts.
+                tell(json.dumps(point))
+                theirs, ours = min(theirs, float(next(answers))), min(ours, time_shardwise(point))
+                if theirs > 1.5 * ours:
+                    break
             results.append((theirs / ours, point))
             print(f"{theirs / ours:7.2f}  {ours * 1e3:9.3f} ms  {point}", flush=True)
     results.sort()

@@ -178,8 +178,8 @@ class EmbeddingBag(_Lookups):
         # The weights' own gradient needs every row, so PyTorch does the pooling.
         _check_bags(bags)
         fields: Any = bags._fields
-        shape, cuts = fields["keys"].shape, fields["offsets"]
-        bag_shape = shape[:-1] if cuts is None else (len(cuts) - fields["include_last_offset"],)
+        shape, cuts = fields["keys"].shape, fields.get("offsets")
+        bag_shape = shape[:-1] if cuts is None else (len(cuts) - ("include_last_offset" in fields),)
         starts = np.arange(np.prod(bag_shape, dtype=int)) * shape[-1]
         starts = starts if cuts is None else np.asarray(cuts)[: bag_shape[0]]
         cut_into_lists = _finisher(bags)

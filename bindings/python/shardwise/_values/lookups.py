@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
@@ -66,7 +66,7 @@ def key_operand(keys: Any, owner: Any) -> Any:
     raise InvalidArgumentError(f"'{owner.name}': {problem}")
 
 
-def values_in(column: Any, lists: list[Array], what: str) -> Any:
+def values_in(column: Any, lists: Sequence[Array], what: str) -> Any:
     """Returns the innermost values of a Ragged that must be cut by the offsets in `lists`."""
     for offsets in lists:
         if not isinstance(column, Ragged) or not np.array_equal(column.offsets, offsets):
@@ -99,7 +99,9 @@ class Lookup:
         self._source = source
         self._fields = fields
         # The lists that the result is cut into. Bags use up the innermost.
-        self._lists = lists_of(keys)[: -1 if fields.get("pooling") else None]
+        self._lists: Sequence[Array] = ()
+        if type(keys) is not np.ndarray:
+            self._lists = lists_of(keys)[: -1 if fields.get("pooling") else None]
 
     def _gradient(self, gradient: Any) -> Any:
         """Gives Python's numbers and lists the dtype that gradients are summed in."""
@@ -124,13 +126,16 @@ def bag_fields(
         offsets, include_last_offset = lists_of(keys)[-1], True
     if isinstance(weights, Ragged):
         weights = values_in(weights, lists_of(keys), f"'{source.name}': the weights")
-    return {
-        "keys": key_operand(keys, source),
-        "offsets": None if offsets is None else key_operand(offsets, source),
-        "pooling": constant("SW_POOLING_", mode, "mode", least=1),
-        "weights": operand(weights, _FLOAT64),
-        "include_last_offset": bool(include_last_offset),
-    }
+    fields: _calls.sw_lookup = {"keys": key_operand(keys, source)}
+    if offsets is not None:
+        fields["offsets"] = key_operand(offsets, source)
+    is_sum = type(mode) is str and mode == "sum"
+    fields["pooling"] = lib.SW_POOLING_SUM if is_sum else constant("SW_POOLING_", mode, "mode", 1)
+    if weights is not None:
+        fields["weights"] = operand(weights, _FLOAT64)
+    if include_last_offset:
+        fields["include_last_offset"] = True
+    return fields
 
 
 def on_all_ranks(sources: Iterable[Any]) -> AbstractContextManager[None]:

@@ -6,6 +6,8 @@ import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from shardwise._core.abi import lib
 from shardwise._core.errors import ArgumentTypeError, InvalidArgumentError
 from shardwise._core.handle import Handle
@@ -26,9 +28,18 @@ def _like(nest: Any, items: list[Any]) -> Any:
     return getattr(nest, "_make", list if isinstance(nest, list) else tuple)(items)
 
 
+def _is_flat(nest: Any) -> bool:
+    """A plain list of lookups is common, and may be long, so each walk takes it in one go."""
+    return type(nest) is list and set(map(type, nest)) == {Lookup}
+
+
 def _collect(nest: Any, name: str, names: list[str], found: list[Lookup]) -> Any:
     """Adds the lookups and their names to the lists, and returns a copy of the nest of them."""
     if type(nest) is not Lookup:
+        if _is_flat(nest) and not name:
+            names += map(str, range(len(nest)))
+            found += nest
+            return nest.copy()
         if isinstance(nest, Mapping):
             return {k: _collect(item, _inner(name, k), names, found) for k, item in nest.items()}
         if isinstance(nest, tuple | list):
@@ -50,7 +61,7 @@ def _collect(nest: Any, name: str, names: list[str], found: list[Lookup]) -> Any
 
 def _fill(nest: Any, values: Iterator[Any]) -> Any:
     if type(nest) is Lookup:
-        return cut_into_lists(nest, next(values))
+        return cut_into_lists(nest, next(values)) if nest._lists else next(values)
     if type(nest) is dict:
         return {key: _fill(item, values) for key, item in nest.items()}
     return None if nest is None else _like(nest, [_fill(item, values) for item in nest])
@@ -59,7 +70,9 @@ def _fill(nest: Any, values: Iterator[Any]) -> Any:
 def _match(nest: Any, given: Any, path: tuple[Any, ...], gradients: list[Any]) -> None:
     """Adds to `gradients` one for each lookup of `nest`. None stands for all that is under it."""
     if type(nest) is Lookup and not isinstance(given, dict):
-        gradients.append(nest._gradient(given))
+        gradients.append(given if type(given) is np.ndarray else nest._gradient(given))
+    elif _is_flat(nest) and type(given) is list and [*map(type, given)] == [np.ndarray] * len(nest):
+        gradients += given
     elif type(nest) is dict and (
         given is None or (isinstance(given, Mapping) and given.keys() == nest.keys())
     ):

@@ -94,7 +94,8 @@ class Table(Handle, ctype="sw_table"):
         """Describes what `pooled_lookup` gives, for `pull` to read."""
         fields = lookups.bag_fields(self, keys, offsets, mode, weights, include_last_offset)
         fields["table"] = self
-        fields["missing"] = constant("SW_MISSING_", missing, "missing")
+        if missing != "initial":
+            fields["missing"] = constant("SW_MISSING_", missing, "missing")
         return Lookup(self, fields, keys)
 
     def lookup(self, keys: Any, missing: str = "initial") -> Any:
