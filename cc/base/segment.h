@@ -1,6 +1,6 @@
 // Memory that two processes of one machine can both map. It is a file without a path, so the
-// kernel frees it once neither has it, however they end. A peer opens it through /proc, which
-// takes the same user, and a name that it can learn only from the owner.
+// kernel frees it once neither has it, however they end. A peer opens it through /proc, by a name
+// that the owner gives it. Only root and the owner's user can open it there.
 
 #ifndef SHARDWISE_CC_BASE_SEGMENT_H_
 #define SHARDWISE_CC_BASE_SEGMENT_H_
