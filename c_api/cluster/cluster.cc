@@ -56,6 +56,7 @@ sw_error* sw_role_from_env(sw_role* out) {
     SW_REQUIRE(out);
     SW_ASSIGN_OR_RETURN(const std::optional<cluster::Launch> launch, cluster::LaunchFromEnv());
     *out = launch ? SW_ROLE_COORDINATOR : SW_ROLE_FROM_ENV;
+    if (launch && launch->is_evaluator) *out = SW_ROLE_EVALUATOR;
     if (launch && launch->self) {
       *out = launch->self->role == rpc::Role::kWorker ? SW_ROLE_WORKER : SW_ROLE_PARAMETER_SERVER;
     }

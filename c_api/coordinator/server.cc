@@ -29,6 +29,7 @@ absl::StatusOr<AnnouncedServer> StartServer(sw_role role, std::string address,
   if (role == SW_ROLE_FROM_ENV) {
     SW_ASSIGN_OR_RETURN(launch, cluster::LaunchFromEnv());
     if (!launch) return FailedPrecondition("no launcher gave this process a role; name one");
+    if (launch->is_evaluator) return FailedPrecondition(cluster::kEvaluatorAdvice);
     if (!launch->self) return FailedPrecondition("the launcher made this process the coordinator");
     self = *launch->self;
   } else {

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -24,7 +23,11 @@ namespace {
 constexpr char kParentVariable[] = "SHARDWISE_PARENT";
 constexpr int kLinkDescriptor = 100;  // Above what a wrapper script would redirect.
 
-int OpenPidfd(pid_t pid) { return static_cast<int>(syscall(SYS_pidfd_open, pid, 0)); }
+// -1 before Linux 5.3.
+int OpenPidfd(pid_t pid) {
+  constexpr int kPidfdOpen = 434;  // On every processor. The headers of glibc 2.28 lack it.
+  return static_cast<int>(syscall(kPidfdOpen, pid, 0));
+}
 
 std::vector<char*> Pointers(const std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -93,6 +96,10 @@ void EndWithParent(pid_t parent) {
 
 absl::StatusOr<std::unique_ptr<Child>> Child::Spawn(const std::vector<std::string>& command,
                                                     std::vector<std::string> environment) {
+  if (sysconf(_SC_OPEN_MAX) <= kLinkDescriptor) {
+    return Error(absl::StatusCode::kResourceExhausted, "a local cluster needs more than ",
+                 kLinkDescriptor, " file descriptors; raise `ulimit -n`");
+  }
   environment.push_back(absl::StrCat(kParentVariable, "=", getpid()));
   environment = OverOwnEnvironment(environment);
   const std::vector<char*> argv = Pointers(command);

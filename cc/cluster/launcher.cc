@@ -70,7 +70,13 @@ absl::StatusOr<Launch> FromRanks(const RankLauncher& launcher) {
   const bool one_machine =
       Env(launcher.local_size) == Env(launcher.size) || Env(launcher.machines) == "1";
   launch.host = Env("SHARDWISE_HOST", one_machine ? "127.0.0.1" : HostName());
-  launch.rendezvous = Env("SHARDWISE_RENDEZVOUS", ".shardwise-" + Env(launcher.job, "job"));
+  std::string folder = ".shardwise-" + Env(launcher.job, "job");
+  // Each srun of an allocation is a cluster. The ranks of an mpiexec need not share a step.
+  if (const std::string step = Env("SLURM_STEP_ID");
+      !step.empty() && Env(launcher.local_size).empty()) {
+    folder += "." + step;
+  }
+  launch.rendezvous = Env("SHARDWISE_RENDEZVOUS", folder);
   if (rank > 0) {
     launch.self = launch.members[rank - 1];
     launch.self->address = Env("SHARDWISE_HOST", one_machine ? "127.0.0.1" : "0.0.0.0") + ":0";
@@ -118,6 +124,7 @@ absl::StatusOr<std::shared_ptr<Cluster>> ClusterFromEnv(
         "no launcher describes a cluster: set TF_CONFIG, or run under srun or ",
         "mpiexec; on one machine, start a local cluster");
   }
+  if (launch->is_evaluator) return FailedPrecondition(kEvaluatorAdvice);
   if (launch->self) {
     return FailedPrecondition("the launcher made this process a ", RoleName(launch->self->role),
                               ", so it should serve; the coordinator is the chief, or rank 0");

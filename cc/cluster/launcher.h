@@ -18,9 +18,13 @@
 namespace shardwise::cluster {
 
 inline constexpr char kRoleVariable[] = "SHARDWISE_ROLE";
+inline constexpr char kEvaluatorAdvice[] =
+    "TF_CONFIG made this process an evaluator, which neither serves nor coordinates; give it a "
+    "program that follows the job's checkpoints, with follow_job";
 
 struct Launch {
-  // Nothing for the coordinator. The address is the one to listen on.
+  bool is_evaluator = false;
+  // Only for a server. The address is the one to listen on.
   std::optional<rpc::Member> self;
   std::vector<rpc::Member> members;
   // For a launcher of ranks: the shared folder, and the name by which others reach this machine.

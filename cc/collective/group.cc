@@ -8,6 +8,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "cc/base/status.h"
+
+#define XXH_INLINE_ALL
 #include "xxhash.h"
 
 namespace shardwise {

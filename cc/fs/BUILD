@@ -41,7 +41,7 @@ cc_library(
         "//cc/base",
         "//cc/base:fork",
         "@curl_headers",
-        "@expat",
+        "@expat_headers",
     ],
 )
 

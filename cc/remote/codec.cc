@@ -269,12 +269,12 @@ absl::StatusOr<Value> Unpack(const Packed& packed, Revive revive) {
 Packed ExpandSentObjects(const Packed& packed, absl::FunctionRef<const Packed&(uint64_t id)> find) {
   Packed expanded{{}, packed.payloads};
   const ValueMessage proto;
-  proto->ParseFromString(packed.bytes);
+  (void)proto->ParseFromString(packed.bytes);  // This process made them.
   ForEachNode(*proto, [&](wire::Value& node) {
     const bool is_object = static_cast<Kind>(node.kind()) == Kind::kObject;
     if (!is_object || static_cast<Tag>(node.integer()) != Tag::kSentObject) return;
     const Packed& object = find(node.items(0).integer());
-    node.ParseFromString(object.bytes);
+    (void)node.ParseFromString(object.bytes);
     ForEachNode(node, [&](wire::Value& part) {
       if (part.payload() != 0) part.set_payload(part.payload() + expanded.payloads.size());
     });

@@ -21,7 +21,7 @@ def sw_proto_library(name, srcs, deps = [], visibility = None):
         name = name + "_protoc",
         srcs = depset(srcs + [name + "_files"]).to_list(),
         outs = headers + sources,
-        cmd = "$(location @protobuf//:protoc) -I. --fatal_warnings --cpp_out=$(GENDIR) " +
+        cmd = "$(location @protobuf//:protoc) -I. --fatal_warnings --cpp_out=lite:$(GENDIR) " +
               " ".join(["$(location {})".format(src) for src in srcs]),
         tools = ["@protobuf//:protoc"],
     )

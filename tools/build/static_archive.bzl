@@ -9,9 +9,9 @@ def _static_archive_impl(ctx):
             archive = library.pic_static_library or library.static_library
             (whole if library.alwayslink else as_needed).append(archive)
     arguments = ctx.actions.args()
-    arguments.add_all([ctx.outputs.out, ctx.attr.exports])
-    arguments.add_all(["--whole-archive"] + whole + ["--no-whole-archive"])
-    arguments.add_all(["--start-group"] + as_needed + ["--end-group"])
+    arguments.add_all([ctx.var["tools"], ctx.outputs.out, ctx.attr.exports])
+    arguments.add_all(["-Wl,--whole-archive"] + whole + ["-Wl,--no-whole-archive"])
+    arguments.add_all(as_needed)
     ctx.actions.run(
         executable = ctx.executable._script,
         arguments = [arguments],

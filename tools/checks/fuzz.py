@@ -1,29 +1,24 @@
-"""Builds the fuzz targets with clang, libFuzzer, ASan and UBSan, and runs them."""
+"""Builds the fuzz targets with libFuzzer, ASan and UBSan, and runs them."""
 
 from __future__ import annotations
 
 import argparse
 import os
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
-from tools.setup import bazel, cache, debian
+from tools.setup import bazel, cache, compiler
 
 _CORPUS = cache.CHECKOUT / "tests/fuzz/corpus"
 _FLAGS = ["-max_len=2048", "-timeout=30", "-print_funcs=0", "-print_final_stats=1"]
-_SANITIZERS = {
-    "ASAN_SYMBOLIZER_PATH": shutil.which("llvm-symbolizer") or shutil.which("addr2line") or "",
-    "UBSAN_OPTIONS": "print_stacktrace=1",
-}
 
 
 def _build() -> Path:
-    # Outputs of its own, so that changing the compiler does not undo the ordinary build.
+    # Outputs of its own, so that it does not undo the build for ASan.
     outputs = bazel.output_base(cache.CHECKOUT / "tests/fuzz")
     links = f"{outputs}-"
-    options = ["--config=quiet", "--config=fuzz", "--keep_going", f"--repo_env=CC={debian.clang()}"]
+    options = ["--config=quiet", "--config=fuzz", "--keep_going"]
     command = [
         *bazel.command(outputs),
         "--max_idle_secs=10",
@@ -43,10 +38,12 @@ def _run(fuzzer: Path, target: str, seconds: int) -> bool:
     (folder / "found").mkdir(parents=True, exist_ok=True)
     options = [*_FLAGS, f"-max_total_time={seconds}", f"-artifact_prefix={folder}/"]
     log = folder / "log"
+    symbolizer = str(compiler.program("llvm-symbolizer"))
+    sanitizers = {"ASAN_SYMBOLIZER_PATH": symbolizer, "UBSAN_OPTIONS": "print_stacktrace=1"}
     with log.open("w") as output:
         status = subprocess.run(
             [fuzzer, *options, folder / "found", _CORPUS / target],
-            env={**_SANITIZERS, **os.environ, "SHARDWISE_FUZZ_TARGET": target},
+            env={**sanitizers, **os.environ, "SHARDWISE_FUZZ_TARGET": target},
             stderr=output,
             check=False,
         ).returncode

@@ -10,6 +10,7 @@ from __future__ import annotations
 import functools
 import os
 import re
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -41,8 +42,8 @@ def _generated_headers(protos: list[Path]) -> Path:
     prefix = libraries.prefix()
 
     def generate(into: cache.Installation) -> None:
-        command = [str(prefix / "bin/protoc"), "-I.", f"--cpp_out={into.path}", *map(str, protos)]
-        into.run(*command, cwd=cache.CHECKOUT, env={"LD_LIBRARY_PATH": str(prefix / "lib")})
+        options = ["-I.", f"--cpp_out=lite:{into.path}"]
+        into.run(prefix / "bin/protoc", *options, *protos, cwd=cache.CHECKOUT)
 
     inputs = (prefix, [(proto, proto.read_bytes()) for proto in protos])
     return cache.ensure("tidy/protos", inputs, generate, quiet=True)
@@ -50,7 +51,6 @@ def _generated_headers(protos: list[Path]) -> Path:
 
 def _flags(file: Path) -> list[str]:
     prefix = libraries.prefix()
-    folders = [prefix / "include", prefix / "include/python3.11", libraries.headers() / "include"]
     language = ["-std=c99"] if file.suffix == ".c" else ["-std=c++17"]
     warnings = ["-Wno-everything", "-Wthread-safety"]  # The build reports the others.
     return [
@@ -58,14 +58,15 @@ def _flags(file: Path) -> list[str]:
         *warnings,
         "-I.",
         "-Ic_api/include",
-        *(f"-isystem{path}" for path in folders),
+        f"-isystem{prefix}/include/python3.11",
+        *shlex.split((prefix / "bin/flags").read_text()),
     ]
 
 
 def _module_flags(files: list[Path]) -> list[str]:
     """Parses the common headers once, as a module: clang-tidy cannot write a precompiled header."""
     prefix = libraries.prefix()
-    header = (cache.CHECKOUT / "tools/checks/common_headers.h").read_bytes()
+    header = (cache.CHECKOUT / "tools/build/common_headers.h").read_bytes()
 
     def write(into: cache.Installation) -> None:
         (into.path / "common.h").write_bytes(header)
@@ -87,7 +88,7 @@ def _module_flags(files: list[Path]) -> list[str]:
 def _diagnostics(program: Path, file: Path) -> list[str]:
     files = _closure(file)
     flags = _flags(file)
-    if file.suffix == ".cc" and libraries.is_static(libraries.prefix()):
+    if file.suffix == ".cc":
         flags += _module_flags(files)
     contents = [(path, path.read_bytes()) for path in [Path(".clang-tidy"), *files]]
     stored = cache.root() / "tidy" / cache.digest(program, flags, file, contents)
@@ -107,7 +108,8 @@ def _diagnostics(program: Path, file: Path) -> list[str]:
 
 def check(program: Path, files: list[Path]) -> bool:
     """Prints what clang-tidy finds in `files`, given relative to the checkout. True if nothing."""
-    sources = [file for file in files if file.suffix in (".c", ".cc")]
+    # What is in third_party includes gRPC's private headers, which the prefix does not have.
+    sources = [f for f in files if f.suffix in (".c", ".cc") and f.parts[0] != "third_party"]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = pool.map(functools.partial(_diagnostics, program), sources)
         found = dict.fromkeys(text for result in results for text in result)

@@ -13,7 +13,7 @@ if(NOT TARGET shardwise::shardwise)
   set_target_properties(shardwise::static PROPERTIES
     IMPORTED_LOCATION "${_shardwise_prefix}/lib/libshardwise.a"
     INTERFACE_INCLUDE_DIRECTORIES "${_shardwise_prefix}/include"
-    INTERFACE_LINK_LIBRARIES "stdc++;m;-pthread")
+    INTERFACE_LINK_LIBRARIES "dl;m;-pthread")
 
   unset(_shardwise_prefix)
 endif()

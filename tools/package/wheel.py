@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import platform
 import sys
 from pathlib import Path
 from typing import Any
@@ -12,14 +11,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
-from tools.setup import bazel, cache, libraries
-
-
-def _platform_tag() -> str:
-    """A static build needs nothing but a C library as new as this one."""
-    if not libraries.is_static(libraries.prefix()):
-        return f"linux_{platform.machine()}"
-    return f"manylinux_{platform.libc_ver()[1].replace('.', '_')}_{platform.machine()}"
+from tools.setup import bazel, cache, compiler
 
 
 class BazelHook(BuildHookInterface):  # type: ignore[misc]
@@ -35,7 +27,8 @@ class BazelHook(BuildHookInterface):  # type: ignore[misc]
         except cache.SetupError as error:
             raise SystemExit(f"error: {error}") from None
         build_data["pure_python"] = False
-        build_data["tag"] = f"cp310-abi3-{_platform_tag()}"
+        glibc = compiler.GLIBC.replace(".", "_")
+        build_data["tag"] = f"cp310-abi3-manylinux_{glibc}_{compiler.machine()}"
         build_data["force_include"] = {
             str(outputs / "bindings/python/package/shardwise"): "shardwise",
             str(outputs / "third_party/notices"): "shardwise/notices",

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import platform
 import shutil
 import subprocess
 import sys
@@ -13,10 +12,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
 
-from tools.setup import cache, conda, libraries
+from tools.setup import cache, compiler, conda, libraries
 
 VERSION = (cache.CHECKOUT / ".bazelversion").read_text().strip()
-_RELEASE_SHA256 = {"x86_64": "115a1b62be95f29e5821d4dddffba1b058905a48019b499919c285e7f708d5e2"}
 
 
 def _on_path() -> str | None:
@@ -30,28 +28,16 @@ def _on_path() -> str | None:
     return program if result.stdout.split() == ["bazel", VERSION] else None
 
 
-def _download_release(into: cache.Installation) -> None:
-    machine = platform.machine()
-    if machine not in _RELEASE_SHA256:
-        raise cache.SetupError(f"put Bazel {VERSION} or micromamba on PATH")
-    name = f"bazel-{VERSION}-linux-{machine}"
-    url = f"https://github.com/bazelbuild/bazel/releases/download/{VERSION}/{name}"
-    cache.download(url, _RELEASE_SHA256[machine], into.path / "bazel")
-    (into.path / "bazel").chmod(0o755)
-
-
 def _program() -> list[str]:
     if program := _on_path():
         return [program]
-    if conda.client():
-        prefix = conda.environment("bazel")
-        # conda-forge's own wrapper loses quoting, and its helpers work only under this user root.
-        return [
-            f"{prefix}/bin/bazel-real",
-            f"--output_user_root={prefix}/share/bazel",
-            f"--server_javabase={prefix}/lib/jvm",
-        ]
-    return [str(cache.ensure("bazel-release", VERSION, _download_release) / "bazel")]
+    prefix = conda.environment("bazel")
+    # conda-forge's own wrapper loses quoting, and its helpers work only under this user root.
+    return [
+        f"{prefix}/bin/bazel-real",
+        f"--output_user_root={prefix}/share/bazel",
+        f"--server_javabase={prefix}/lib/jvm",
+    ]
 
 
 def _settings() -> Path:
@@ -59,21 +45,15 @@ def _settings() -> Path:
     prefix = libraries.prefix()
     lines = [
         f"common --repo_env=SHARDWISE_LIBRARIES={prefix}",
-        f"common --repo_env=SHARDWISE_HEADERS={libraries.headers()}",
+        f"common --repo_env=CC={prefix}/bin/cc",
+        f"common --repo_env=AR={prefix}/bin/ar",
+        f"build --define=tools={prefix}/bin",
+        f"test --test_env=ASAN_SYMBOLIZER_PATH={compiler.program('llvm-symbolizer')}",
         f"build --define=python={os.path.realpath(sys.executable)}",
         f"build --disk_cache={cache.root() / 'actions'}",
     ]
-    if libraries.is_static(prefix):
-        lines += [
-            "common --repo_env=BAZEL_LINKLIBS=-l%:libstdc++.a:-lm",
-            "build --linkopt=-static-libgcc",
-        ]
-    else:
-        # Shared libraries need the C++ runtime that they came with, which may be newer than ours.
-        lines += [
-            f"common --repo_env=BAZEL_LINKLIBS=-L{prefix}/lib:-lstdc++:-lm",
-            f"build --linkopt=-Wl,-rpath,{prefix}/lib",
-        ]
+    if not sys.stderr.isatty():  # A log keeps every line of progress.
+        lines.append("build:quiet --show_progress_rate_limit=60")
 
     def write(into: cache.Installation) -> None:
         quoted = ("{} '{}'\n".format(*line.split(" ", 1)) for line in lines)
@@ -89,8 +69,8 @@ def _workspace() -> Path:
 
 
 def output_base(workspace: Path = cache.CHECKOUT) -> Path:
-    """Returns the folder of one workspace's build outputs."""
-    return cache.root() / "outputs" / cache.digest(str(workspace))
+    """Returns the folder of one workspace's build outputs, for one processor."""
+    return cache.root() / "outputs" / cache.digest(str(workspace), compiler.machine())
 
 
 def command(outputs: Path | None = None) -> list[str]:

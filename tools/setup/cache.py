@@ -10,7 +10,6 @@ import shutil
 import subprocess
 import sys
 import time
-import urllib.request
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -110,16 +109,3 @@ def ensure(
             stamp.touch()
             report(f"{name}: done in {time.monotonic() - start:.0f} s")
     return path
-
-
-def download(url: str, sha256: str, destination: Path) -> None:
-    """Fetches `url`, and writes it only if it has the given checksum."""
-    try:
-        with urllib.request.urlopen(url, timeout=60) as response:
-            content = response.read()
-    except OSError as error:
-        raise SetupError(f"cannot download {url}: {error}") from None
-    if (found := hashlib.sha256(content).hexdigest()) != sha256:
-        raise SetupError(f"{url} has the checksum {found}, not {sha256}")
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    destination.write_bytes(content)

@@ -6,11 +6,10 @@ import os
 from pathlib import Path
 from typing import NoReturn
 
-from tools.setup import bazel, cache, conda, libraries, pip
+from tools.setup import bazel, cache, conda, pip
 
 _SOURCES = cache.CHECKOUT / "bindings/python/shardwise"
 _BUILT = ("_native.abi3.so", "bin", "include", "lib")
-_SHARED_WITH_PYTHON = ("libstdc++.so.6", "libcrypto.so.3", "libssl.so.3")
 
 
 def _link(link: Path, target: Path) -> None:
@@ -34,20 +33,12 @@ def _live_package(build: bool) -> Path:
     return package.parent
 
 
-def _preload() -> dict[str, str]:
-    """Loads a prefix's own libraries before Python or NumPy can load the system's older ones."""
-    paths = (libraries.prefix() / "lib" / name for name in _SHARED_WITH_PYTHON)
-    found = [str(path) for path in paths if path.exists()]
-    return {"LD_PRELOAD": " ".join([*found, os.environ.get("LD_PRELOAD", "")])} if found else {}
-
-
 def command(*, frameworks: bool, build: bool) -> tuple[Path, dict[str, str]]:
     """Returns an interpreter, and the variables with which it and its children find the package."""
     prefix = conda.environment("frameworks") if frameworks else pip.environment("dev")
     paths = [str(_live_package(build)), os.environ.get("PYTHONPATH", "")]
     return prefix / "bin/python", {
         **os.environ,
-        **_preload(),
         "PATH": f"{prefix}/bin:{os.environ.get('PATH', os.defpath)}",
         "PYTHONPATH": ":".join(filter(None, paths)),
         "PYTHONNOUSERSITE": "1",

@@ -120,7 +120,8 @@ PyObject* array_to_dlpack(PyObject* self, PyObject* args) {
   (void)self;
   PyObject* array = NULL;
   int versioned = 0;
-  if (!PyArg_ParseTuple(args, "Op", &array, &versioned)) return NULL;
+  int is_copy = 0;
+  if (!PyArg_ParseTuple(args, "Opp", &array, &versioned, &is_copy)) return NULL;
   sw_tensor* tensor = tensor_from_object(array);
   if (tensor == NULL) return NULL;
   DLManagedTensorVersioned* current = NULL;
@@ -129,6 +130,7 @@ PyObject* array_to_dlpack(PyObject* self, PyObject* args) {
                               : sw_tensor_to_dlpack_unversioned(tensor, &old);
   sw_tensor_release(tensor);
   if (raise_error(error) < 0) return NULL;
+  if (versioned && is_copy) current->flags |= DLPACK_FLAG_BITMASK_IS_COPIED;
   return versioned ? PyCapsule_New(current, versioned_name, delete_unconsumed)
                    : PyCapsule_New(old, unversioned_name, delete_unconsumed);
 }

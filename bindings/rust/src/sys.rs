@@ -89,6 +89,7 @@ pub const SW_ROLE_FROM_ENV: i32 = 0;
 pub const SW_ROLE_WORKER: i32 = 1;
 pub const SW_ROLE_PARAMETER_SERVER: i32 = 2;
 pub const SW_ROLE_COORDINATOR: i32 = 3;
+pub const SW_ROLE_EVALUATOR: i32 = 4;
 pub const SW_ITEMS_NUMBERS: i32 = 0;
 pub const SW_ITEMS_TEXT: i32 = 1;
 pub const SW_ITEMS_BYTES: i32 = 2;

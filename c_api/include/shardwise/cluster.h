@@ -21,7 +21,8 @@ enum {
   SW_ROLE_FROM_ENV = 0, /* Whatever its launcher or local cluster says. */
   SW_ROLE_WORKER = 1,
   SW_ROLE_PARAMETER_SERVER = 2,
-  SW_ROLE_COORDINATOR = 3
+  SW_ROLE_COORDINATOR = 3,
+  SW_ROLE_EVALUATOR = 4 /* Of TF_CONFIG. It is no member, and reads the job's checkpoints. */
 };
 
 /* A server always demands the token. Beyond loopback, both sides also demand TLS, unless
@@ -38,7 +39,8 @@ typedef struct sw_credentials {
 } sw_credentials;
 
 /* Makes the folder `path`, readable only by this user, with a new token and certificates: "token",
- * "ca.crt", "tls.crt" and "tls.key". ALREADY_EXISTS unless it is absent or empty. Any thread. */
+ * "ca.crt", "tls.crt", "tls.key", "client.crt" and "client.key". ALREADY_EXISTS unless it is absent
+ * or empty. Any thread. */
 SW_API sw_error* sw_credentials_generate(const char* path, size_t path_size);
 
 /* Synchronized. It belongs to the process that made it, and not to a fork. */

@@ -31,6 +31,7 @@ cc_library(
     alwayslink = True,
 ) for name, defines in {
     "for_mpich_abi": ["SHARDWISE_MPICH_ABI"],
+    "for_open_mpi_abi": ["SHARDWISE_OPEN_MPI_ABI"],
     "for_standard_abi": [],
 }.items()]
 
@@ -44,6 +45,7 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = [
         ":for_mpich_abi",
+        ":for_open_mpi_abi",
         ":for_standard_abi",
     ],
 )

@@ -19,15 +19,30 @@ namespace fs = std::filesystem;
 constexpr char kPluginFile[] = "libshardwise_mpi.so";
 constexpr char kStandardLibrary[] = "libmpi_abi.so.1";
 constexpr char kMpichLibrary[] = "libmpi.so.12";
+constexpr char kDebianMpichLibrary[] = "libmpich.so.12";
 constexpr char kOpenMpiLibrary[] = "libmpi.so.40";
 constexpr char kProbe[] = "MPI_Init_thread";
 constexpr char kInstallAdvice[] =
-    "Install MPICH 5 (`pip install mpich`, or conda-forge's `mpich`), or set "
-    "SHARDWISE_MPI_LIBRARY to the path of a library with the standard MPI ABI (libmpi_abi.so.1)";
+    "Install MPICH (`pip install mpich`) or Open MPI, or set SHARDWISE_MPI_LIBRARY to the path of "
+    "your MPI's library";
+constexpr char kSrunAdvice[] =
+    "give srun the option --mpi=pmi2 for MPICH, or --mpi=pmix for Open MPI (`srun --mpi=list` "
+    "shows what it has)";
 
 std::string Environment(const char* name) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets any.
   return value == nullptr ? "" : value;
+}
+
+bool IsSet(const char* name) { return !Environment(name).empty(); }
+
+// Open MPI's mpirun, and srun with --mpi=pmix, speak PMIx. MPICH's mpiexec and --mpi=pmi2 speak
+// PMI.
+std::vector<const char*> LibraryNames() {
+  if (IsSet("OMPI_COMM_WORLD_SIZE")) return {kOpenMpiLibrary, kStandardLibrary};
+  if (IsSet("PMIX_RANK"))
+    return {kStandardLibrary, kMpichLibrary, kOpenMpiLibrary, kDebianMpichLibrary};
+  return {kStandardLibrary, kMpichLibrary, kDebianMpichLibrary, kOpenMpiLibrary};
 }
 
 std::string FileOf(const void* code) {
@@ -52,7 +67,7 @@ absl::StatusOr<void*> OpenFirst(const std::vector<std::string>& files, absl::str
 void* AlreadyLoaded() {
   void* program = dlopen(nullptr, RTLD_NOW);
   if (dlsym(program, kProbe) != nullptr) return program;
-  for (const char* name : {kStandardLibrary, kMpichLibrary, kOpenMpiLibrary}) {
+  for (const char* name : {kStandardLibrary, kMpichLibrary, kDebianMpichLibrary, kOpenMpiLibrary}) {
     if (void* handle = dlopen(name, RTLD_NOW | RTLD_NOLOAD)) return handle;
   }
   return nullptr;
@@ -77,7 +92,7 @@ absl::StatusOr<void*> OpenLibrary(const std::string& folder) {
     files.push_back(std::move(chosen));
   } else {
     const fs::path places[] = {folder, LauncherLibraries()};
-    for (const char* name : {kStandardLibrary, kMpichLibrary}) {
+    for (const char* name : LibraryNames()) {
       for (const fs::path& place : places) {
         if (!place.empty()) files.push_back(place / name);
       }
@@ -97,9 +112,15 @@ absl::StatusOr<const char*> EntryFor(void* library, absl::string_view path) {
   }
   // MPI_COMM_DUP_FN expands to this name in MPICH's header, so its whole family exports it.
   if (dlsym(library, "MPIR_Dup_fn") != nullptr) return kMpichAbiEntry;
-  return absl::FailedPreconditionError(
-      absl::StrCat(path, " has neither the standard MPI ABI nor MPICH's (Open MPI 5 has its own). ",
-                   kInstallAdvice));
+  if (dlsym(library, "ompi_mpi_comm_world") == nullptr) {
+    return FailedPrecondition(path, " has none of the standard MPI ABI, MPICH's and Open MPI's. ",
+                              kInstallAdvice);
+  }
+  // There, Open MPI would end the process.
+  if (IsSet("SLURM_STEP_NUM_TASKS") && !IsSet("PMIX_RANK") && !IsSet("PMI_RANK")) {
+    return FailedPrecondition("Open MPI cannot find the other tasks; ", kSrunAdvice);
+  }
+  return kOpenMpiAbiEntry;
 }
 
 absl::StatusOr<const Plugin*> OpenPlugin(const char* entry_name) {
@@ -138,6 +159,22 @@ absl::StatusOr<Loaded> Load(const std::string& folder) {
   SW_ASSIGN_OR_RETURN(const char* entry, EntryFor(library, path));
   SW_ASSIGN_OR_RETURN(const Plugin* plugin, OpenPlugin(entry));
   return Loaded{library, std::move(path), plugin};
+}
+
+absl::Status CheckWorld(int size, const Loaded& loaded) {
+  // An mpiexec inside a Slurm step inherits its variables, so Slurm's is last.
+  const std::string names[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
+  for (const std::string& name : names) {
+    const std::string started = Environment(name.c_str());
+    if (started.empty()) continue;
+    if (size > 1 || started == "1") break;
+    const bool is_srun = Environment("SLURM_STEP_NUM_TASKS") == started;
+    return FailedPrecondition(
+        "the launcher started ", started, " processes (", name, "), but ", loaded.path,
+        " finds each of them alone; ", is_srun ? kSrunAdvice : "use the mpiexec of that MPI",
+        ", or set SHARDWISE_MPI_LIBRARY to the library that fits the launcher");
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace shardwise::mpi

@@ -93,13 +93,13 @@ class Runtime {
 
   absl::StatusOr<const mpi::Plugin*> Start(const std::string& folder) {
     const std::lock_guard<std::recursive_mutex> lock(mutex_);
-    if (plugin_ != nullptr) return plugin_;
+    if (loaded_.plugin != nullptr) return loaded_.plugin;
     SW_ASSIGN_OR_RETURN(const mpi::Loaded loaded, mpi::Load(folder));
     if (const char* error = loaded.plugin->start(loaded.library, &BeforeFinalize)) {
       return absl::FailedPreconditionError(absl::StrCat("cannot use ", loaded.path, ": ", error));
     }
-    plugin_ = loaded.plugin;
-    return plugin_;
+    loaded_ = loaded;
+    return loaded.plugin;
   }
 
   absl::StatusOr<std::shared_ptr<Group>> World(const std::string& folder) {
@@ -109,6 +109,7 @@ class Runtime {
       SW_ASSIGN_OR_RETURN(world_, MpiGroup::Create(*plugin, nullptr));
       leaver_ = world_.get();
     }
+    SW_RETURN_IF_ERROR(mpi::CheckWorld(world_->size(), loaded_));
     return world_;
   }
 
@@ -120,7 +121,7 @@ class Runtime {
   }
 
   std::recursive_mutex mutex_;
-  const mpi::Plugin* plugin_ = nullptr;
+  mpi::Loaded loaded_{};
   std::shared_ptr<MpiGroup> world_;
   std::atomic<MpiGroup*> leaver_ = nullptr;  // `world_`, for an exit that must not take the lock.
 };

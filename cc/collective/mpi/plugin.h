@@ -41,6 +41,7 @@ struct Plugin {
 using PluginEntry = const Plugin* (*)();
 inline constexpr char kStandardAbiEntry[] = "sw_mpi_plugin_standard";
 inline constexpr char kMpichAbiEntry[] = "sw_mpi_plugin_mpich";
+inline constexpr char kOpenMpiAbiEntry[] = "sw_mpi_plugin_open_mpi";
 
 }  // namespace shardwise::mpi
 

@@ -55,7 +55,7 @@ void Positions::SetCursors(uint64_t id, absl::string_view cursors) {
   const auto found = positions_.find(id);
   if (found == positions_.end()) return;
   auto& [about, dataset, slots] = found->second;
-  dataset.ParseFromString(std::string(cursors));
+  (void)dataset.ParseFromString(cursors);
   slots.clear();
   for (const wire::SavedCursors::Slot& in : dataset.slots()) {
     Ranges pending;

@@ -1,5 +1,6 @@
 #include "cc/fs/s3/xml.h"
 
+#include <dlfcn.h>
 #include <expat.h>
 
 #include <memory>
@@ -13,11 +14,27 @@ namespace {
 
 constexpr size_t kMaxDepth = 16;
 
+// clang-format off
+#define SW_EXPAT_FUNCTIONS(X) \
+  X(ErrorString) X(GetErrorCode) X(Parse) X(ParserCreate) X(ParserFree) X(SetCharacterDataHandler) \
+  X(SetElementHandler) X(SetStartDoctypeDeclHandler) X(SetUserData) X(StopParser)
+// clang-format on
+
+// The system's own copy, like libcurl, so that it gets the system's security fixes.
+struct Expat {
+  void* library = dlopen("libexpat.so.1", RTLD_NOW | RTLD_LOCAL);
+#define SW_FIND(name)                                                   \
+  decltype(&XML_##name) name = /* NOLINT(bugprone-macro-parentheses) */ \
+      reinterpret_cast<decltype(&XML_##name)>(dlsym(library, "XML_" #name));
+  SW_EXPAT_FUNCTIONS(SW_FIND)
+#undef SW_FIND
+};
+
 class TreeBuilder {
  public:
-  explicit TreeBuilder(XML_Parser parser) : parser_(parser) {
-    XML_SetUserData(parser, this);
-    XML_SetElementHandler(
+  TreeBuilder(const Expat& expat, XML_Parser parser) : expat_(expat), parser_(parser) {
+    expat.SetUserData(parser, this);
+    expat.SetElementHandler(
         parser,
         [](void* self, const char* name, const char** /*attributes*/) {
           Step(self, [&](auto& open) {
@@ -32,17 +49,17 @@ class TreeBuilder {
             return true;
           });
         });
-    XML_SetCharacterDataHandler(parser, [](void* self, const char* text, int size) {
+    expat.SetCharacterDataHandler(parser, [](void* self, const char* text, int size) {
       Step(self, [&](auto& open) {
         open.back().text.append(text, size);
         return true;
       });
     });
     // S3 sends none, and its entities could make much of little.
-    XML_SetStartDoctypeDeclHandler(parser,
-                                   [](void* self, const char*, const char*, const char*, int) {
-                                     Step(self, [](auto& /*open*/) { return false; });
-                                   });
+    expat.SetStartDoctypeDeclHandler(parser,
+                                     [](void* self, const char*, const char*, const char*, int) {
+                                       Step(self, [](auto& /*open*/) { return false; });
+                                     });
   }
 
   XmlElement TakeRoot() { return std::move(open_[0].children[0]); }
@@ -57,9 +74,10 @@ class TreeBuilder {
     } catch (...) {
       builder.stopped_ = true;
     }
-    if (builder.stopped_) XML_StopParser(builder.parser_, XML_FALSE);
+    if (builder.stopped_) builder.expat_.StopParser(builder.parser_, XML_FALSE);
   }
 
+  const Expat& expat_;
   XML_Parser parser_;
   std::vector<XmlElement> open_{1};  // The first stands for the document.
   bool stopped_ = false;
@@ -76,17 +94,22 @@ const std::string& XmlElement::TextOf(absl::string_view child) const {
 }
 
 absl::StatusOr<XmlElement> ParseXml(absl::string_view text) {
+  static const Expat expat;
+  if (expat.library == nullptr) {
+    return FailedPrecondition("S3 needs libexpat.so.1, which cannot be loaded; install your ",
+                              "system's package expat, or libexpat1");
+  }
   text = absl::StripLeadingAsciiWhitespace(text);  // S3 sends spaces while it is busy.
   const std::unique_ptr<XML_ParserStruct, decltype(&XML_ParserFree)> parser(
-      XML_ParserCreate(nullptr), XML_ParserFree);
+      expat.ParserCreate(nullptr), expat.ParserFree);
   if (parser == nullptr) return absl::ResourceExhaustedError("out of memory");
-  TreeBuilder builder(parser.get());
-  if (XML_Parse(parser.get(), text.data(), static_cast<int>(text.size()), XML_TRUE) ==
+  TreeBuilder builder(expat, parser.get());
+  if (expat.Parse(parser.get(), text.data(), static_cast<int>(text.size()), XML_TRUE) ==
       XML_STATUS_OK) {
     return builder.TakeRoot();
   }
   return Error(absl::StatusCode::kUnavailable,
-               "the answer is not S3's XML: ", XML_ErrorString(XML_GetErrorCode(parser.get())));
+               "the answer is not S3's XML: ", expat.ErrorString(expat.GetErrorCode(parser.get())));
 }
 
 }  // namespace shardwise::s3

@@ -22,6 +22,7 @@ cc_library(
             "*_test.cc",
             "address.h",
             "credentials.h",
+            "gate.h",
             "packing.*",
             "transport.h",
         ],
@@ -29,6 +30,7 @@ cc_library(
     hdrs = [
         "address.h",
         "credentials.h",
+        "gate.h",
         "transport.h",
     ],
     visibility = [
@@ -41,6 +43,8 @@ cc_library(
         "//cc/base",
         "//cc/base:fork",
         "//cc/rpc:transport",
+        "//third_party/grpc:passive_listener",
+        "@boringssl",
         "@grpc",
     ],
 )

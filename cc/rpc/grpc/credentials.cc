@@ -1,6 +1,8 @@
 #include "cc/rpc/grpc/credentials.h"
 
 #include <openssl/crypto.h>
+#include <openssl/ec_key.h>
+#include <openssl/evp.h>
 #include <openssl/pem.h>
 #include <openssl/rand.h>
 #include <openssl/x509v3.h>
@@ -13,6 +15,7 @@
 #include <filesystem>
 #include <fstream>
 #include <memory>
+#include <mutex>
 #include <sstream>
 
 #include "absl/strings/ascii.h"
@@ -27,13 +30,17 @@ constexpr char kTokenFile[] = "token";
 constexpr char kAuthorityFile[] = "ca.crt";
 constexpr char kCertificateFile[] = "tls.crt";
 constexpr char kKeyFile[] = "tls.key";
+constexpr char kClientCertificateFile[] = "client.crt";
+constexpr char kClientKeyFile[] = "client.key";
 
 constexpr size_t kMaxTokenSize = 1024;
 constexpr long kDay = 24L * 60 * 60;
 constexpr long kValidDays = 3650;
 
-using Key = std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)>;
-using Certificate = std::unique_ptr<X509, decltype(&X509_free)>;
+using Key = bssl::UniquePtr<EVP_PKEY>;
+using Certificate = bssl::UniquePtr<X509>;
+
+enum class Role : uint8_t { kAuthority = 1, kServer, kClient };  // Also the serial number.
 
 // An absent file is empty.
 absl::StatusOr<std::string> ReadPart(const std::string& folder, const char* name) {
@@ -45,11 +52,40 @@ absl::StatusOr<std::string> ReadPart(const std::string& folder, const char* name
   return text.str();
 }
 
-// gRPC reports an authority that it cannot read as an "empty address list".
-bool HasCertificate(const std::string& pem) {
-  const std::unique_ptr<BIO, decltype(&BIO_free)> text(BIO_new_mem_buf(pem.c_str(), -1), BIO_free);
-  return text != nullptr &&
-         Certificate(PEM_read_bio_X509(text.get(), nullptr, nullptr, nullptr), X509_free);
+// Null if there is none in `pem`.
+template <typename T>
+bssl::UniquePtr<T> Parse(const std::string& pem, T* (*read)(BIO*, T**, pem_password_cb*, void*)) {
+  const bssl::UniquePtr<BIO> text(BIO_new_mem_buf(pem.c_str(), -1));
+  return bssl::UniquePtr<T>(text ? read(text.get(), nullptr, nullptr, nullptr) : nullptr);
+}
+
+// gRPC would report these faults only as failures to connect.
+absl::Status CheckFolder(const std::string& folder, const Credentials& credentials) {
+  constexpr char kAdvice[] = "; make a credentials folder with `shardwise credentials FOLDER`";
+  if (!Parse(credentials.authority, PEM_read_bio_X509)) {
+    const bool is_there = credentials.uses_tls();
+    return Error(is_there ? absl::StatusCode::kDataLoss : absl::StatusCode::kNotFound, folder,
+                 is_there ? " has a damaged " : " has no ", kAuthorityFile, kAdvice);
+  }
+  if (credentials.client_certificate.empty() && credentials.client_key.empty()) {
+    static std::once_flag warned;
+    std::call_once(warned, [&] {
+      (void)std::fprintf(
+          stderr,
+          "shardwise: %s has no client certificate, so only the token keeps strangers "
+          "out. To upgrade, run `shardwise credentials NEW_FOLDER`, and restart the "
+          "whole cluster with that folder\n",
+          folder.c_str());
+    });
+    return absl::OkStatus();
+  }
+  const Certificate certificate = Parse(credentials.client_certificate, PEM_read_bio_X509);
+  const Key key = Parse(credentials.client_key, PEM_read_bio_PrivateKey);
+  if (certificate && key && X509_check_private_key(certificate.get(), key.get()) == 1) {
+    return absl::OkStatus();
+  }
+  return Error(absl::StatusCode::kDataLoss, folder, " lacks a matching pair of ",
+               kClientCertificateFile, " and ", kClientKeyFile, kAdvice);
 }
 
 absl::Status ReadFolder(const std::string& folder, Credentials& into) {
@@ -57,31 +93,42 @@ absl::Status ReadFolder(const std::string& folder, Credentials& into) {
   SW_ASSIGN_OR_RETURN(into.authority, ReadPart(folder, kAuthorityFile));
   SW_ASSIGN_OR_RETURN(into.certificate, ReadPart(folder, kCertificateFile));
   SW_ASSIGN_OR_RETURN(into.key, ReadPart(folder, kKeyFile));
-  if (HasCertificate(into.authority)) return absl::OkStatus();
-  return Error(into.uses_tls() ? absl::StatusCode::kDataLoss : absl::StatusCode::kNotFound, folder,
-               into.uses_tls() ? " has a damaged " : " has no ", kAuthorityFile,
-               "; make a credentials folder with `shardwise credentials FOLDER`");
+  SW_ASSIGN_OR_RETURN(into.client_certificate, ReadPart(folder, kClientCertificateFile));
+  SW_ASSIGN_OR_RETURN(into.client_key, ReadPart(folder, kClientKeyFile));
+  return CheckFolder(folder, into);
+}
+
+// Null on failure.
+Key NewKey() {
+  const bssl::UniquePtr<EC_KEY> pair(EC_KEY_new_by_curve_name(NID_X9_62_prime256v1));
+  Key key(EVP_PKEY_new());
+  const bool ok = pair && key && EC_KEY_generate_key(pair.get()) == 1 &&
+                  EVP_PKEY_set1_EC_KEY(key.get(), pair.get()) == 1;
+  return ok ? std::move(key) : nullptr;
 }
 
 bool AddExtension(X509* certificate, X509* issuer, int id, const std::string& value) {
   X509V3_CTX context{};
   X509V3_set_ctx(&context, issuer, certificate, nullptr, nullptr, 0);
-  X509_EXTENSION* extension = X509V3_EXT_conf_nid(nullptr, &context, id, value.c_str());
+  X509_EXTENSION* extension = X509V3_EXT_nconf_nid(nullptr, &context, id, value.c_str());
   const bool added = extension != nullptr && X509_add_ext(certificate, extension, -1) == 1;
   X509_EXTENSION_free(extension);
   return added;
 }
 
-// Issues the server's certificate, or without an issuer the authority's own. Null on failure.
-Certificate Issue(EVP_PKEY* subject_key, X509* issuer, EVP_PKEY* issuer_key) {
-  Certificate made(X509_new(), X509_free);
+// Null on failure. The authority has no issuer but itself.
+Certificate Issue(Role role, EVP_PKEY* subject_key, X509* issuer, EVP_PKEY* issuer_key) {
+  Certificate made(X509_new());
   X509* x = made.get();
-  const bool is_authority = issuer == nullptr;
+  const bool is_authority = role == Role::kAuthority;
+  const bool is_server = role == Role::kServer;
   if (is_authority) issuer = x;
-  const char* name = is_authority ? "shardwise cluster authority" : kTlsServerName;
+  const char* name = is_authority ? "shardwise cluster authority"
+                     : is_server  ? kTlsServerName
+                                  : "shardwise-client";
   const bool ok =
       x != nullptr && X509_set_version(x, X509_VERSION_3) == 1 &&
-      ASN1_INTEGER_set(X509_get_serialNumber(x), is_authority ? 1 : 2) == 1 &&
+      ASN1_INTEGER_set(X509_get_serialNumber(x), static_cast<int>(role)) == 1 &&
       X509_gmtime_adj(X509_getm_notBefore(x), -kDay) != nullptr &&  // Clocks differ.
       X509_gmtime_adj(X509_getm_notAfter(x), kValidDays * kDay) != nullptr &&
       X509_NAME_add_entry_by_txt(X509_get_subject_name(x), "CN", MBSTRING_ASC,
@@ -92,7 +139,8 @@ Certificate Issue(EVP_PKEY* subject_key, X509* issuer, EVP_PKEY* issuer_key) {
            ? AddExtension(x, issuer, NID_basic_constraints, "critical,CA:TRUE,pathlen:0") &&
                  AddExtension(x, issuer, NID_key_usage, "critical,keyCertSign")
            : AddExtension(x, issuer, NID_subject_alt_name, absl::StrCat("DNS:", name)) &&
-                 AddExtension(x, issuer, NID_ext_key_usage, "serverAuth")) &&
+                 AddExtension(x, issuer, NID_ext_key_usage,
+                              is_server ? "serverAuth" : "clientAuth")) &&
       X509_sign(x, issuer_key, EVP_sha256()) > 0;
   if (!ok) made.reset();
   return made;
@@ -108,31 +156,33 @@ absl::Status WritePart(const std::string& folder, const char* name, Write write)
                                            : ErrnoError(errno, "cannot write " + path);
 }
 
+absl::Status WriteCertificate(const std::string& folder, const char* name, X509* certificate) {
+  if (certificate == nullptr) return absl::InternalError("could not make a certificate");
+  return WritePart(folder, name,
+                   [&](FILE* file) { return PEM_write_X509(file, certificate) == 1; });
+}
+
 absl::Status WriteNewCredentials(const std::string& folder) {
   SW_ASSIGN_OR_RETURN(const std::string token, GenerateToken());
-  const auto new_key = [] {
-    return Key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"), EVP_PKEY_free);
-  };
-  const Key authority_key = new_key();
-  const Key key = new_key();
-  if (!authority_key || !key) return absl::InternalError("OpenSSL could not make a key");
-  const Certificate authority = Issue(authority_key.get(), nullptr, authority_key.get());
-  const Certificate certificate = Issue(key.get(), authority.get(), authority_key.get());
-  if (!authority || !certificate)
-    return absl::InternalError("OpenSSL could not make a certificate");
-
   SW_RETURN_IF_ERROR(WritePart(folder, kTokenFile, [&](FILE* file) {
     return std::fprintf(file, "%s\n", token.c_str()) > 0;
   }));
-  SW_RETURN_IF_ERROR(WritePart(folder, kAuthorityFile, [&](FILE* file) {
-    return PEM_write_X509(file, authority.get()) == 1;
-  }));
-  SW_RETURN_IF_ERROR(WritePart(folder, kCertificateFile, [&](FILE* file) {
-    return PEM_write_X509(file, certificate.get()) == 1;
-  }));
-  return WritePart(folder, kKeyFile, [&](FILE* file) {
-    return PEM_write_PrivateKey(file, key.get(), nullptr, nullptr, 0, nullptr, nullptr) == 1;
-  });
+  const Key signer = NewKey();
+  if (!signer) return absl::InternalError("could not make a key");
+  const Certificate authority = Issue(Role::kAuthority, signer.get(), nullptr, signer.get());
+  SW_RETURN_IF_ERROR(WriteCertificate(folder, kAuthorityFile, authority.get()));
+
+  const auto write_pair = [&](Role role, const char* certificate_name, const char* key_name) {
+    const Key key = NewKey();
+    if (!key) return absl::InternalError("could not make a key");
+    SW_RETURN_IF_ERROR(WriteCertificate(
+        folder, certificate_name, Issue(role, key.get(), authority.get(), signer.get()).get()));
+    return WritePart(folder, key_name, [&](FILE* file) {
+      return PEM_write_PrivateKey(file, key.get(), nullptr, nullptr, 0, nullptr, nullptr) == 1;
+    });
+  };
+  SW_RETURN_IF_ERROR(write_pair(Role::kServer, kCertificateFile, kKeyFile));
+  return write_pair(Role::kClient, kClientCertificateFile, kClientKeyFile);
 }
 
 }  // namespace

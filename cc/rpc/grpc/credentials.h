@@ -15,19 +15,23 @@ inline constexpr char kTlsServerName[] = "shardwise";
 
 struct Credentials {
   std::string token;
-  // PEM text. A client needs only the authority, and a server the other two.
+  // The rest is PEM text. Only a server needs `certificate` and `key`.
   std::string authority;
   std::string certificate;
   std::string key;
+  // A client shows these, and a server that has them lets in no client without a certificate.
+  std::string client_certificate;
+  std::string client_key;
   bool insecure = false;
 
   bool uses_tls() const { return !authority.empty(); }
+  bool is_mutual() const { return !client_certificate.empty(); }
   // Compares in constant time.
   bool Accepts(absl::string_view offered_token) const;
 };
 
 // Reads `folder`, if any, and lays `token` over its own. With neither, they are the environment's
-// SHARDWISE_CREDENTIALS and SHARDWISE_TOKEN.
+// SHARDWISE_CREDENTIALS and SHARDWISE_TOKEN. Warns once of a folder without a client certificate.
 absl::StatusOr<Credentials> LoadCredentials(std::string token, std::string folder, bool insecure);
 
 // 256 random bits, as text.

@@ -16,24 +16,35 @@ using Steady = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds kLongCompletion(20);
 
-struct Event {
-  void Run() const { (*static_cast<Completion*>(tag))(ok); }
+void Complete(const grpc_event& event) {
+  (*static_cast<Completion*>(event.tag))(event.success != 0);
+}
 
-  void* tag = nullptr;
-  bool ok = false;
-};
+// gRPC's own threads do the polling, so a thread that waits here only sleeps.
+grpc_completion_queue* NewQueue() {
+  const grpc_completion_queue_attributes attributes{1, GRPC_CQ_NEXT, GRPC_CQ_NON_POLLING, nullptr};
+  return grpc_completion_queue_create(grpc_completion_queue_factory_lookup(&attributes),
+                                      &attributes, nullptr);
+}
 
 }  // namespace
 
 struct EventLoop::State {
+  ~State() { grpc_completion_queue_destroy(queue); }
+
   void Run() {
     pthread_setname_np(pthread_self(), "shardwise-rpc");
-    for (Event event; TakePolled(event) || queue->Next(&event.tag, &event.ok); event.Run()) {
+    for (grpc_event event; TakePolled(event) || Take(gpr_inf_future, event); Complete(event)) {
       held_up_from.store(Steady::now() + kLongCompletion, std::memory_order_relaxed);
     }
   }
 
-  bool TakePolled(Event& event) {
+  bool Take(gpr_timespec (*deadline)(gpr_clock_type), grpc_event& event) const {
+    event = grpc_completion_queue_next(queue, deadline(GPR_CLOCK_MONOTONIC), nullptr);
+    return event.type == GRPC_OP_COMPLETE;
+  }
+
+  bool TakePolled(grpc_event& event) {
     const std::lock_guard lock(mutex);
     held_up_from.store(Steady::time_point::max(), std::memory_order_relaxed);
     if (polled.empty()) return false;
@@ -44,40 +55,35 @@ struct EventLoop::State {
 
   bool held_up() const { return held_up_from.load(std::memory_order_relaxed) < Steady::now(); }
 
-  std::shared_ptr<grpc::CompletionQueue> queue;
+  grpc_completion_queue* const queue = NewQueue();
   std::atomic<Steady::time_point> held_up_from = Steady::time_point::max();
-  std::mutex mutex;          // While another thread has it, the loop begins no new completion.
-  std::deque<Event> polled;  // What other threads took from the queue, and left for the loop.
+  std::mutex mutex;               // While another thread has it, the loop begins no new completion.
+  std::deque<grpc_event> polled;  // What other threads took from the queue, and left for the loop.
 };
 
-EventLoop::EventLoop(std::shared_ptr<grpc::CompletionQueue> queue)
-    : state_(std::make_shared<State>()) {
-  state_->queue = std::move(queue);
+EventLoop::EventLoop() : state_(std::make_shared<State>()) {
   thread_ = std::thread([state = state_] { state->Run(); });
 }
 
 EventLoop::~EventLoop() {
-  state_->queue->Shutdown();
+  grpc_completion_queue_shutdown(state_->queue);
   thread_.get_id() == std::this_thread::get_id() ? thread_.detach() : thread_.join();
 }
 
-grpc::CompletionQueue* EventLoop::queue() const { return state_->queue.get(); }
+grpc_completion_queue* EventLoop::queue() const { return state_->queue; }
 
 void EventLoop::RunIfHeldUp(Completion* completion) {
   if (!state_->held_up()) return;
   const std::lock_guard lock(state_->mutex);
   if (!state_->held_up()) return;
-  std::deque<Event>& polled = state_->polled;
-  for (Event event; queue()->AsyncNext(&event.tag, &event.ok, gpr_time_0(GPR_CLOCK_MONOTONIC)) ==
-                    grpc::CompletionQueue::GOT_EVENT;) {
-    polled.push_back(event);
-  }
+  std::deque<grpc_event>& polled = state_->polled;
+  for (grpc_event event; state_->Take(gpr_inf_past, event);) polled.push_back(event);
   const auto due = std::find_if(polled.begin(), polled.end(),
-                                [&](const Event& event) { return event.tag == completion; });
+                                [&](const grpc_event& event) { return event.tag == completion; });
   if (due == polled.end()) return;
-  const Event event = *due;
+  const grpc_event event = *due;
   polled.erase(due);
-  event.Run();
+  Complete(event);
 }
 
 }  // namespace shardwise::rpc

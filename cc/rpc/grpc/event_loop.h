@@ -1,7 +1,7 @@
 #ifndef SHARDWISE_CC_RPC_GRPC_EVENT_LOOP_H_
 #define SHARDWISE_CC_RPC_GRPC_EVENT_LOOP_H_
 
-#include <grpcpp/completion_queue.h>
+#include <grpc/grpc.h>
 
 #include <functional>
 #include <memory>
@@ -15,11 +15,11 @@ using Completion = std::function<void(bool ok)>;
 // A thread that runs a queue's completions. Whoever has an operation pending holds the loop.
 class EventLoop {
  public:
-  explicit EventLoop(std::shared_ptr<grpc::CompletionQueue> queue);
+  EventLoop();
   // The last holder may let go inside a completion.
   ~EventLoop();
 
-  grpc::CompletionQueue* queue() const;
+  grpc_completion_queue* queue() const;
 
   // If the loop has long been inside another completion, and this one is due, runs it here. gRPC
   // allows one write at a time, so otherwise a receiver that computes would stop all heartbeats.

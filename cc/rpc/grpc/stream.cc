@@ -1,28 +1,11 @@
 #include "cc/rpc/grpc/stream.h"
 
-#include <grpcpp/support/slice.h>
-
 #include <utility>
 #include <vector>
 
 #include "cc/base/status.h"
 
 namespace shardwise::rpc {
-namespace {
-
-grpc::ByteBuffer ToBuffer(std::vector<Piece> chunk) {
-  using Owner = std::shared_ptr<const void>;
-  std::vector<grpc::Slice> slices;
-  slices.reserve(chunk.size());
-  for (Piece& piece : chunk) {
-    slices.emplace_back(
-        const_cast<char*>(piece.bytes.data()), piece.bytes.size(),
-        [](void* owner) { delete static_cast<Owner*>(owner); }, new Owner(std::move(piece.owner)));
-  }
-  return {slices.data(), slices.size()};
-}
-
-}  // namespace
 
 std::shared_ptr<GrpcStream> GrpcStream::Create(std::shared_ptr<EventLoop> loop,
                                                std::unique_ptr<Call> call) {
@@ -33,10 +16,12 @@ std::shared_ptr<GrpcStream> GrpcStream::Create(std::shared_ptr<EventLoop> loop,
   return stream;
 }
 
-void GrpcStream::set_receiver(Receiver receiver) {
+void GrpcStream::Open(Receiver receiver) {
   unpacker_ = Unpacker(std::move(receiver.admit),
                        [this](const Greeting& greeting) { OnGreeting(greeting); });
   receiver_ = std::move(receiver);
+  const std::shared_ptr<Call> call = call_;  // The stream may be over before Start returns.
+  call->Start(&on_open_);
 }
 
 void GrpcStream::OfferSharedMemory() {
@@ -93,16 +78,16 @@ void GrpcStream::Close(absl::Status reason) {
 // The system call happens on this thread, so the lock is let go for it.
 void GrpcStream::WriteIfIdle(std::unique_lock<std::mutex>& lock) {
   if (!can_write_ || writing_ || closed_ || packer_.empty()) return;
-  const grpc::ByteBuffer chunk = ToBuffer(packer_.TakeChunk());
+  std::vector<Piece> chunk = packer_.TakeChunk();
   const std::shared_ptr<Call> call = call_;
   writing_ = true;
   lock.unlock();
-  call->Write(chunk, &on_written_);
+  call->Write(std::move(chunk), &on_written_);
 }
 
 void GrpcStream::OnOpen(bool ok) {
   if (!ok) return OnRead(false);
-  call_->Read(&received_, &on_read_);
+  call_->Read(&on_read_);
   OnWritten(true);
 }
 
@@ -119,9 +104,9 @@ void GrpcStream::OnWritten(bool ok) {
 }
 
 void GrpcStream::OnRead(bool ok) {
-  if (ok) {
+  if (ok && call_->has_chunk()) {
     if (absl::Status status = Deliver(); !status.ok()) Close(std::move(status));
-    call_->Read(&received_, &on_read_);
+    call_->Read(&on_read_);
     return;
   }
   const std::lock_guard lock(mutex_);
@@ -130,16 +115,12 @@ void GrpcStream::OnRead(bool ok) {
 }
 
 absl::Status GrpcStream::Deliver() try {
-  std::vector<grpc::Slice> slices;
-  if (closed_ || !received_.Dump(&slices).ok()) return absl::InternalError("unreadable message");
-  received_.Clear();
-  for (const grpc::Slice& slice : slices) {
-    const absl::string_view bytes(reinterpret_cast<const char*>(slice.begin()), slice.size());
-    SW_RETURN_IF_ERROR(unpacker_.Feed(bytes, [this](Message message) {
+  if (closed_) return absl::OkStatus();
+  return call_->TakeChunk([this](absl::string_view bytes) {
+    return unpacker_.Feed(bytes, [this](Message message) {
       if (!closed_) receiver_.on_message(std::move(message));
-    }));
-  }
-  return absl::OkStatus();
+    });
+  });
 } catch (...) {
   return CurrentExceptionToStatus();
 }

@@ -3,29 +3,16 @@
 #ifndef SHARDWISE_CC_RPC_GRPC_STREAM_H_
 #define SHARDWISE_CC_RPC_GRPC_STREAM_H_
 
-#include <grpcpp/support/byte_buffer.h>
-
 #include <atomic>
 #include <memory>
 #include <mutex>
 
+#include "cc/rpc/grpc/call.h"
 #include "cc/rpc/grpc/event_loop.h"
 #include "cc/rpc/grpc/packing.h"
 #include "cc/rpc/transport.h"
 
 namespace shardwise::rpc {
-
-// One end of a gRPC call. Each tag completes once, on the loop.
-class Call {
- public:
-  virtual ~Call() = default;
-  virtual void Read(grpc::ByteBuffer* into, Completion* tag) = 0;
-  virtual void Write(const grpc::ByteBuffer& chunk, Completion* tag) = 0;
-  virtual void Cancel() = 0;
-  // The last operation. After it, outcome() says why the call ended.
-  virtual void Finish(Completion* tag) = 0;
-  virtual absl::Status outcome() const = 0;
-};
 
 // Keeps a read pending, and a write while there is anything to send. When reading ends, for
 // whatever reason, it waits for that write, finishes the call, and tells the receiver.
@@ -35,11 +22,9 @@ class GrpcStream final : public Stream {
   static std::shared_ptr<GrpcStream> Create(std::shared_ptr<EventLoop> loop,
                                             std::unique_ptr<Call> call);
 
-  void set_receiver(Receiver receiver);
   // A server's first word to a client that has asked for shared memory. Call it before Open.
   void OfferSharedMemory();
-  // Run it, on the loop, once the call has started or has failed to.
-  Completion* open() { return &on_open_; }
+  void Open(Receiver receiver);
 
   void Send(Message message) override;
   void Close(absl::Status reason) override;
@@ -64,7 +49,6 @@ class GrpcStream final : public Stream {
   // Only the loop touches these.
   std::shared_ptr<GrpcStream> self_;
   Receiver receiver_;
-  grpc::ByteBuffer received_;
   Unpacker unpacker_;
   bool has_answered_ = false;  // A greeting.
 

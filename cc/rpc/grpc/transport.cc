@@ -1,14 +1,9 @@
 #include "cc/rpc/grpc/transport.h"
 
-#include <grpc/support/log.h>
-
 #include <cstdlib>
 #include <mutex>
 
-#if __has_include(<grpcpp/version_info.h>)
-#include <grpcpp/version_info.h>
-#endif
-
+#include "absl/log/globals.h"
 #include "cc/base/fork.h"
 #include "cc/base/status.h"
 #include "cc/rpc/grpc/ends.h"
@@ -28,10 +23,9 @@ void LetMallocKeepFreedMemory() {
 // Starts gRPC for good, since shutting it down races with the end of the process.
 ForkWatch StartGrpc() {
   LetMallocKeepFreedMemory();
-#if !defined(GRPC_CPP_VERSION_MINOR) || GRPC_CPP_VERSION_MINOR < 64
-  // Older versions print failures that we report ourselves.
-  if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
-#endif
+  // gRPC would print failures that we report ourselves.
+  if (std::getenv("GRPC_VERBOSITY") == nullptr)
+    absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
   grpc_init();
   return {};
 }
@@ -43,17 +37,15 @@ class GrpcTransport final : public Transport {
   absl::StatusOr<std::unique_ptr<Listener>> Listen(const std::string& address,
                                                    Acceptor acceptor) override {
     SW_ASSIGN_OR_RETURN(const Address allowed, Allow(address));
-    SW_ASSIGN_OR_RETURN(StartedServer server,
-                        StartServer(credentials_, allowed, std::move(acceptor)));
-    // gRPC lets one thread of a process poll at a time, so two loops would keep trading places.
-    std::call_once(started_, [&] { client_loop_ = server.loop; });
-    return std::move(server.listener);
+    const auto loop = std::make_shared<EventLoop>();
+    SW_ASSIGN_OR_RETURN(auto listener,
+                        StartServer(loop, credentials_, allowed, std::move(acceptor)));
+    std::call_once(started_, [&] { client_loop_ = loop; });  // A server needs no second thread.
+    return listener;
   }
 
   std::shared_ptr<Stream> Connect(const std::string& address, Receiver receiver) override {
-    std::call_once(started_, [this] {
-      client_loop_ = std::make_shared<EventLoop>(std::make_shared<grpc::CompletionQueue>());
-    });
+    std::call_once(started_, [this] { client_loop_ = std::make_shared<EventLoop>(); });
     return StartClient(client_loop_, credentials_, Allow(address), std::move(receiver));
   }
 

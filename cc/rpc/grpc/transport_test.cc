@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <future>
 
@@ -96,6 +97,23 @@ TEST_F(TransportTest, TlsTrustsOnlyTheClustersOwnAuthority) {
   SW_EXPECT_OK(Talk(ours, listener_->address(), {{}}));
 }
 
+TEST_F(TransportTest, TheTokenIsNotEnoughWithoutTheClustersCertificate) {
+  const Credentials ours = NewTls("mutual");
+  const Credentials theirs = NewTls("foreign");
+  Serve(ours);
+  const auto talk_with = [&](const std::string& certificate, const std::string& key) {
+    Credentials client = ours;
+    client.client_certificate = certificate;
+    client.client_key = key;
+    return Talk(client, listener_->address(), {{}});
+  };
+  SW_EXPECT_ERROR(talk_with("", ""), kUnavailable, "client.crt");
+  SW_EXPECT_ERROR(talk_with(theirs.client_certificate, theirs.client_key), kUnavailable, "");
+  SW_EXPECT_ERROR(talk_with(ours.certificate, ours.key), kUnavailable, "");
+  EXPECT_EQ(accepted_, 0);
+  SW_EXPECT_OK(talk_with(ours.client_certificate, ours.client_key));
+}
+
 TEST_F(TransportTest, DestroyingTheListenerClosesItsStreams) {
   Serve(WithToken("secret"));
   const std::string address = listener_->address();
@@ -145,6 +163,15 @@ TEST(Credentials, ADamagedAuthorityIsNamed) {
   const std::string folder = testing::TempDir() + "/damaged";
   std::ofstream(folder + "/ca.crt") << "no certificate";
   SW_EXPECT_ERROR(LoadCredentials("", folder, false), kDataLoss, "has a damaged ca.crt");
+}
+
+TEST(Credentials, HalfAClientsPairDoesNotTurnCertificatesOff) {
+  for (const std::string name : {"client.crt", "client.key"}) {
+    NewTls(name);
+    const std::string folder = testing::TempDir() + "/" + name;
+    std::filesystem::remove(std::filesystem::path(folder) / name);
+    SW_EXPECT_ERROR(LoadCredentials("", folder, false), kDataLoss, "lacks a matching pair");
+  }
 }
 
 TEST(CheckAllowed, OnlyLoopbackGoesWithoutTls) {

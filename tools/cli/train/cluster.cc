@@ -58,7 +58,7 @@ OwnedCluster FindOrStartCluster(int64_t workers, int64_t servers,
   sw_role role = SW_ROLE_FROM_ENV;
   Check(sw_role_from_env(&role));
   if (role == SW_ROLE_WORKER || role == SW_ROLE_PARAMETER_SERVER) BecomeServer(credentials);
-  return role == SW_ROLE_COORDINATOR ? JoinLaunched(credentials) : StartLocal(workers, servers);
+  return role == SW_ROLE_FROM_ENV ? StartLocal(workers, servers) : JoinLaunched(credentials);
 }
 
 int64_t CountMembers(const sw_cluster* cluster, std::string_view role) {

@@ -21,6 +21,7 @@ _ROLES: dict[str | None, int] = {
     "worker": lib.SW_ROLE_WORKER,
     "ps": lib.SW_ROLE_PARAMETER_SERVER,
     "coordinator": lib.SW_ROLE_COORDINATOR,
+    "evaluator": lib.SW_ROLE_EVALUATOR,
 }
 
 
@@ -32,7 +33,7 @@ def role_number(role: str | None) -> int:
 
 
 def role_from_env() -> str | None:
-    """Returns "coordinator", "worker" or "ps", as this process's launcher says; else None."""
+    """Returns "coordinator", "worker", "ps" or "evaluator", as the launcher says; else None."""
     number = lib.sw_role_from_env()
     return next(role for role, its_number in _ROLES.items() if its_number == number)
 

@@ -106,7 +106,7 @@ class DLPackArray:
         is_expressible = not any(stride % array.itemsize for stride in array.strides)
         if copy is False and not (is_expressible and (versioned or array.flags.writeable)):
             raise BufferError("this array's strides, or its being read-only, call for a copy")
-        return _native.array_to_dlpack(array.copy() if copy else array, versioned)
+        return _native.array_to_dlpack(array.copy() if copy else array, versioned, bool(copy))
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _DLPACK_CPU, 0

@@ -251,7 +251,7 @@ class AbstractVariable(Handle, ctype="sw_variable"):
     def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> object:
         if copy is False:
             raise BufferError("a variable converts to a snapshot, never to a reference")
-        return DLPackArray(self.read_value()).__dlpack__(**options)
+        return DLPackArray(self.read_value()).__dlpack__(copy=copy, **options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return DLPackArray(()).__dlpack_device__()

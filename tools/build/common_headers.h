@@ -1,5 +1,5 @@
-// The headers that most of our C++ files include, directly or not. clang-tidy parses them once,
-// instead of once for each file. None may be ours, since it would not notice when they change.
+// The headers that most of our C++ files include, directly or not. The compiler and clang-tidy parse
+// them once, instead of once for each file. None may be ours, since neither would notice a change.
 
 #include <algorithm>
 #include <array>
@@ -47,7 +47,13 @@
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
 #include "absl/types/span.h"
+#include "google/protobuf/extension_set.h"
+#include "google/protobuf/generated_message_tctable_decl.h"
+#include "google/protobuf/generated_message_util.h"
+#include "google/protobuf/map.h"
+#include "google/protobuf/repeated_field.h"
 
 #ifdef SHARDWISE_PRECOMPILE_GTEST
+#include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #endif

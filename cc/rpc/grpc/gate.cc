@@ -1,0 +1,202 @@
+#include "cc/rpc/grpc/gate.h"
+
+#include <fcntl.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <map>
+
+#include "absl/strings/strip.h"
+#include "cc/base/status.h"
+
+namespace shardwise::rpc {
+namespace {
+
+using Steady = std::chrono::steady_clock;
+
+constexpr int kPauseMilliseconds = 10;
+constexpr int kSweepMilliseconds = 100;
+
+void SetOption(int socket, int level, int name, int value) {
+  setsockopt(socket, level, name, &value, sizeof value);
+}
+
+// Both families keep the port in the same place.
+in_port_t& PortOf(sockaddr_storage& address) {
+  return reinterpret_cast<sockaddr_in&>(address).sin_port;
+}
+
+// Returns the socket and sets `port`, or returns -1 and sets errno.
+int Listen(const addrinfo& where, int& port) {
+  const int listener = socket(where.ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  if (listener < 0) return -1;
+  SetOption(listener, SOL_SOCKET, SO_REUSEADDR, 1);
+  if (where.ai_family == AF_INET6) SetOption(listener, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  sockaddr_storage address{};
+  std::memcpy(&address, where.ai_addr, where.ai_addrlen);
+  PortOf(address) = htons(port);
+  auto* const general = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = where.ai_addrlen;
+  if (bind(listener, general, size) != 0 || listen(listener, INT32_MAX) != 0 ||
+      getsockname(listener, general, &size) != 0) {
+    const int error = errno;
+    close(listener);
+    errno = error;
+    return -1;
+  }
+  port = ntohs(PortOf(address));
+  return listener;
+}
+
+// Adds a socket for each address of `host` that is this machine's. Returns an error number.
+int ListenOnHost(const std::string& host, int& port, std::vector<int>& listeners) {
+  addrinfo hints{};
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* found = nullptr;
+  if (getaddrinfo(host.c_str(), nullptr, &hints, &found) != 0) return EADDRNOTAVAIL;
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(found, freeaddrinfo);
+  int error = 0;
+  for (; found != nullptr; found = found->ai_next) {
+    const int listener = Listen(*found, port);
+    listener < 0 ? void(error = errno) : listeners.push_back(listener);
+  }
+  return listeners.empty() ? error : 0;
+}
+
+// Without a scope, and an IPv4 address as itself even if it came to an IPv6 socket.
+std::string HostOf(const sockaddr_storage& address) {
+  char digits[NI_MAXHOST] = "";
+  getnameinfo(reinterpret_cast<const sockaddr*>(&address), sizeof address, digits, sizeof digits,
+              nullptr, 0, NI_NUMERICHOST);
+  const absl::string_view host(digits, std::strcspn(digits, "%"));
+  return std::string(host.find('.') == host.npos ? host : absl::StripPrefix(host, "::ffff:"));
+}
+
+}  // namespace
+
+size_t Gate::Limits::DefaultStrangers() {
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  return std::clamp<size_t>(descriptors.rlim_cur / 16, 1, 256);
+}
+
+absl::StatusOr<std::unique_ptr<Gate>> Gate::Open(const Address& address, Limits limits,
+                                                 Serve serve) {
+  std::unique_ptr<Gate> gate(new Gate(limits, std::move(serve)));
+  gate->port_ = address.port;
+  const std::string host(absl::StripSuffix(absl::StripPrefix(address.host, "["), "]"));
+  // Either spelling of "everywhere" means both families, where the machine has both.
+  const bool everywhere = host == "0.0.0.0" || host == "::";
+  int error = ListenOnHost(everywhere ? "::" : host, gate->port_, gate->listeners_);
+  if (everywhere && error != 0) error = ListenOnHost("0.0.0.0", gate->port_, gate->listeners_);
+  if (error == 0 && (gate->stop_ = eventfd(0, EFD_CLOEXEC)) < 0) error = errno;
+  if (error != 0) {
+    return Error(absl::StatusCode::kUnavailable, "cannot listen on ", address.ToString(), ": ",
+                 error == EMFILE ? "out of descriptors; raise `ulimit -n`"
+                                 : "the port is taken, or the host is not this machine");
+  }
+  gate->thread_ = std::thread(&Gate::Run, gate.get());
+  return gate;
+}
+
+Gate::~Gate() {
+  if (thread_.joinable()) {
+    eventfd_write(stop_, 1);
+    thread_.join();
+  }
+  if (stop_ >= 0) close(stop_);
+  for (const int listener : listeners_) {
+    shutdown(listener, SHUT_RDWR);  // A forked child may have it too.
+    close(listener);
+  }
+  for (const Stranger& stranger : strangers_) close(stranger.socket);
+}
+
+void Gate::Admit(absl::string_view host, int port) {
+  const std::lock_guard lock(mutex_);
+  strangers_.remove_if([&](const Stranger& stranger) {
+    const bool is_it = stranger.port == port && stranger.host == host;
+    if (is_it) close(stranger.socket);
+    return is_it;
+  });
+}
+
+void Gate::Run() {
+  pthread_setname_np(pthread_self(), "shardwise-gate");
+  for (bool paused = false;;) try {
+      std::vector<pollfd> polls = {{stop_, POLLIN, 0}};
+      for (const int listener : listeners_) polls.push_back({paused ? -1 : listener, POLLIN, 0});
+      std::unique_lock lock(mutex_);
+      for (auto next = strangers_.begin(); next != strangers_.end();) {
+        const auto stranger = next++;
+        pollfd hung_up{stranger->socket, 0, 0};
+        if (Steady::now() - stranger->since > limits_.patience || poll(&hung_up, 1, 0) > 0) {
+          CutOff(stranger);
+        }
+      }
+      const int wait = paused ? kPauseMilliseconds : strangers_.empty() ? -1 : kSweepMilliseconds;
+      lock.unlock();
+      poll(polls.data(), polls.size(), wait);
+      if (polls[0].revents != 0) return;
+      paused = false;
+      for (size_t i = 1; i < polls.size(); ++i) {
+        if (polls[i].revents != 0 && !Accept(polls[i].fd)) paused = true;
+      }
+    } catch (const std::bad_alloc&) {
+      usleep(kPauseMilliseconds * 1000);
+    }
+}
+
+bool Gate::Accept(int listener) {
+  std::unique_lock lock(mutex_);
+  if (strangers_.size() >= limits_.strangers && !MakeRoom()) return false;
+  // The duplicate's place is taken first, so that nobody is accepted only to be dropped.
+  const int duplicate = fcntl(listener, F_DUPFD_CLOEXEC, 0);
+  sockaddr_storage peer{};
+  socklen_t size = sizeof peer;
+  const int socket = duplicate < 0 ? -1
+                                   : accept4(listener, reinterpret_cast<sockaddr*>(&peer), &size,
+                                             SOCK_NONBLOCK | SOCK_CLOEXEC);
+  if (socket < 0) {
+    const bool is_full = errno == EMFILE || errno == ENFILE;
+    if (duplicate >= 0) close(duplicate);
+    if (is_full) MakeRoom();
+    return false;
+  }
+  dup3(socket, duplicate, O_CLOEXEC);
+  SetOption(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  strangers_.push_back({duplicate, HostOf(peer), ntohs(PortOf(peer)), Steady::now()});
+  lock.unlock();
+  serve_(socket);
+  return true;
+}
+
+// Cuts off the oldest stranger of the host that has the most, so a flood displaces only itself.
+bool Gate::MakeRoom() {
+  std::map<absl::string_view, int> counts;
+  for (const Stranger& stranger : strangers_) ++counts[stranger.host];
+  const auto oldest = std::max_element(
+      strangers_.begin(), strangers_.end(),
+      [&](const Stranger& a, const Stranger& b) { return counts[a.host] < counts[b.host]; });
+  if (oldest == strangers_.end() || Steady::now() - oldest->since < limits_.grace) return false;
+  CutOff(oldest);
+  return true;
+}
+
+void Gate::CutOff(Strangers::iterator stranger) {
+  shutdown(stranger->socket, SHUT_RDWR);  // Whoever serves it sees the end, and closes its own.
+  close(stranger->socket);
+  strangers_.erase(stranger);
+}
+
+}  // namespace shardwise::rpc
