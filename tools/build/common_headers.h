@@ -1,5 +1,6 @@
-// The headers that most of our C++ files include, directly or not. The compiler and clang-tidy parse
-// them once, instead of once for each file. None may be ours, since neither would notice a change.
+// The headers that most of our C++ files include, directly or not. The compiler and clang-tidy
+// parse them once, instead of once for each file. None may be ours, since neither would notice a
+// change.
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-"""Compiles the libraries that Shardwise holds into static archives, once for every kind of build."""
+"""Compiles the libraries that Shardwise holds into archives, once for every kind of build."""
 
 from __future__ import annotations
 
@@ -37,9 +37,15 @@ def folder() -> Path:
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             objects = list(pool.map(compile_unit, range(len(jobs)), jobs))
         for name in dict.fromkeys(recipe.archive for recipe in every):
-            own = [path for path, (recipe, _) in zip(objects, jobs, strict=True) if recipe.archive == name]
+            own = [
+                path
+                for path, (recipe, _) in zip(objects, jobs, strict=True)
+                if recipe.archive == name
+            ]
             into.run(compiler.program("llvm-ar"), "rcsD", into.path / f"lib{name}.a", *own)
 
     plan = [(recipe.archive, recipe.flags, [file.name for file in unit]) for recipe, unit in jobs]
-    ours = [path.read_bytes() for path in sorted(cache.CHECKOUT.glob("third_party/grpc/passive_*"))]
+    ours = [
+        path.read_bytes() for path in sorted(cache.CHECKOUT.glob("third_party/grpc/internals.*"))
+    ]
     return cache.ensure("archives", (command, recipes.INCLUDES, plan, ours), install)

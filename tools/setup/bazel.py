@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
 
-from tools.setup import cache, compiler, conda, libraries
+from tools.setup import archives, cache, compiler, conda, libraries
 
 VERSION = (cache.CHECKOUT / ".bazelversion").read_text().strip()
 
@@ -45,6 +45,7 @@ def _settings() -> Path:
     prefix = libraries.prefix()
     lines = [
         f"common --repo_env=SHARDWISE_LIBRARIES={prefix}",
+        f"common --repo_env=SHARDWISE_ARCHIVES={archives.folder()}",
         f"common --repo_env=CC={prefix}/bin/cc",
         f"common --repo_env=AR={prefix}/bin/ar",
         f"build --define=tools={prefix}/bin",
@@ -78,8 +79,24 @@ def command(outputs: Path | None = None) -> list[str]:
     return [*_program(), f"--output_base={outputs or output_base()}", f"--bazelrc={_settings()}"]
 
 
+def _run(words: list[str], workspace: Path) -> int:
+    """Runs Bazel. In a log, which keeps every line, it leaves out those about loading."""
+    if sys.stderr.isatty():
+        return subprocess.run(words, cwd=workspace, stdout=sys.stderr, check=False).returncode
+    with subprocess.Popen(
+        words, cwd=workspace, stdout=sys.stderr, stderr=subprocess.PIPE
+    ) as process:
+        for line in process.stderr or ():
+            if line.strip() and not line.startswith(
+                (b"Computing main", b"Loading:", b"Analyzing:")
+            ):
+                sys.stderr.buffer.write(line)
+                sys.stderr.flush()
+    return process.returncode
+
+
 def _check(words: list[str], workspace: Path, targets: tuple[str, ...]) -> None:
-    if subprocess.run(words, cwd=workspace, stdout=sys.stderr, check=False).returncode != 0:
+    if _run(words, workspace) != 0:
         raise cache.SetupError(f"cannot build {' '.join(targets)}")
 
 
@@ -105,4 +122,6 @@ def build_once(workspace: Path, *targets: str) -> Iterator[Path]:
 def main(arguments: list[str]) -> NoReturn:
     """Becomes Bazel, for the workspace around the current folder."""
     words = [*command(output_base(_workspace())), *arguments]
+    if arguments[:2] == ["build", "--config=quiet"]:
+        sys.exit(_run(words, Path.cwd()))
     os.execv(words[0], words)

@@ -6,18 +6,14 @@ import os
 import platform
 from pathlib import Path
 
-from tools.setup import cache, conda
+from tools.setup import conda
 
 GLIBC = "2.28"
-_CONDA_PLATFORMS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
 
 
 def machine() -> str:
     """Returns the processor to build for: $SHARDWISE_MACHINE, or this one."""
-    chosen = os.environ.get("SHARDWISE_MACHINE") or platform.machine()
-    if chosen not in _CONDA_PLATFORMS:
-        raise cache.SetupError(f"cannot build for {chosen}; set SHARDWISE_MACHINE to x86_64 or aarch64")
-    return chosen
+    return os.environ.get("SHARDWISE_MACHINE") or platform.machine()
 
 
 def program(name: str) -> Path:
@@ -32,7 +28,7 @@ def clang() -> Path:
 
 def sysroot() -> Path:
     """Returns a root folder with the headers and libraries of glibc 2.28."""
-    prefix = conda.environment("sysroot", platform=_CONDA_PLATFORMS[machine()])
+    prefix = conda.environment("sysroot", platform=conda.subdir_of(machine()))
     return prefix / f"{machine()}-conda-linux-gnu/sysroot"
 
 

@@ -3,32 +3,40 @@
 from __future__ import annotations
 
 import json
+import platform
 import shutil
 from pathlib import Path
 
 from tools.setup import cache, pip
 
 
-def create(into: cache.Installation, packages: list[str]) -> Path:
-    """Creates an environment inside `into`, and returns its prefix."""
+def subdir_of(machine: str) -> str:
+    """Returns conda's name for Linux on a processor."""
+    if machine not in ("x86_64", "aarch64"):
+        raise cache.SetupError(f"Shardwise is built on and for x86_64 and aarch64, not {machine}")
+    return "linux-64" if machine == "x86_64" else "linux-aarch64"
+
+
+def _create(into: cache.Installation, packages: list[str], subdir: str) -> None:
     prefix = into.path / "env"
     # The user's own client knows the user's mirrors.
     if client := next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None):
         channel = ["--override-channels", "--channel", "conda-forge"]
-        into.run(client, "create", "--yes", "--quiet", "--prefix", prefix, *channel, *packages)
+        options = ["--yes", "--quiet", "--prefix", str(prefix), *channel]
+        into.run(client, "create", *options, *packages, env={"CONDA_SUBDIR": subdir})
     else:
-        pip.run_script(into, "rattler", "create_environment.py", prefix, *packages)
-    return prefix
+        pip.run_script(into, "rattler", "create_environment.py", prefix, subdir, *packages)
 
 
-def environment(name: str, **blanks: str) -> Path:
-    """Returns the prefix that has the packages of pins/`name`.conda.txt."""
+def environment(name: str, machine: str = platform.machine(), **blanks: str) -> Path:
+    """Returns the prefix that has the packages of pins/`name`.conda.txt, for a processor."""
     packages = [pin.format(**blanks) for pin in cache.read_pins(f"{name}.conda.txt")]
 
     def install(into: cache.Installation) -> None:
-        create(into, packages)
+        _create(into, packages, subdir_of(machine))
 
-    return cache.ensure(name, packages, install) / "env"
+    inputs = packages if machine == platform.machine() else (packages, machine)
+    return cache.ensure(name, inputs, install) / "env"
 
 
 def licenses(prefix: Path, package: str) -> Path:

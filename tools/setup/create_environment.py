@@ -1,4 +1,4 @@
-"""`create_environment.py PREFIX PACKAGES...` installs conda-forge's packages with rattler."""
+"""`create_environment.py PREFIX SUBDIR PACKAGES...` installs from conda-forge with rattler."""
 
 import asyncio
 import sys
@@ -6,10 +6,12 @@ import sys
 import rattler
 
 
-async def main(prefix: str, *packages: str) -> None:
-    """Solves for this machine, and installs."""
+async def main(prefix: str, subdir: str, *packages: str) -> None:
+    """Solves, and installs."""
     machine = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], packages, virtual_packages=machine)
+    records = await rattler.solve(
+        ["conda-forge"], packages, platforms=[subdir, "noarch"], virtual_packages=machine
+    )
     await rattler.install(records, prefix, show_progress=False)
 
 

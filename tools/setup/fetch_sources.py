@@ -21,7 +21,9 @@ def main(pin: str, sha256: str, folder: str) -> None:
     with command.main_context(), global_tempdir_manager():
         session = command.get_default_session(options)
         finder = command._build_package_finder(options, session, ignore_requires_python=True)
-        links = [one.link for one in finder.find_all_candidates(name) if str(one.version) == version]
+        links = [
+            one.link for one in finder.find_all_candidates(name) if str(one.version) == version
+        ]
         if not links:
             sys.exit(f"pip's index has no source archive of {pin}")
         download = Downloader(session, "off")

@@ -1,4 +1,4 @@
-"""The prefix that Bazel builds against: a compiler, headers, static libraries and their licences."""
+"""The prefix that Bazel builds against: a compiler, headers, licences and a few sources."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import shutil
 import zipfile
 from pathlib import Path
 
-from tools.setup import archives, cache, compiler, conda, pip
+from tools.setup import cache, compiler, conda, pip
 from tools.setup.recipes import HIGHWAY, PROTOBUF, VENDORED
 
 _BORINGSSL = f"{VENDORED}/boringssl-with-bazel"
@@ -111,15 +111,23 @@ def _add_compiler(folder: Path) -> None:
 
 @functools.cache
 def prefix() -> Path:
-    """Returns a folder with bin/cc, bin/protoc, include/, lib/, licenses/ and src/."""
-    compiled = archives.folder()
+    """Returns a folder with bin/cc, bin/protoc, include/, licenses/ and src/."""
 
     def install(into: cache.Installation) -> None:
         for add in (_add_compiler, _add_sources, _add_conda_packages, _add_wheels):
             add(into.path)
-        (into.path / "lib").symlink_to(compiled)
 
     pins = [cache.read_pins(f"headers.{kind}.txt") for kind in ("conda", "pip")]
     texts = [path.read_bytes() for path in (_BUILD / "cc.sh", _BUILD / "common_headers.h")]
-    inputs = (compiled, pins, texts, _FROM_SOURCES, _CONDA_HEADERS, _NO_SANITIZER, _NO_KERNELS)
+    inputs = (
+        compiler.clang(),
+        compiler.flags(),
+        pip.sources(),
+        pins,
+        texts,
+        _FROM_SOURCES,
+        _CONDA_HEADERS,
+        _NO_SANITIZER,
+        _NO_KERNELS,
+    )
     return cache.ensure("libraries", inputs, install)

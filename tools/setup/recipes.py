@@ -18,7 +18,10 @@ INCLUDES = [
     "grpcio/include",
     "grpcio/src/core/ext/upb-gen",
     "grpcio/src/core/ext/upbdefs-gen",
-    *(f"{VENDORED}/{name}" for name in ("abseil-cpp", "re2", "upb", "utf8_range", "xxhash", "zlib")),
+    *(
+        f"{VENDORED}/{name}"
+        for name in ("abseil-cpp", "re2", "upb", "utf8_range", "xxhash", "zlib")
+    ),
     f"{VENDORED}/address_sorting/include",
     f"{VENDORED}/boringssl-with-bazel/include",
     f"{PROTOBUF}/src",
@@ -29,10 +32,11 @@ INCLUDES = [
 _GRPC_SWITCHES = "ARES=0 MINIMAL_LB_POLICY NO_FILTER_FUSION NO_RLS NO_XDS NO_ZTRACE"
 # What those leave unused, what is for other systems, and what logs in to Google's cloud.
 _GRPC_UNUSED = """xds alts windows cf_engine iphone msys c_ares /rls/ ring_hash autosharding
-weighted_ outlier priority/ round_robin google_c2p google_default credentials/call/(ext|jwt|oa|iam|gcp)
-rbac fault_inj gcp_auth stateful ext_proc filter/composite inproc authorization/(?!grpc_server_authz)
-v2tov1 httpcli"""
-_UPB_MESSAGES = """upb-gen/(google/rpc/status|google/protobuf/|src/proto/grpc/|grpc/(lb|health)|xds/data/orca)
+weighted_ outlier priority/ round_robin google_c2p google_default
+credentials/call/(ext|jwt|oa|iam|gcp) rbac fault_inj gcp_auth stateful ext_proc filter/composite
+inproc authorization/(?!grpc_server_authz) v2tov1 httpcli"""
+_UPB_MESSAGES =
+"""upb-gen/(google/rpc/status|google/protobuf/|src/proto/grpc/|grpc/(lb|health)|xds/data/orca)
 upbdefs-gen/(google/protobuf/|src/proto/grpc/channelz)"""
 _PROTOBUF_LITE = """any_lite arena arena_align arenastring arenaz_sampler extension_set
 generated_enum_util generated_message_tctable_lite generated_message_util implicit_weak_message
@@ -41,12 +45,12 @@ io/zero_copy_stream_impl_lite map message_lite micro_string parse_context port r
 repeated_field repeated_ptr_field stubs/common wire_format_lite"""
 
 # Files whose private names clash with a neighbour's. The first kind share a unit with each other.
-_APART = """client_channel_filter http2_server_transport
-/secure_endpoint ev_poll_posix timer_manager legacy_channel local_transport_security
-/server bio/socket dsa_asn1 x509_vpm x_x509 handshake_server tls13_client p_mlkem pkcs8_x509 voprf
-utf8_for_code_point vlog_config randen_detect /numbers time_zone_posix time/time"""
-_ALONE = """load_balanced_call_destination tcp_posix ev_posix ssl_transport_security /dsa ecdsa_asn1 ssl_credential ssl_session tls13_server
-/err /bcm rsa_crypt"""
+_APART = """client_channel_filter http2_server_transport /secure_endpoint ev_poll_posix
+timer_manager legacy_channel local_transport_security /server bio/socket dsa_asn1 x509_vpm x_x509
+handshake_server tls13_client p_mlkem pkcs8_x509 voprf utf8_for_code_point vlog_config randen_detect
+/numbers time_zone_posix time/time"""
+_ALONE = """load_balanced_call_destination tcp_posix ev_posix ssl_transport_security /dsa ecdsa_asn1
+ssl_credential ssl_session tls13_server /err /bcm rsa_crypt"""
 
 
 def _any_of(patterns: str) -> str:
@@ -92,15 +96,18 @@ def recipes(sources: Path, machine: str) -> list[Recipe]:
 
     grpc = ["-fno-exceptions", *(f"-DGRPC_{name}" for name in _GRPC_SWITCHES.split())]
     core = matching(r"^src/core/.*\.cc", _any_of(_GRPC_UNUSED))
-    ours = cache.CHECKOUT / "third_party/grpc/passive_listener.cc"
+    ours = cache.CHECKOUT / "third_party/grpc/internals.cc"
     # Assembly for another processor is empty, so leaving it out only saves time.
     assembly = "x86_64-.*linux|rsaz|adx|poly_rq" if machine == "x86_64" else "armv8-.*linux"
     boringssl = ["-fno-exceptions", "-DBORINGSSL_IMPLEMENTATION"]
     return [
-        Recipe("grpc", [*core, ours], grpc, parts=6),
+        Recipe("grpc", core, grpc, parts=6),
+        Recipe("grpc", [ours], [*grpc, "-fno-access-control"]),
         Recipe("ssl", matching(r"^third_party/boringssl.*\.cc"), boringssl, parts=3),
         Recipe("absl", matching("^third_party/abseil-cpp", "_win"), parts=1),
-        Recipe("protobuf", named(f"{PROTOBUF}/src/google/protobuf", _PROTOBUF_LITE, ".cc"), parts=1),
+        Recipe(
+            "protobuf", named(f"{PROTOBUF}/src/google/protobuf", _PROTOBUF_LITE, ".cc"), parts=1
+        ),
         Recipe("protobuf", matching("^third_party/utf8_range")),
         Recipe("grpc", matching(_any_of(_UPB_MESSAGES))),
         Recipe("grpc", matching("^third_party/(upb|address_sorting)")),

@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 import shardwise as sw
-from tools.setup import bazel, cache
+from tools.setup import cache
 from tools.trials.counting import CountingRun
 
 # The release of the coordinator, of two workers, and of two parameter servers.
@@ -33,11 +33,15 @@ MIXES = [
 @contextlib.contextmanager
 def built(commit: str) -> Iterator[Path]:
     """Yields the folder that holds that commit's Python package."""
-    with tempfile.TemporaryDirectory(prefix="shardwise-release-") as sources:
+    with tempfile.TemporaryDirectory() as sources, tempfile.TemporaryDirectory() as outputs:
         archive = subprocess.check_output(["git", "archive", commit], cwd=cache.CHECKOUT)
         subprocess.run(["tar", "-x", "-C", sources], input=archive, check=True)
-        with bazel.build_once(Path(sources), "//bindings/python:package") as outputs:
-            yield outputs / "bindings/python/package"
+        bazel = [f"{sources}/tools/bazel", f"--output_base={outputs}"]  # Its own set-up.
+        try:
+            subprocess.run([*bazel, "build", "//bindings/python:package"], cwd=sources, check=True)
+        finally:
+            subprocess.run([*bazel, "shutdown"], cwd=sources, check=False)
+        yield Path(sources, "bazel-bin/bindings/python/package")
 
 
 class Members(contextlib.ExitStack):

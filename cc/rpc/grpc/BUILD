@@ -43,7 +43,7 @@ cc_library(
         "//cc/base",
         "//cc/base:fork",
         "//cc/rpc:transport",
-        "//third_party/grpc:passive_listener",
+        "//third_party/grpc:internals",
         "@boringssl",
         "@grpc",
     ],

@@ -20,13 +20,6 @@ void Complete(const grpc_event& event) {
   (*static_cast<Completion*>(event.tag))(event.success != 0);
 }
 
-// gRPC's own threads do the polling, so a thread that waits here only sleeps.
-grpc_completion_queue* NewQueue() {
-  const grpc_completion_queue_attributes attributes{1, GRPC_CQ_NEXT, GRPC_CQ_NON_POLLING, nullptr};
-  return grpc_completion_queue_create(grpc_completion_queue_factory_lookup(&attributes),
-                                      &attributes, nullptr);
-}
-
 }  // namespace
 
 struct EventLoop::State {
@@ -55,7 +48,7 @@ struct EventLoop::State {
 
   bool held_up() const { return held_up_from.load(std::memory_order_relaxed) < Steady::now(); }
 
-  grpc_completion_queue* const queue = NewQueue();
+  grpc_completion_queue* const queue = grpc_completion_queue_create_for_next(nullptr);
   std::atomic<Steady::time_point> held_up_from = Steady::time_point::max();
   std::mutex mutex;               // While another thread has it, the loop begins no new completion.
   std::deque<grpc_event> polled;  // What other threads took from the queue, and left for the loop.
@@ -77,7 +70,7 @@ void EventLoop::RunIfHeldUp(Completion* completion) {
   const std::lock_guard lock(state_->mutex);
   if (!state_->held_up()) return;
   std::deque<grpc_event>& polled = state_->polled;
-  for (grpc_event event; state_->Take(gpr_inf_past, event);) polled.push_back(event);
+  for (grpc_event event; state_->Take(gpr_time_0, event);) polled.push_back(event);
   const auto due = std::find_if(polled.begin(), polled.end(),
                                 [&](const grpc_event& event) { return event.tag == completion; });
   if (due == polled.end()) return;

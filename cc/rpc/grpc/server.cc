@@ -1,7 +1,6 @@
 #include <grpc/credentials.h>
 #include <grpc/grpc.h>
 #include <grpc/support/alloc.h>
-#include <unistd.h>
 
 #include <condition_variable>
 #include <cstdlib>
@@ -13,7 +12,7 @@
 #include "cc/rpc/grpc/ends.h"
 #include "cc/rpc/grpc/gate.h"
 #include "cc/rpc/grpc/stream.h"
-#include "third_party/grpc/passive_listener.h"
+#include "third_party/grpc/internals.h"
 
 namespace shardwise::rpc {
 namespace {
@@ -115,16 +114,13 @@ class GrpcListener final : public Listener {
   absl::Status Start(Address address) {
     const Owned<grpc_server_credentials> security(ServerSecurity(credentials_),
                                                   grpc_server_credentials_release);
-    const auto port = AddPassiveListener(server_, security.get());
-    if (!port.ok()) {
+    const auto serve = AddPassivePort(server_, security.get());
+    if (!serve.ok()) {
       return Error(absl::StatusCode::kUnavailable, "cannot listen on ", address.ToString(),
                    ": tls.crt or tls.key is missing or damaged");
     }
     grpc_server_start(server_);
-    const auto serve = [port = *port](int socket) {
-      if (!port->AcceptConnectedFd(socket).ok()) close(socket);
-    };
-    SW_ASSIGN_OR_RETURN(gate_, Gate::Open(address, Gate::Limits(), serve));
+    SW_ASSIGN_OR_RETURN(gate_, Gate::Open(address, Gate::Limits(), *serve));
     address.port = gate_->port();
     address_ = address.ToString();
     AwaitCall();

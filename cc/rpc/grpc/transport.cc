@@ -7,6 +7,7 @@
 #include "cc/base/fork.h"
 #include "cc/base/status.h"
 #include "cc/rpc/grpc/ends.h"
+#include "third_party/grpc/internals.h"
 
 namespace shardwise::rpc {
 namespace {
@@ -26,6 +27,7 @@ ForkWatch StartGrpc() {
   // gRPC would print failures that we report ourselves.
   if (std::getenv("GRPC_VERBOSITY") == nullptr)
     absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
+  PollOnWaitingThreads();
   grpc_init();
   return {};
 }
@@ -40,7 +42,8 @@ class GrpcTransport final : public Transport {
     const auto loop = std::make_shared<EventLoop>();
     SW_ASSIGN_OR_RETURN(auto listener,
                         StartServer(loop, credentials_, allowed, std::move(acceptor)));
-    std::call_once(started_, [&] { client_loop_ = loop; });  // A server needs no second thread.
+    // gRPC lets one thread of a process poll at a time, so two loops would keep trading places.
+    std::call_once(started_, [&] { client_loop_ = loop; });
     return listener;
   }
 

@@ -61,15 +61,21 @@ def test_a_server_does_not_wait_for_ever_for_its_coordinator(shardwise_tool, env
     )
 
 
-def test_tf_config(environment, tmp_path):
-    cluster = {"chief": ["localhost:2222"], "ps": ["localhost:2223"], "worker": ["127.0.0.1:2224"]}
+@pytest.mark.parametrize(
+    ("workers", "index"), [(["127.0.0.1:2224"], 0), ({"1": "127.0.0.1:2224"}, "1")]
+)
+def test_tf_config(environment, tmp_path, workers, index):
+    cluster = {"chief": ["localhost:2222"], "ps": ["localhost:2223"], "worker": workers}
+    cluster["evaluator"] = ["localhost:2225"]
     script = [
-        f"TF_CONFIG='{json.dumps({'cluster': cluster, 'task': {'type': job, 'index': 0}})}' \"$@\""
-        for job in ("ps", "worker", "chief")
+        f"TF_CONFIG='{json.dumps({'cluster': cluster, 'task': {'type': job, 'index': i}})}' \"$@\""
+        for job, i in (("ps", 0), ("worker", index), ("chief", 0))
     ]
     command = ["sh", "-c", " & ".join(script), "sh", sys.executable, "-c", PROGRAM]
     result = run(*private_network(), *command, env=environment, cwd=tmp_path)
-    assert result.stdout.startswith("ps:0 worker:0 160 rows counted exactly 1"), result.stderr
+    assert result.stdout.startswith(f"ps:0 worker:{index} 160 rows counted exactly 1"), (
+        result.stderr
+    )
 
 
 @pytest.mark.parametrize(
@@ -78,6 +84,11 @@ def test_tf_config(environment, tmp_path):
         ({}, "no launcher"),
         ({"TF_CONFIG": "{"}, "TF_CONFIG: expected"),
         ({"TF_CONFIG": '{"cluster": {}, "task": {"type": "ps", "index": 1}}'}, "ps 1"),
+        (
+            {"TF_CONFIG": '{"cluster": {}, "task": {"type": "ps", "index": 0.5}}'},
+            "not a task's index",
+        ),
+        ({"TF_CONFIG": '{"cluster": {"ps": "h:1"}, "task": {"type": "chief"}}'}, "not a list"),
         ({"PMI_RANK": "0", "PMI_SIZE": "2"}, "need 3"),
         ({"PMI_RANK": "9", "PMI_SIZE": "4"}, "PMI_RANK is '9'"),
         ({"PMI_RANK": "3", "PMI_SIZE": "4"}, "made this process a worker"),
@@ -89,6 +100,26 @@ def test_a_wrong_launch_is_explained(monkeypatch, variables, message):
         monkeypatch.setenv(name, value)
     with pytest.raises(sw.Error, match=message):
         sw.Cluster.from_env(sw.Credentials(token="secret"))
+
+
+def test_an_evaluator_is_neither_a_server_nor_the_coordinator(monkeypatch):
+    monkeypatch.setenv("TF_CONFIG", '{"task": {"type": "evaluator", "index": 0}}')
+    monkeypatch.setenv("SHARDWISE_TOKEN", "secret")
+    assert sw.role_from_env() == "evaluator"
+    for start in (sw.Server, sw.Cluster.from_env):
+        with pytest.raises(sw.FailedPreconditionError, match="follow_job"):
+            start()
+
+
+def test_two_steps_of_one_allocation_meet_in_different_folders(
+    shardwise_tool, environment, tmp_path
+):
+    job = {"SLURM_JOB_ID": "7", "SLURM_STEP_NUM_TASKS": "3", "SLURM_STEP_NUM_NODES": "1"}
+    with contextlib.ExitStack() as stack:
+        for step in "01":
+            env = environment | job | {"SLURM_PROCID": "1", "SLURM_STEP_ID": step}
+            stack.enter_context(started(shardwise_tool, "serve", env=env, cwd=tmp_path))
+            eventually((tmp_path / f".shardwise-7.{step}/ps:0").exists)
 
 
 def test_counts_are_exact_through_a_partition(checkout):

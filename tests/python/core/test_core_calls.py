@@ -70,7 +70,7 @@ def new_lib(checkout, new_headers):
     folder, prefix = new_headers[-1].parents[1], libraries.prefix()
     (folder / "calls.c").write_text(c_source.render(new_headers))
     (folder / "new.c").write_text(NEW_SOURCE)
-    system = [prefix / "include", prefix / "include/python3.11", libraries.headers() / "include"]
+    system = [prefix / "include", prefix / "include/python3.11"]
     command = [
         *("cc", "-std=c99", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"),
         *("-fvisibility=hidden", "-DPy_LIMITED_API=0x030A0000", "-o_native.so", "-I."),

@@ -1,4 +1,5 @@
 import collections
+import ctypes
 import gc
 import weakref
 
@@ -50,6 +51,17 @@ def test_arrays_cross_without_a_copy(dtype):
         assert (result.dtype, result.strides) == (array.dtype, array.strides)
         assert result.ctypes.data == array.ctypes.data
         assert not result.flags.writeable
+
+
+@pytest.mark.parametrize("make", [sw.DLPackArray, sw.Variable])
+def test_an_export_says_when_it_is_the_copy_that_was_asked_for(make):
+    pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+    for copy, is_copied in ((None, 0), (True, 2)):
+        capsule = make(np.ones(3)).__dlpack__(max_version=(1, 0), copy=copy)
+        flags = ctypes.c_uint64.from_address(pointer_in(capsule, b"dltensor_versioned") + 24)
+        assert flags.value & 2 == is_copied
 
 
 def test_an_export_that_needs_a_copy_refuses_to_do_without():

@@ -153,9 +153,7 @@ def pages_with_something_to_run():
 
 
 @pytest.mark.parametrize("page", list(pages_with_something_to_run()))
-def test_a_page_works_as_written(page, tmp_path, request):
-    if any("libshardwise.a" in block.text for block in manual.blocks_of(page)):
-        request.getfixturevalue("self_contained")
+def test_a_page_works_as_written(page, tmp_path):
     follow(manual.blocks_of(page), tmp_path)
 
 

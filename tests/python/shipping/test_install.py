@@ -10,12 +10,12 @@ import pytest
 from commands import dynamic_entries, run
 
 import shardwise as sw
-from tools.setup import bazel, libraries
+from tools.setup import bazel, compiler, conda
 
 pytestmark = pytest.mark.timeout(1800)
 
 EXPECTED = "x=2 survives the wire\n"
-SYSTEM_LIBRARIES = re.compile(r"lib[cm]\.so\.6|ld-linux.*")
+SYSTEM_LIBRARIES = re.compile(r"lib(c|m|dl|pthread)\.so\.\d|ld-linux.*")
 
 
 @pytest.fixture
@@ -38,8 +38,6 @@ def link_flags(prefix, library):
 
 @pytest.fixture(params=["shardwise", "static"])
 def library(request):
-    if request.param == "static":
-        request.getfixturevalue("self_contained")
     return request.param
 
 
@@ -60,9 +58,9 @@ def test_every_part_has_one_version(prefix, checkout):
     assert dynamic_entries(prefix / "lib/libshardwise.so", "SONAME") == ["libshardwise.so.1"]
 
 
-def test_each_notice_that_is_listed_is_there(prefix, self_contained):
+def test_each_notice_that_is_listed_is_there(prefix):
     notices = prefix / "share/doc/shardwise/notices"
-    listed = set(re.findall(r"`(\S+-dev)`", (notices / "NOTICE.md").read_text()))
+    listed = set(re.findall(r"(?m)`(\w+)` \|$", (notices / "NOTICE.md").read_text()))
     assert listed == {file.name for file in notices.iterdir()} - {"NOTICE.md"}
     assert "Apache License" in (notices.parent / "LICENSE").read_text()
 
@@ -81,19 +79,19 @@ def test_cmake(prefix, client, library):
     check_client(client / "build/client", library)
 
 
-def test_a_program_with_its_own_protobuf(checkout, prefix, client, library, self_contained):
-    theirs = libraries.prefix()
-    protoc = [theirs / "bin/protoc", f"-I{checkout}", "--cpp_out=.", "proto/layout/layout.proto"]
-    run(*protoc, cwd=client, env={"LD_LIBRARY_PATH": str(theirs / "lib")})
+def test_a_program_with_its_own_protobuf(checkout, prefix, client, library):
+    theirs = conda.environment("headers")  # The same version, so it has the same names.
+    run(theirs / "bin/protoc", f"-I{checkout}", f"--cpp_out={client}", "proto/layout/layout.proto")
     run("gcc", "-c", "main.c", f"-I{prefix}/include", cwd=client)
     sources = ["proto/layout/layout.pb.cc", "own_protobuf.cc", "main.o"]
-    own = ["-I.", f"-I{theirs}/include", theirs / "lib/libprotobuf.a"]
+    own = ["-I.", f"-I{theirs}/include", f"-L{theirs}/lib", f"-Wl,-rpath,{theirs}/lib"]
+    own += ["-Wl,--copy-dt-needed-entries", "-lprotobuf"]
     # -rdynamic offers the program's Protobuf to the shared library, which must not take it.
     run("g++", "-rdynamic", *sources, *own, *link_flags(prefix, library), cwd=client)
     assert run(client / "a.out") == "own protobuf\n" + EXPECTED
 
 
-def test_another_bazel_workspace(checkout, prefix, client, self_contained):
+def test_another_bazel_workspace(checkout, prefix, client):
     blocks = manual.blocks_of(checkout / "docs/install.md")
     workspace, build = (block.text for block in blocks if block.language == "starlark")
     workspace = workspace.replace("/home/me/opt/shardwise", str(prefix))
@@ -121,16 +119,28 @@ def test_the_shared_library_exports_what_the_headers_declare(prefix):
     assert all(name.startswith("sw_") for name in exported)
 
 
-def test_the_archive_exports_what_the_headers_declare(prefix, self_contained):
+def test_the_archive_exports_what_the_headers_declare(prefix):
     rows = run("nm", "--extern-only", "--defined-only", prefix / "lib/libshardwise.a").splitlines()
     names = {row.split()[2] for row in rows if len(row.split()) == 3}
     assert {name for name in names if not name.endswith(".shardwise")} == declared_functions(prefix)
 
 
-def test_the_libraries_need_only_the_c_library(prefix, self_contained):
+def test_the_libraries_need_only_the_c_library(prefix):
     needed = {name for file in prefix.glob("lib/*.so") for name in dynamic_entries(file, "NEEDED")}
     assert "libc.so.6" in needed
     assert [name for name in needed if not SYSTEM_LIBRARIES.fullmatch(name)] == []
+
+
+def test_nothing_needs_a_glibc_after_2_28(prefix):
+    for file in [prefix / "bin/shardwise", *prefix.glob("lib/*.so")]:
+        minors = re.findall(r"GLIBC_2\.(\d+)", run("readelf", "--version-info", file))
+        assert max(map(int, minors)) <= 28, file
+
+
+def test_the_archive_needs_only_glibc_2_28(prefix, client):
+    flags = [*compiler.flags(), "-fuse-ld=lld", "-static-libgcc", *link_flags(prefix, "static")]
+    run(compiler.clang(), "main.c", *flags, cwd=client)
+    check_client(client / "a.out", "static")
 
 
 def test_the_library_loads_however_many_thread_locals_its_host_has(prefix):

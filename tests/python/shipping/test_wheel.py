@@ -1,6 +1,7 @@
 """Installs the Python package outside the checkout, from a wheel and from a git URL."""
 
 import json
+import platform
 import re
 import shutil
 import sys
@@ -22,6 +23,37 @@ assert package in pathlib.Path(sw.library_path()).parents
 assert (package / "py.typed").is_file() and (package / "notices/NOTICE.md").is_file()
 """
 
+# Each framework brings its own Protobuf, Abseil and often gRPC. The workers load it too.
+ONES = {"tensorflow": "tensorflow.ones", "jax": "jax.numpy.ones", "torch": "torch.ones"}
+JOB = """
+import {first}, {second}
+import shardwise as sw
+
+def step(keys, table):
+    table.apply_gradients({ones}((len(keys), 2)), indices=keys % 4)
+
+with (
+    sw.LocalCluster(workers=1, ps=2) as cluster,
+    sw.ClusterCoordinator(cluster, job="{first}-{second}", replicas=2) as coordinator,
+):
+    table = coordinator.create_table(2, sw.SGD(1.0), initializer=0, name="items")
+    coordinator.map(step, sw.Dataset.range(40).batch(8), args=(table,), name="epoch")
+    coordinator.join()
+    print(table.lookup(3))
+"""
+
+
+def run_a_job_beside_each_framework(folder):
+    (package,) = folder.glob("env/lib/python3.??/site-packages/shardwise")
+    (folder / "site").mkdir()
+    (folder / "site/shardwise").symlink_to(package)
+    python = conda.environment("frameworks") / "bin/python"
+    variables = {"PYTHONPATH": str(folder / "site"), "JAX_PLATFORMS": "cpu"}
+    for name, ones in ONES.items():
+        for first, second in ((name, "shardwise"), ("shardwise", name)):
+            program = JOB.format(first=first, second=second, ones=ones)
+            assert run(python, "-c", program, cwd=folder, env=variables) == "[-10. -10.]\n"
+
 
 def install_and_use(python, requirement, folder):
     run(python, "-m", "venv", folder / "env")
@@ -29,15 +61,17 @@ def install_and_use(python, requirement, folder):
     run(folder / "env/bin/python", "-c", USE, cwd=folder)
     report = run(folder / "env/bin/shardwise", "train", "--json", cwd=folder)
     assert json.loads(report)["test_accuracy"] >= 0.95
+    run_a_job_beside_each_framework(folder)
 
 
 def test_one_wheel_serves_the_oldest_python(checkout, tmp_path):
-    if not conda.client():
-        pytest.skip("Python 3.10 comes from conda-forge, and micromamba is not installed")
     build = ["-m", "pip", "wheel", "--no-deps", f"--wheel-dir={tmp_path}", checkout]
     run(sys.executable, *build, timeout=3600)
     (wheel,) = tmp_path.glob("*.whl")
-    assert re.fullmatch(r"shardwise-[\d.]+-cp310-abi3-\w*linux\w+\.whl", wheel.name)
+    tag = f"manylinux_2_28_{platform.machine()}"
+    assert re.fullmatch(rf"shardwise-[\d.]+-cp310-abi3-{tag}\.whl", wheel.name)
+    audit = " ".join(run(sys.executable, "-m", "auditwheel", "show", wheel).split())
+    assert int(re.search(r'following platform tag: "manylinux_2_(\d+)_', audit)[1]) <= 28
     install_and_use(conda.environment("oldest-python") / "bin/python", wheel, tmp_path)
 
 

@@ -125,7 +125,7 @@ def check_abidiff(old: Path, new: Path) -> list[str]:
             if faults := _complaints(*command, cwd=Path(scratch)):
                 return faults
         options = ["--no-added-syms", "--no-default-suppression"]
-        return _complaints(debian.abidiff(), *options, "old", "new", cwd=Path(scratch))
+        return _complaints(*debian.abidiff(), *options, "old", "new", cwd=Path(scratch))
 
 
 def check_protos(old: Path, new: Path) -> list[str]:

@@ -1,5 +1,5 @@
-// Gives the client a Protobuf of its own, and in it a message that Shardwise has too. If the two
-// shared a runtime, the second registration of that message would abort the program.
+// Gives the client a Protobuf of its own, and in it a message that Shardwise has too. The two
+// differ in layout, so if either used the other's code, the program would crash.
 
 #include <google/protobuf/descriptor.h>
 
