@@ -35,9 +35,8 @@ _GRPC_UNUSED = """xds alts windows cf_engine iphone msys c_ares /rls/ ring_hash 
 weighted_ outlier priority/ round_robin google_c2p google_default
 credentials/call/(ext|jwt|oa|iam|gcp) rbac fault_inj gcp_auth stateful ext_proc filter/composite
 inproc authorization/(?!grpc_server_authz) v2tov1 httpcli"""
-_UPB_MESSAGES =
-"""upb-gen/(google/rpc/status|google/protobuf/|src/proto/grpc/|grpc/(lb|health)|xds/data/orca)
-upbdefs-gen/(google/protobuf/|src/proto/grpc/channelz)"""
+_UPB_MESSAGES = """upb-gen/(google/rpc/status|google/protobuf/|src/proto/grpc/|grpc/(lb|health))
+upb-gen/xds/data/orca upbdefs-gen/(google/protobuf/|src/proto/grpc/channelz)"""
 _PROTOBUF_LITE = """any_lite arena arena_align arenastring arenaz_sampler extension_set
 generated_enum_util generated_message_tctable_lite generated_message_util implicit_weak_message
 inlined_string_field io/coded_stream io/io_win32 io/zero_copy_stream io/zero_copy_stream_impl
