@@ -17,8 +17,8 @@ prefix=$(realpath "$1")
 # `install` replaces a file instead of writing into it, so programs that are running carry on.
 while IFS= read -r -d '' file; do
   case $file in
-    lib/libshardwise.so.1) install -Ds "$tree/$file" "$prefix/lib/libshardwise.so.$version" ;;
-    bin/* | lib/*.so) install -Ds "$tree/$file" "$prefix/$file" ;;
+    lib/libshardwise.so.1) install -D "$tree/$file" "$prefix/lib/libshardwise.so.$version" ;;
+    bin/* | lib/*.so) install -D "$tree/$file" "$prefix/$file" ;;
     *) install -D -m 644 "$tree/$file" "$prefix/$file" ;;
   esac
 done < <(find -L "$tree" -type f -printf '%P\0')

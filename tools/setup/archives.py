@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tools.setup import cache, compiler, pip, recipes
 
+_MOST_JOBS = 4  # The large units take about 1 GiB each.
 _FLAGS = ["-O2", "-DNDEBUG", "-w", "-fPIC", "-fvisibility=hidden", "-fstack-protector-strong"]
 # So that the linker drops what Shardwise does not use.
 _SECTIONS = ["-ffunction-sections", "-fdata-sections"]
@@ -34,7 +35,7 @@ def folder() -> Path:
             return unit.with_suffix(".o")
 
         cache.progress("archives: compiling gRPC, Protobuf and the others, for minutes on 2 cores")
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MOST_JOBS)) as pool:
             objects = list(pool.map(compile_unit, range(len(jobs)), jobs))
         for name in dict.fromkeys(recipe.archive for recipe in every):
             own = [

@@ -28,18 +28,22 @@ def _create(into: cache.Installation, packages: list[str], subdir: str) -> None:
         pip.run_script(into, "rattler", "create_environment.py", prefix, subdir, *packages)
 
 
+def _keep_licenses(folder: Path) -> None:
+    """Copies each package's licences to licenses/NAME, since the client may clear its cache."""
+    for file in folder.glob("env/conda-meta/*.json"):
+        record = json.loads(file.read_text())
+        texts = Path(record.get("extracted_package_dir") or folder, "info/licenses")
+        if texts.is_dir():
+            shutil.copytree(texts, folder / "licenses" / record["name"])
+
+
 def environment(name: str, machine: str = platform.machine(), **blanks: str) -> Path:
     """Returns the prefix that has the packages of pins/`name`.conda.txt, for a processor."""
     packages = [pin.format(**blanks) for pin in cache.read_pins(f"{name}.conda.txt")]
 
     def install(into: cache.Installation) -> None:
         _create(into, packages, subdir_of(machine))
+        _keep_licenses(into.path)
 
     inputs = packages if machine == platform.machine() else (packages, machine)
     return cache.ensure(name, inputs, install) / "env"
-
-
-def licenses(prefix: Path, package: str) -> Path:
-    """Returns the folder of a package's licences, which is in the client's cache."""
-    (record,) = prefix.glob(f"conda-meta/{package}-[0-9]*.json")
-    return Path(json.loads(record.read_text())["extracted_package_dir"], "info/licenses")

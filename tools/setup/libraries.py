@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import shlex
 import shutil
 import zipfile
@@ -80,7 +79,7 @@ def _add_conda_packages(folder: Path) -> None:
     for name in _CONDA_HEADERS.split():
         _copy(packages / "include" / name, folder / "include" / name)
     for name, package in _CONDA_LICENSES.items():
-        (text,) = conda.licenses(packages, package).glob("LICENSE*")
+        (text,) = (packages.parent / "licenses" / package).glob("LICENSE*")
         _copy(text, folder / "licenses" / name)
     (folder / "bin/protoc").symlink_to(packages / "bin/protoc")
 
@@ -109,7 +108,6 @@ def _add_compiler(folder: Path) -> None:
         (folder / "bin" / name).symlink_to(compiler.program(f"llvm-{name}"))
 
 
-@functools.cache
 def prefix() -> Path:
     """Returns a folder with bin/cc, bin/protoc, include/, licenses/ and src/."""
 

@@ -62,7 +62,8 @@ def run_tests(runner: list[str], *options: str) -> None:
     subprocess.run(command, cwd=cache.CHECKOUT, check=True)
 
 
-def run_wheel(runner: list[str], python: Path, version: str, expected_bits: str) -> None:
+def run_wheel(runner: list[str], expected_bits: str) -> None:
+    python = conda.environment("platforms", compiler.machine()) / "bin/python"
     with tempfile.TemporaryDirectory() as scratch:
         pip = [sys.executable, "-m", "pip", "--quiet"]
         output_of(*pip, "wheel", "--no-deps", f"--wheel-dir={scratch}", cache.CHECKOUT)
@@ -70,11 +71,13 @@ def run_wheel(runner: list[str], python: Path, version: str, expected_bits: str)
         audit = " ".join(output_of(sys.executable, "-m", "auditwheel", "show", wheel).split())
         print(audit.partition(". ")[0], flush=True)
         target = [f"--platform=manylinux_2_{n}_{compiler.machine()}" for n in (17, 27, 28)]
-        target += [f"--python-version={version}", "--only-binary=:all:", f"--target={scratch}/site"]
+        target += ["--python-version=3.13", "--only-binary=:all:", f"--target={scratch}/site"]
         output_of(*pip, "install", *target, wheel)
 
         def run(*arguments: str | Path) -> str:
-            command = ["env", f"--chdir={scratch}", f"PYTHONPATH={scratch}/site", *runner, python]
+            # NumPy needs a zlib and a C++ runtime, which Python's folder has.
+            paths = [f"PYTHONPATH={scratch}/site", f"LD_LIBRARY_PATH={python.parents[1]}/lib"]
+            command = ["env", f"--chdir={scratch}", *paths, *runner, str(python)]
             return output_of(*command, *arguments)
 
         print("running on", run("-c", GLIBC_VERSION), end="")
@@ -98,13 +101,11 @@ def main() -> None:
     bits = subprocess.check_output([sys.executable, BITS], text=True)
     if "glibc" in platforms:
         run_tests(on_old_glibc())
-        run_wheel(on_old_glibc(), conda.environment("oldest-python") / "bin/python", "3.10", bits)
+        run_wheel(on_old_glibc(), bits)
     if "aarch64" in platforms:
         os.environ["SHARDWISE_MACHINE"] = "aarch64"
         run_tests(under_qemu(), "--test_timeout=3600")
-        run_wheel(
-            under_qemu(), conda.environment("arm-python", "aarch64") / "bin/python", "3.13", bits
-        )
+        run_wheel(under_qemu(), bits)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from tools.setup import cache, conda, debian, namespace
 from tools.trials.partition import wait_for
 
 ADDRESS = "10.78.0.1"  # Slurm's resolver gives nothing on a machine with only 127.0.0.1.
-EPOCHS = 1500
+EPOCHS = 2000
 SETTINGS = """
 ClusterName=trial
 SlurmctldHost=node
@@ -71,7 +71,8 @@ def check(condition: object, what: str) -> None:
 
 
 def start_slurm(folder: Path) -> None:
-    output_of(f"ip address add {ADDRESS}/32 dev lo")
+    output_of(f"ip link add v0 type veth peer name v1 && ip address add {ADDRESS}/24 dev v0")
+    output_of("ip link set v0 up && ip link set v1 up")
     (folder / "slurm.conf").write_text(SETTINGS.format(folder=folder))
     os.environ["SLURM_CONF"] = str(folder / "slurm.conf")
     output_of("slurmctld && slurmd -N n1 && slurmd -N n2")
@@ -82,7 +83,7 @@ def install_tool(folder: Path) -> None:
     """Puts a `shardwise` on PATH that trains for long enough to be interrupted."""
     (folder / "shardwise").write_text(
         f'#!/bin/sh\necho $$ > "pid.$SLURM_PROCID"\n'
-        f'exec {tool_path()} "$@" --json --epochs "${{EPOCHS:-{EPOCHS}}}" --save-every 500\n'
+        f'exec {tool_path()} "$@" --json --epochs "${{EPOCHS:-{EPOCHS}}}"\n'
     )
     (folder / "shardwise").chmod(0o755)
     sw.Credentials.generate(folder / "secrets")
@@ -100,9 +101,12 @@ def run_the_recipe() -> None:
     def field(name: str) -> str:
         return output_of(f"scontrol show job {job}").partition(f" {name}=")[2].split()[0]
 
+    def checkpoints() -> set[Path]:
+        return set(Path("run/job/checkpoints").glob("[0-9]*"))
+
     def wait_for_a_checkpoint(what: str) -> None:
-        last = os.path.realpath("run/checkpoint")
-        wait_for(lambda: os.path.realpath("run/checkpoint") != last, what)
+        old = checkpoints()
+        wait_for(lambda: len(checkpoints() - old) >= 2, what)  # The first may have been under way.
 
     def wait_for_restart(count: int, what: str) -> None:
         wait_for(lambda: (field("Restarts"), field("JobState")) == (str(count), "RUNNING"), what)
@@ -111,8 +115,7 @@ def run_the_recipe() -> None:
     wait_for_a_checkpoint("the recipe trains")
     for rank, role in ((1, "a parameter server"), (0, "the coordinator"), (6, "a worker")):
         os.kill(int(Path(f"pid.{rank}").read_text()), signal.SIGKILL)
-        for _ in range(2):  # The first may have been on its way.
-            wait_for_a_checkpoint(f"it trains on after {role} was killed")
+        wait_for_a_checkpoint(f"it trains on after {role} was killed")
     output_of(f"scontrol requeue {job}")
     wait_for_restart(1, "Slurm has queued the preempted job again")
     output_of(f"scancel --signal=KILL {output_of('squeue -h --steps -o %i').split()[0]}")
@@ -137,6 +140,7 @@ def run_two_steps_at_once() -> None:
 def run_mpi() -> None:
     Path("ranks.py").write_text(MPI_PROGRAM)
     os.environ["UCX_TLS"] = "self,sm,tcp"
+    os.environ["OMPI_MCA_mca_base_component_show_load_errors"] = "0"
     program = f"-n 4 {sys.executable} ranks.py"
     for launcher, library in {
         "srun --mpi=pmi2": "MPICH",
@@ -150,33 +154,35 @@ def run_mpi() -> None:
         check("--mpi=pmix" in errors, f"with {library}, a bare srun is told of --mpi")
 
 
+def start_in_namespaces() -> int:
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "hosts").write_text(f"127.0.0.1 localhost\n{ADDRESS} node\n")
+        command: list[str | Path] = [conda.environment("bubblewrap") / "bin/bwrap"]
+        command += ["--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts"]
+        command += ["--hostname", "node", "--die-with-parent", "--dev-bind", "/", "/"]
+        for top in ("usr", "etc"):
+            command += ["--overlay-src", f"/{top}", "--overlay-src", debian.root("slurm") / top]
+            command += ["--tmp-overlay", f"/{top}"]
+        for daemon in ("slurmctld", "slurmd", "slurmstepd"):  # As the packages' scripts would.
+            command += ["--symlink", f"{daemon}-wlm", f"/usr/sbin/{daemon}"]
+        command += ["--bind", Path(scratch, "hosts"), "/etc/hosts", "--proc", "/proc"]
+        command += ["--tmpfs", "/run", "--chdir", scratch, "--setenv", "PATH", "/usr/sbin:/usr/bin"]
+        command += ["--setenv", "PYTHONPATH", f"{cache.CHECKOUT}:{os.environ['PYTHONPATH']}"]
+        return subprocess.call([*command, sys.executable, __file__, "--inside"])
+
+
 def main() -> None:
-    if not namespace.is_private():
-        with tempfile.TemporaryDirectory() as scratch:
-            Path(scratch, "hosts").write_text(f"127.0.0.1 localhost\n{ADDRESS} node\n")
-            command: list[str | Path] = [conda.environment("bubblewrap") / "bin/bwrap"]
-            command += ["--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts"]
-            command += ["--hostname", "node", "--die-with-parent", "--dev-bind", "/", "/"]
-            for top in ("usr", "etc"):
-                command += ["--overlay-src", f"/{top}", "--overlay-src", debian.root("slurm") / top]
-                command += ["--tmp-overlay", f"/{top}"]
-            command += ["--bind", Path(scratch, "hosts"), "/etc/hosts", "--proc", "/proc"]
-            command += [
-                "--tmpfs",
-                "/run",
-                "--chdir",
-                scratch,
-                "--setenv",
-                "PATH",
-                "/usr/sbin:/usr/bin",
-            ]
-            command += ["--setenv", "PYTHONPATH", f"{cache.CHECKOUT}:{os.environ['PYTHONPATH']}"]
-            sys.exit(subprocess.call([*command, sys.executable, __file__]))
-    start_slurm(Path.cwd())
-    install_tool(Path.cwd())
-    run_the_recipe()
-    run_two_steps_at_once()
-    run_mpi()
+    if sys.argv[1:] != ["--inside"] or not namespace.is_private():
+        sys.exit(start_in_namespaces())
+    try:
+        start_slurm(Path.cwd())
+        install_tool(Path.cwd())
+        run_the_recipe()
+        run_two_steps_at_once()
+        run_mpi()
+    except BaseException:
+        subprocess.run("tail -n 20 *.log errors slurm-*.out", shell=True, check=False)
+        raise
 
 
 if __name__ == "__main__":

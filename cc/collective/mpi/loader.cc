@@ -116,9 +116,12 @@ absl::StatusOr<const char*> EntryFor(void* library, absl::string_view path) {
     return FailedPrecondition(path, " has none of the standard MPI ABI, MPICH's and Open MPI's. ",
                               kInstallAdvice);
   }
-  // There, Open MPI would end the process.
-  if (IsSet("SLURM_STEP_NUM_TASKS") && !IsSet("PMIX_RANK") && !IsSet("PMI_RANK")) {
-    return FailedPrecondition("Open MPI cannot find the other tasks; ", kSrunAdvice);
+  // Open MPI 4, which has ORTE, ends a process that srun started without PMI, even a lone one.
+  int is_running = 0;
+  reinterpret_cast<int (*)(int*)>(dlsym(library, "MPI_Initialized"))(&is_running);
+  if (is_running == 0 && dlsym(library, "orte_process_info") != nullptr &&
+      IsSet("SLURM_STEP_NUM_TASKS") && !IsSet("PMIX_RANK") && !IsSet("PMI_RANK")) {
+    return FailedPrecondition("Open MPI 4 cannot start under this srun; ", kSrunAdvice);
   }
   return kOpenMpiAbiEntry;
 }

@@ -40,7 +40,7 @@ class ClientCall final : public Call {
   ClientCall(const EventLoop& loop, const Credentials& credentials, absl::StatusOr<Address> address)
       : address_(std::move(address)),
         token_(credentials.token),
-        lacks_certificate_(credentials.uses_tls() && !credentials.is_mutual()),
+        uses_tls_(credentials.uses_tls()),
         // A lame channel fails every call, which is all that a bad address needs.
         channel_(address_.ok() ? NewChannel(credentials, *address_)
                                : grpc_lame_client_channel_create("", GRPC_STATUS_UNAVAILABLE, ""),
@@ -87,20 +87,17 @@ class ClientCall final : public Call {
 
  private:
   const char* Advice(const std::string& why) const {
-    if (absl::StrContains(why, "handshake failed")) {
-      return "; give both sides the same credentials folder";
-    }
     // In TLS 1.3, a client that is refused learns it only after its side of the handshake.
-    const bool was_dropped =
-        absl::StrContains(why, "failed to connect") && !absl::StrContains(why, "remote host");
-    return lacks_certificate_ && was_dropped
-               ? "; if its credentials folder has client.crt and client.key, this side's needs them"
+    const bool was_dropped = uses_tls_ && absl::StrContains(why, "failed to connect") &&
+                             !absl::StrContains(why, "remote host");
+    return was_dropped || absl::StrContains(why, "handshake failed")
+               ? "; give both sides the same credentials folder, with any client.crt and client.key"
                : "";
   }
 
   const absl::StatusOr<Address> address_;
   const std::string token_;
-  const bool lacks_certificate_;
+  const bool uses_tls_;
   const Owned<grpc_channel> channel_;
   grpc_metadata_array trailers_{};
   grpc_status_code code_ = GRPC_STATUS_UNKNOWN;

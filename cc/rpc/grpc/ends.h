@@ -12,6 +12,7 @@
 #include "cc/rpc/grpc/address.h"
 #include "cc/rpc/grpc/credentials.h"
 #include "cc/rpc/grpc/event_loop.h"
+#include "cc/rpc/grpc/gate.h"
 #include "cc/rpc/grpc/packing.h"
 #include "cc/rpc/transport.h"
 
@@ -25,8 +26,8 @@ inline constexpr char kSharedMemoryKey[] = "shardwise-shared-memory";
 
 inline constexpr std::pair<const char*, int> kChannelSettings[] = {
     // Keep-alive frees what a vanished peer held. The coordinator's own heartbeat is much quicker.
-    {GRPC_ARG_KEEPALIVE_TIME_MS, 60'000},
-    {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 60'000},
+    {GRPC_ARG_KEEPALIVE_TIME_MS, kKeepAliveMilliseconds},
+    {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepAliveMilliseconds},
     {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
     {GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0},
     // A connection without a call gets no pings.

@@ -1,21 +1,22 @@
 #include "cc/rpc/grpc/gate.h"
 
 #include <fcntl.h>
+#include <linux/tcp.h>
 #include <netdb.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <map>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/strip.h"
 #include "cc/base/status.h"
 
@@ -29,6 +30,12 @@ constexpr int kSweepMilliseconds = 100;
 
 void SetOption(int socket, int level, int name, int value) {
   setsockopt(socket, level, name, &value, sizeof value);
+}
+
+// 0 unless `descriptor` is a socket.
+ino_t InodeOf(int descriptor) {
+  struct stat file{};
+  return fstat(descriptor, &file) == 0 && S_ISSOCK(file.st_mode) ? file.st_ino : 0;
 }
 
 // Both families keep the port in the same place.
@@ -87,7 +94,7 @@ std::string HostOf(const sockaddr_storage& address) {
 size_t Gate::Limits::DefaultStrangers() {
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
-  return std::clamp<size_t>(descriptors.rlim_cur / 16, 1, 256);
+  return std::clamp<size_t>(descriptors.rlim_cur / 4, 1, 1024);
 }
 
 absl::StatusOr<std::unique_ptr<Gate>> Gate::Open(const Address& address, Limits limits,
@@ -100,6 +107,7 @@ absl::StatusOr<std::unique_ptr<Gate>> Gate::Open(const Address& address, Limits 
   int error = ListenOnHost(everywhere ? "::" : host, gate->port_, gate->listeners_);
   if (everywhere && error != 0) error = ListenOnHost("0.0.0.0", gate->port_, gate->listeners_);
   if (error == 0 && (gate->stop_ = eventfd(0, EFD_CLOEXEC)) < 0) error = errno;
+  if (error == 0 && (gate->spare_ = fcntl(gate->stop_, F_DUPFD_CLOEXEC, 0)) < 0) error = errno;
   if (error != 0) {
     return Error(absl::StatusCode::kUnavailable, "cannot listen on ", address.ToString(), ": ",
                  error == EMFILE ? "out of descriptors; raise `ulimit -n`"
@@ -114,39 +122,38 @@ Gate::~Gate() {
     eventfd_write(stop_, 1);
     thread_.join();
   }
-  if (stop_ >= 0) close(stop_);
   for (const int listener : listeners_) {
     shutdown(listener, SHUT_RDWR);  // A forked child may have it too.
     close(listener);
   }
-  for (const Stranger& stranger : strangers_) close(stranger.socket);
+  // gRPC would wait for a write to finish, even to a peer that has stopped reading.
+  for (const auto& [number, socket] : accepted_) CutOff(socket);
+  for (const int descriptor : {stop_, spare_}) {
+    if (descriptor >= 0) close(descriptor);
+  }
 }
 
 void Gate::Admit(absl::string_view host, int port) {
   const std::lock_guard lock(mutex_);
-  strangers_.remove_if([&](const Stranger& stranger) {
-    const bool is_it = stranger.port == port && stranger.host == host;
-    if (is_it) close(stranger.socket);
-    return is_it;
-  });
+  strangers_.remove_if([&](const Stranger& one) { return one.port == port && one.host == host; });
 }
 
 void Gate::Run() {
   pthread_setname_np(pthread_self(), "shardwise-gate");
-  for (bool paused = false;;) try {
+  Time swept;
+  bool paused = false;
+  while (true) {
+    try {
       std::vector<pollfd> polls = {{stop_, POLLIN, 0}};
       for (const int listener : listeners_) polls.push_back({paused ? -1 : listener, POLLIN, 0});
       std::unique_lock lock(mutex_);
-      for (auto next = strangers_.begin(); next != strangers_.end();) {
-        const auto stranger = next++;
-        pollfd hung_up{stranger->socket, 0, 0};
-        if (Steady::now() - stranger->since > limits_.patience || poll(&hung_up, 1, 0) > 0) {
-          CutOff(stranger);
-        }
+      if (Steady::now() - swept >= std::chrono::milliseconds(kSweepMilliseconds)) {
+        Sweep();
+        swept = Steady::now();
       }
       const int wait = paused ? kPauseMilliseconds : strangers_.empty() ? -1 : kSweepMilliseconds;
       lock.unlock();
-      poll(polls.data(), polls.size(), wait);
+      if (poll(polls.data(), polls.size(), wait) < 0) usleep(kPauseMilliseconds * 1000);
       if (polls[0].revents != 0) return;
       paused = false;
       for (size_t i = 1; i < polls.size(); ++i) {
@@ -155,48 +162,74 @@ void Gate::Run() {
     } catch (const std::bad_alloc&) {
       usleep(kPauseMilliseconds * 1000);
     }
+  }
 }
 
 bool Gate::Accept(int listener) {
   std::unique_lock lock(mutex_);
   if (strangers_.size() >= limits_.strangers && !MakeRoom()) return false;
-  // The duplicate's place is taken first, so that nobody is accepted only to be dropped.
-  const int duplicate = fcntl(listener, F_DUPFD_CLOEXEC, 0);
   sockaddr_storage peer{};
   socklen_t size = sizeof peer;
-  const int socket = duplicate < 0 ? -1
-                                   : accept4(listener, reinterpret_cast<sockaddr*>(&peer), &size,
-                                             SOCK_NONBLOCK | SOCK_CLOEXEC);
-  if (socket < 0) {
-    const bool is_full = errno == EMFILE || errno == ENFILE;
-    if (duplicate >= 0) close(duplicate);
-    if (is_full) MakeRoom();
+  const int number =
+      accept4(listener, reinterpret_cast<sockaddr*>(&peer), &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+  if (number < 0) {
+    if (errno == EMFILE || errno == ENFILE) MakeRoom();
     return false;
   }
-  dup3(socket, duplicate, O_CLOEXEC);
-  SetOption(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-  strangers_.push_back({duplicate, HostOf(peer), ntohs(PortOf(peer)), Steady::now()});
+  absl::Cleanup drop = [number] { close(number); };
+  SetOption(number, IPPROTO_TCP, TCP_NODELAY, 1);
+  SetOption(number, IPPROTO_TCP, TCP_USER_TIMEOUT, kKeepAliveMilliseconds);
+  const Socket socket{number, InodeOf(number)};
+  accepted_.insert_or_assign(number, socket);
+  strangers_.push_back({socket, HostOf(peer), ntohs(PortOf(peer)), Steady::now()});
+  std::move(drop).Cancel();
   lock.unlock();
-  serve_(socket);
+  serve_(number);
   return true;
 }
 
-// Cuts off the oldest stranger of the host that has the most, so a flood displaces only itself.
+// Of those that have had their turn, cuts off the oldest of the host that has the most strangers.
 bool Gate::MakeRoom() {
   std::map<absl::string_view, int> counts;
   for (const Stranger& stranger : strangers_) ++counts[stranger.host];
-  const auto oldest = std::max_element(
-      strangers_.begin(), strangers_.end(),
-      [&](const Stranger& a, const Stranger& b) { return counts[a.host] < counts[b.host]; });
-  if (oldest == strangers_.end() || Steady::now() - oldest->since < limits_.grace) return false;
-  CutOff(oldest);
+  auto chosen = strangers_.end();
+  for (auto one = strangers_.begin(); one != strangers_.end(); ++one) {
+    const bool comes_first = chosen == strangers_.end() || counts[one->host] > counts[chosen->host];
+    if (comes_first && HasHadItsTurn(*one)) chosen = one;
+  }
+  if (chosen == strangers_.end()) return false;
+  CutOff(chosen->socket);
+  strangers_.erase(chosen);
   return true;
 }
 
-void Gate::CutOff(Strangers::iterator stranger) {
-  shutdown(stranger->socket, SHUT_RDWR);  // Whoever serves it sees the end, and closes its own.
-  close(stranger->socket);
-  strangers_.erase(stranger);
+void Gate::Sweep() {
+  strangers_.remove_if([this](const Stranger& stranger) {
+    const bool is_overdue = Steady::now() - stranger.since > limits_.patience;
+    if (is_overdue) CutOff(stranger.socket);
+    return is_overdue || !stranger.socket.IsStillAt(stranger.socket.number);
+  });
 }
+
+bool Gate::HasHadItsTurn(Stranger& stranger) const {
+  const auto age = Steady::now() - stranger.since;
+  if (age >= limits_.grace) return true;
+  if (age < limits_.grace_if_silent || stranger.has_spoken) return false;
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  getsockopt(stranger.socket.number, IPPROTO_TCP, TCP_INFO, &info, &size);
+  stranger.has_spoken = info.tcpi_bytes_received > 0;
+  return !stranger.has_spoken;
+}
+
+// Whoever serves it sees the end, and closes it. The duplicate cannot change after it was checked.
+void Gate::CutOff(const Socket& socket) const {
+  // The first check spares other files: closing a duplicate would drop their POSIX locks.
+  if (!socket.IsStillAt(socket.number) || dup3(socket.number, spare_, O_CLOEXEC) < 0) return;
+  if (socket.IsStillAt(spare_)) shutdown(spare_, SHUT_RDWR);
+  dup3(stop_, spare_, O_CLOEXEC);
+}
+
+bool Gate::Socket::IsStillAt(int descriptor) const { return InodeOf(descriptor) == inode; }
 
 }  // namespace shardwise::rpc

@@ -65,8 +65,8 @@ class GateTest : public testing::Test {
   int served_ = 0;
 };
 
-TEST_F(GateTest, AFloodDisplacesOnlyItsOwnHostsStrangers) {
-  Open({/*strangers=*/4, /*patience=*/kNever, /*grace=*/{}});
+TEST_F(GateTest, TheHostWithTheMostStrangersLosesOne) {
+  Open({/*strangers=*/4, /*patience=*/kNever, /*grace=*/{}, /*grace_if_silent=*/{}});
   const int member = Connect("127.0.0.1");
   Admit(member);
   const int slow_member = Connect("127.0.0.3");
@@ -78,15 +78,35 @@ TEST_F(GateTest, AFloodDisplacesOnlyItsOwnHostsStrangers) {
   }
 }
 
+TEST_F(GateTest, AStrangerThatHasSpokenKeepsItsPlace) {
+  Open({/*strangers=*/2, /*patience=*/kNever, /*grace=*/kNever, /*grace_if_silent=*/{}});
+  const int speaker = Connect("127.0.0.1");
+  ASSERT_EQ(write(speaker, "a", 1), 1);
+  ASSERT_TRUE(IsCutOff(sockets_[0], kNever));  // At this end, that says that the byte has come.
+  const int silent = Connect("127.0.0.1");
+  Connect("127.0.0.1");
+  EXPECT_TRUE(IsCutOff(silent, kNever));
+  EXPECT_FALSE(IsCutOff(speaker));
+}
+
+TEST_F(GateTest, ClosingItCutsOffMembersToo) {
+  Open({});
+  const int member = Connect("127.0.0.1");
+  Admit(member);
+  gate_.reset();
+  EXPECT_TRUE(IsCutOff(member, kNever));
+}
+
 TEST_F(GateTest, AStrangerThatStaysSilentIsCutOff) {
-  Open({/*strangers=*/4, /*patience=*/milliseconds(50), /*grace=*/kNever});
+  Open({/*strangers=*/4, /*patience=*/milliseconds(50), /*grace=*/kNever,
+        /*grace_if_silent=*/kNever});
   EXPECT_TRUE(IsCutOff(Connect("127.0.0.1"), kNever));
 }
 
 TEST_F(GateTest, AStrangerThatLeavesMakesRoom) {
-  Open({/*strangers=*/1, /*patience=*/kNever, /*grace=*/kNever});
+  Open({/*strangers=*/1, /*patience=*/kNever, /*grace=*/kNever, /*grace_if_silent=*/kNever});
   Connect("127.0.0.1");
-  shutdown(sockets_[0], SHUT_RDWR);  // As whoever serves it does when it ends.
+  dup2(STDIN_FILENO, sockets_[0]);  // It was closed, and its number has gone to another file.
   EXPECT_FALSE(IsCutOff(Connect("127.0.0.1")));
 }
 

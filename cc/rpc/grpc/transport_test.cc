@@ -108,7 +108,8 @@ TEST_F(TransportTest, TheTokenIsNotEnoughWithoutTheClustersCertificate) {
     return Talk(client, listener_->address(), {{}});
   };
   SW_EXPECT_ERROR(talk_with("", ""), kUnavailable, "client.crt");
-  SW_EXPECT_ERROR(talk_with(theirs.client_certificate, theirs.client_key), kUnavailable, "");
+  SW_EXPECT_ERROR(talk_with(theirs.client_certificate, theirs.client_key), kUnavailable,
+                  "same cred");
   SW_EXPECT_ERROR(talk_with(ours.certificate, ours.key), kUnavailable, "");
   EXPECT_EQ(accepted_, 0);
   SW_EXPECT_OK(talk_with(ours.client_certificate, ours.client_key));

@@ -5,6 +5,7 @@ import resource
 import shutil
 import socket
 import ssl
+import subprocess
 import sys
 from pathlib import Path
 
@@ -92,20 +93,19 @@ def test_silent_strangers_take_few_descriptors_and_a_member_still_gets_in(shardw
         contextlib.ExitStack() as held,
     ):
         before = descriptors_of(server)
-        strangers = [held.enter_context(socket.create_connection(address)) for _ in range(64)]
-        assert strangers[0].recv(1) == b""
+        strangers = [held.enter_context(socket.create_connection(address)) for _ in range(192)]
         with variable_on(address, folder) as total:
             total.assign_add(np.int64(1))
             assert total.read_value() == 1
-        eventually(lambda: descriptors_of(server) <= before + 2 * (256 // 16))
-        assert strangers[40].recv(1) == b""
+        assert [stranger.recv(1) for stranger in strangers[:128]] == [b""] * 128
+        assert descriptors_of(server) <= before + 256 // 4 + 10
 
 
 def test_a_server_without_descriptors_keeps_serving(shardwise_tool, folder):
     with serving(shardwise_tool, folder, "ps") as (server, address):
         with variable_on(address, folder) as total, contextlib.ExitStack() as held:
             limits = resource.prlimit(server.pid, resource.RLIMIT_NOFILE)
-            resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+            resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (descriptors_of(server), limits[1]))
             for _ in range(50):
                 held.enter_context(socket.create_connection(address))
                 total.assign_add(np.int64(1))
@@ -115,24 +115,58 @@ def test_a_server_without_descriptors_keeps_serving(shardwise_tool, folder):
         assert status.returncode == 0, status.stderr
 
 
+def sockets_of(process):
+    names = (link.readlink().name for link in Path(f"/proc/{process.pid}/fd").iterdir())
+    return {name for name in names if name.startswith("socket:")}
+
+
 @pytest.mark.parametrize("host", ["127.0.0.1", "::1"])
 def test_a_member_is_no_stranger(shardwise_tool, host):
-    """A stranger costs a server two descriptors, and a member one."""
     try:
         _, port = free_address(host)
     except OSError:
         pytest.skip("this machine has no IPv6")
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-    serve = [shardwise_tool, "serve", "--role", "ps", "--address", address]
+    serve = ["sh", "-c", 'ulimit -n 64 && exec "$@"', "sh", shardwise_tool, "serve", "--role", "ps"]
     with (
-        started(*serve, env={"SHARDWISE_TOKEN": "secret"}) as server,
+        started(*serve, "--address", address, env={"SHARDWISE_TOKEN": "secret"}) as server,
         sw.Cluster(ps=[address], credentials=sw.Credentials(token="secret")) as cluster,
         sw.ClusterCoordinator(cluster) as coordinator,
+        contextlib.ExitStack() as held,
     ):
         coordinator.create_variable(np.int64(0))
-        files = [link.readlink().name for link in Path(f"/proc/{server.pid}/fd").iterdir()]
-        sockets = [name for name in files if name.startswith("socket:")]
-        assert len(sockets) == len(set(sockets)) >= 2
+        members = sockets_of(server)
+        strangers = [held.enter_context(socket.create_connection((host, port))) for _ in range(16)]
+        for stranger in strangers:  # Each speaks, so the oldest is the first to go.
+            stranger.sendall(PREFACE[:1])
+        held.enter_context(socket.create_connection((host, port))).recv(1)
+        while strangers[0].recv(100):
+            pass
+        assert all(name in subprocess.getoutput(f"ls -l /proc/{server.pid}/fd") for name in members)
+
+
+# It asks for more than the sockets hold, and freezes.
+FREEZING_READER = """
+import os, signal, sys, numpy as np, shardwise as sw
+cluster = sw.Cluster(ps=[sys.argv[1]], credentials=sw.Credentials(folder=sys.argv[2]))
+table = sw.ClusterCoordinator(cluster).create_variable(np.ones((4096, 4096), np.float32))
+table.read_value()
+pulled = sw.prefetch(table)
+print(flush=True)
+os.kill(os.getpid(), signal.SIGSTOP)
+"""
+
+
+@pytest.mark.timeout(50)  # Keep-alive would end it in a minute.
+def test_a_server_stops_though_a_peer_has_stopped_reading(folder):
+    credentials = sw.Credentials(folder=folder)
+    with sw.Server("ps", credentials=credentials) as server:
+        reader = [sys.executable, "-c", FREEZING_READER, server.address, folder]
+        with started(*reader, env={"SHARDWISE_SHARED_MEMORY": "0"}) as frozen:
+            frozen.stdout.readline()
+            assert sw.query_status(server.address, credentials=credentials)["role"] == "ps"
+            server.stop()
+            assert server.stopped
 
 
 def test_a_local_cluster_says_when_it_lacks_descriptors():

@@ -96,8 +96,8 @@ def test_processes_that_mpi_finds_alone_are_refused(variable, advice):
     assert world_under(**mpich, **{variable: "1"}).stdout == "1\n"
 
 
-def test_open_mpi_is_not_started_where_it_would_abort(open_mpi):
-    library = str(open_mpi / "lib/libmpi.so.40")
+def test_open_mpi_4_is_not_started_where_it_would_abort():
+    library = str(conda.environment("openmpi4") / "lib/libmpi.so.40")
     assert (
         "--mpi=pmix" in world_under(SHARDWISE_MPI_LIBRARY=library, SLURM_STEP_NUM_TASKS="4").stderr
     )
