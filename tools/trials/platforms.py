@@ -77,17 +77,25 @@ def run_wheel(runner: list[str], expected_bits: str) -> None:
         def run(*arguments: str | Path) -> str:
             # NumPy needs a zlib and a C++ runtime, which Python's folder has.
             paths = [f"PYTHONPATH={scratch}/site", f"LD_LIBRARY_PATH={python.parents[1]}/lib"]
-            command = ["env", f"--chdir={scratch}", *paths, *runner, str(python)]
+            command = ["env", f"--chdir={scratch}", *paths, *runner]
             return output_of(*command, *arguments)
 
-        print("running on", run("-c", GLIBC_VERSION), end="")
+        print("running on", run(python, "-c", GLIBC_VERSION), end="")
         report = json.loads(
-            run("-m", "shardwise", "train", "--json", "--out", "run", "--replicas", "2")
+            run(
+                f"{scratch}/site/shardwise/bin/shardwise",
+                "train",
+                "--json",
+                "--out",
+                "run",
+                "--replicas",
+                "2",
+            )
         )
         print("a cluster trained to an accuracy of", report["test_accuracy"])
         if report["test_accuracy"] < 0.95:
             raise SystemExit("that is too low")
-        if different := set(run(BITS).splitlines()) ^ set(expected_bits.splitlines()):
+        if different := set(run(python, BITS).splitlines()) ^ set(expected_bits.splitlines()):
             raise SystemExit("\n".join(["these results differ:", *sorted(different)]))
         print(f"all {len(expected_bits.splitlines())} results have this machine's bits", flush=True)
 

@@ -105,7 +105,9 @@ def test_a_server_without_descriptors_keeps_serving(shardwise_tool, folder):
     with serving(shardwise_tool, folder, "ps") as (server, address):
         with variable_on(address, folder) as total, contextlib.ExitStack() as held:
             limits = resource.prlimit(server.pid, resource.RLIMIT_NOFILE)
-            resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (descriptors_of(server), limits[1]))
+            resource.prlimit(
+                server.pid, resource.RLIMIT_NOFILE, (descriptors_of(server), limits[1])
+            )
             for _ in range(50):
                 held.enter_context(socket.create_connection(address))
                 total.assign_add(np.int64(1))
@@ -160,13 +162,15 @@ os.kill(os.getpid(), signal.SIGSTOP)
 @pytest.mark.timeout(50)  # Keep-alive would end it in a minute.
 def test_a_server_stops_though_a_peer_has_stopped_reading(folder):
     credentials = sw.Credentials(folder=folder)
-    with sw.Server("ps", credentials=credentials) as server:
-        reader = [sys.executable, "-c", FREEZING_READER, server.address, folder]
-        with started(*reader, env={"SHARDWISE_SHARED_MEMORY": "0"}) as frozen:
-            frozen.stdout.readline()
-            assert sw.query_status(server.address, credentials=credentials)["role"] == "ps"
-            server.stop()
-            assert server.stopped
+    server = sw.Server("ps", credentials=credentials)
+    address = server.address
+    reader = [sys.executable, "-c", FREEZING_READER, address, folder]
+    with started(*reader, env={"SHARDWISE_SHARED_MEMORY": "0"}) as frozen:
+        frozen.stdout.readline()
+        assert sw.query_status(address, credentials=credentials)["role"] == "ps"
+        del server
+        with pytest.raises(sw.UnavailableError):
+            sw.query_status(address, credentials=credentials)
 
 
 def test_a_local_cluster_says_when_it_lacks_descriptors():
