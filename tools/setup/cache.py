@@ -9,7 +9,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -100,12 +99,10 @@ def ensure(
             fcntl.flock(lock, fcntl.LOCK_EX)
         if not stamp.exists():
             report(f"{name}: installing into {path}")
-            start = time.monotonic()
             shutil.rmtree(path, ignore_errors=True)
             installation = Installation(path, lock.fileno())
             installation.scratch.mkdir(parents=True)
             install(installation)
             shutil.rmtree(installation.scratch, ignore_errors=True)
             stamp.touch()
-            report(f"{name}: done in {time.monotonic() - start:.0f} s")
     return path

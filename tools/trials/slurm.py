@@ -139,8 +139,7 @@ def run_two_steps_at_once() -> None:
 
 def run_mpi() -> None:
     Path("ranks.py").write_text(MPI_PROGRAM)
-    os.environ["UCX_TLS"] = "self,sm,tcp"
-    os.environ["OMPI_MCA_mca_base_component_show_load_errors"] = "0"
+    os.environ.update(UCX_TLS="self,sm,tcp", OMPI_MCA_mca_base_component_show_load_errors="0")
     program = f"-n 4 {sys.executable} ranks.py"
     for launcher, library in {
         "srun --mpi=pmi2": "MPICH",
