@@ -24,7 +24,7 @@
 namespace shardwise {
 namespace {
 
-#ifdef __SANITIZE_ADDRESS__
+#if __has_feature(address_sanitizer)
 constexpr int64_t kSmallestPooled = int64_t{8} << 20;  // The sanitizer sees only into the rest.
 #else
 constexpr int64_t kSmallestPooled = int64_t{128} << 10;

@@ -8,6 +8,10 @@
 #include "tests/c/memory/failing_new.h"
 #include "tests/simulation/world.h"
 
+// Protobuf loses a part's few bytes if an allocation fails while it copies that part.
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): LeakSanitizer's.
+extern "C" const char* __lsan_default_suppressions() { return "leak:Arena::CopyConstruct"; }
+
 namespace shardwise {
 namespace {
 

@@ -13,7 +13,7 @@ namespace shardwise {
 namespace {
 
 // Under a sanitizer a run takes eight times as long, so there are fewer.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
 constexpr int64_t kThinning = 4;
 #else
 constexpr int64_t kThinning = 1;

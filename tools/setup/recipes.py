@@ -93,12 +93,14 @@ def recipes(sources: Path, machine: str) -> list[Recipe]:
     def named(folder: str, stems: str, suffix: str) -> list[Path]:
         return [sources / folder / (stem + suffix) for stem in stems.split()]
 
-    grpc = ["-fno-exceptions", *(f"-DGRPC_{name}" for name in _GRPC_SWITCHES.split())]
+    # Exceptions stay on, though these libraries throw none: the linker may take their copy of a
+    # standard template for ours, and without exceptions it would not clean up.
+    grpc = [f"-DGRPC_{name}" for name in _GRPC_SWITCHES.split()]
     core = matching(r"^src/core/.*\.cc", _any_of(_GRPC_UNUSED))
     ours = cache.CHECKOUT / "third_party/grpc/internals.cc"
     # Assembly for another processor is empty, so leaving it out only saves time.
     assembly = "x86_64-.*linux|rsaz|adx|poly_rq" if machine == "x86_64" else "armv8-.*linux"
-    boringssl = ["-fno-exceptions", "-DBORINGSSL_IMPLEMENTATION"]
+    boringssl = ["-DBORINGSSL_IMPLEMENTATION"]
     return [
         Recipe("grpc", core, grpc, parts=6),
         Recipe("grpc", [ours], [*grpc, "-fno-access-control"]),

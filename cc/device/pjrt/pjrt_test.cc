@@ -16,7 +16,8 @@ struct PJRT_Device {};
 namespace shardwise::pjrt {
 namespace {
 
-PJRT_Error* Succeed(void* /*args*/) { return nullptr; }
+// It stands in for functions of every type.
+__attribute__((no_sanitize("function"))) PJRT_Error* Succeed(void* /*args*/) { return nullptr; }
 
 // A plug-in with one device, whose memory is full.
 PJRT_Api FullDevice() {

@@ -95,7 +95,7 @@ TEST(Packing, AbsurdSizesAreRefused) {
 }
 
 TEST(PackingDeathTest, NoClaimedSizeNeedsMuchMemory) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
   GTEST_SKIP() << "a sanitizer needs more address space than the cap";
 #endif
   const auto under_a_cap = [](std::vector<uint64_t> words) {
