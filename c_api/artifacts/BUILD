@@ -29,6 +29,7 @@ cc_library(
     linkopts = [
         "-Wl,-soname," + name.rpartition("/")[2],
         "-Wl,--version-script=$(location exports.lds)",
+        "-Wl,-z,start-stop-visibility=hidden",
         "-Wl,-z,nodelete",  # Its threads outlive dlclose.
     ] + select({
         "//tools/build:sanitizer": [],

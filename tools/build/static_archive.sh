@@ -14,8 +14,16 @@ trap 'rm -rf "$work"' EXIT
 
 # Dissolving the section groups keeps the final link from swapping our inline functions for the
 # program's own copies.
-"$tools/cc" -fuse-ld=lld -r -nostdlib -o "$work/all.o" -Wl,--force-group-allocation \
-  -Wl,--gc-sections "-Wl,--undefined-glob=$exports" "$@" -l:libstdc++.a -lgcc_eh -lgcc
+link=("$tools/cc" -fuse-ld=lld -r -nostdlib "-Wl,--force-group-allocation")
+"${link[@]}" -o "$work/whole.o" "$@" -l:libstdc++.a -lgcc_eh -lgcc
+
+# What the exports do not reach must go, since it refers to parts of gRPC that are left out.
+roots=()
+while read -r name _; do
+  # shellcheck disable=SC2053 # It is a wildcard.
+  if [[ $name == $exports ]]; then roots+=("-Wl,-u,$name"); fi
+done < <("$tools/nm" --defined-only --extern-only --format=posix "$work/whole.o")
+"${link[@]}" -o "$work/all.o" -Wl,--gc-sections "${roots[@]}" "$work/whole.o"
 
 # GNU-unique symbols cannot be made local, so they get names that nobody else uses.
 "$tools/nm" "$work/all.o" | awk '$2 == "u" { print $3, $3 ".shardwise" }' >"$work/unique"

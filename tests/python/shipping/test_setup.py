@@ -3,14 +3,17 @@
 import hashlib
 import multiprocessing
 import os
+import shutil
 import signal
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from tools.checks import suites
-from tools.setup import bazel, cache, conda
+from tools.setup import bazel, cache, conda, pip
 
 
 @pytest.fixture(autouse=True)
@@ -51,29 +54,31 @@ def test_a_failed_command_shows_its_output():
         cache.ensure("thing", 1, lambda into: into.run("sh", "-c", "echo $((6*7)) reasons; false"))
 
 
-def test_a_download_is_kept_only_with_the_right_checksum(tmp_path):
-    source, copy = tmp_path / "source", tmp_path / "copy"
-    source.write_bytes(b"tampered")
-    with pytest.raises(cache.SetupError, match="checksum"):
-        cache.download(source.as_uri(), hashlib.sha256(b"genuine").hexdigest(), copy)
-    assert not copy.exists()
-    source.write_bytes(b"genuine")
-    cache.download(source.as_uri(), hashlib.sha256(b"genuine").hexdigest(), copy)
-    assert copy.read_bytes() == b"genuine"
+def test_sources_are_unpacked_only_with_the_right_checksum(tmp_path):
+    (tmp_path / "sample-1.0").mkdir()
+    (tmp_path / "sample-1.0/file").write_text("genuine")
+    archive = Path(shutil.make_archive(tmp_path / "sample-1.0", "gztar", tmp_path, "sample-1.0"))
+
+    def fetch(content):
+        script = Path(pip.__file__).with_name("fetch_sources.py")
+        arguments = ["sample==1.0", hashlib.sha256(content).hexdigest(), tmp_path / "out"]
+        index = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path)}
+        command = [pip.environment("pip") / "bin/python", "-I", script, *arguments]
+        return subprocess.run(command, env=os.environ | index, capture_output=True, text=True)
+
+    assert "DO NOT MATCH THE HASHES" in fetch(b"other").stderr
+    assert not (tmp_path / "out").exists()
+    assert fetch(archive.read_bytes()).returncode == 0
+    assert (tmp_path / "out/file").read_text() == "genuine"
 
 
-@pytest.mark.parametrize(
-    ("on_path", "has_conda", "chosen"),
-    [(bazel.VERSION, True, "path"), ("6.0.0", True, "conda"), ("6.0.0", False, "bazel-release")],
-)
-def test_where_bazel_comes_from(on_path, has_conda, chosen, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("on_path", "chosen"), [(bazel.VERSION, "path"), ("6.0.0", "conda")])
+def test_where_bazel_comes_from(on_path, chosen, tmp_path, monkeypatch):
     (tmp_path / "path").mkdir()
     (tmp_path / "path/bazel").write_text(f"#!/bin/sh\necho bazel {on_path}\n")
     (tmp_path / "path/bazel").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "path"))
-    monkeypatch.setattr(conda, "client", lambda: has_conda)
     monkeypatch.setattr(conda, "environment", lambda _: tmp_path / "conda")
-    monkeypatch.setattr(cache, "download", lambda _url, _sha256, file: file.touch())
     assert f"/{chosen}" in bazel._program()[0].removeprefix(str(tmp_path))
 
 

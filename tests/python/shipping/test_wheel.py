@@ -37,7 +37,7 @@ with (
     sw.ClusterCoordinator(cluster, job="{first}-{second}", replicas=2) as coordinator,
 ):
     table = coordinator.create_table(2, sw.SGD(1.0), initializer=0, name="items")
-    coordinator.map(step, sw.Dataset.range(40).batch(8), args=(table,), name="epoch")
+    coordinator.map(step, sw.Dataset.range(40).batch(8), args=(table,), keep_results=False)
     coordinator.join()
     print(table.lookup(3))
 """
