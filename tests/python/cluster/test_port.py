@@ -31,10 +31,14 @@ def free_address(host="127.0.0.1"):
         return host, holder.getsockname()[1]
 
 
+def with_descriptors(count, *command):
+    return ["sh", "-c", f'ulimit -n {count} && exec "$@"', "sh", *command]
+
+
 @contextlib.contextmanager
 def serving(tool, folder, role, descriptors=1024):
     host, port = free_address()
-    command = ["sh", "-c", f'ulimit -n {descriptors} && exec "$@"', "sh", tool, "serve"]
+    command = with_descriptors(descriptors, tool, "serve")
     command += ["--role", role, "--address", f"{host}:{port}", "--credentials", folder]
     with started(*command) as process:
         eventually(lambda: run(tool, "status", f"{host}:{port}", "--credentials", folder).stdout)
@@ -129,7 +133,7 @@ def test_a_member_is_no_stranger(shardwise_tool, host):
     except OSError:
         pytest.skip("this machine has no IPv6")
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-    serve = ["sh", "-c", 'ulimit -n 64 && exec "$@"', "sh", shardwise_tool, "serve", "--role", "ps"]
+    serve = with_descriptors(64, shardwise_tool, "serve", "--role", "ps")
     with (
         started(*serve, "--address", address, env={"SHARDWISE_TOKEN": "secret"}) as server,
         sw.Cluster(ps=[address], credentials=sw.Credentials(token="secret")) as cluster,
@@ -175,6 +179,4 @@ def test_a_server_stops_though_a_peer_has_stopped_reading(folder):
 
 def test_a_local_cluster_says_when_it_lacks_descriptors():
     program = [sys.executable, "-c", "import shardwise as sw; sw.LocalCluster(workers=1)"]
-    assert (
-        "raise `ulimit -n`" in run("sh", "-c", 'ulimit -n 64 && exec "$@"', "sh", *program).stderr
-    )
+    assert "raise `ulimit -n`" in run(*with_descriptors(64, *program)).stderr
