@@ -1,4 +1,4 @@
-# Floor 11: the C ABI. It checks and converts, and holds no logic.
+# Floor 12: the C ABI. It checks and converts, and holds no logic.
 
 package(default_visibility = ["//visibility:public"])
 

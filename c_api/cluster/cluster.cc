@@ -4,7 +4,6 @@
 #include "cc/rpc/grpc/transport.h"
 
 namespace shardwise::c_api {
-namespace {
 
 absl::StatusOr<rpc::Credentials> CredentialsArg(const sw_credentials* credentials) {
   SW_ASSIGN_OR_RETURN(const sw_credentials given, ReadOptions(credentials));
@@ -12,8 +11,6 @@ absl::StatusOr<rpc::Credentials> CredentialsArg(const sw_credentials* credential
   SW_ASSIGN_OR_RETURN(const auto folder, StringArg(given.folder, given.folder_size, "folder"));
   return rpc::LoadCredentials(std::string(token), std::string(folder), given.insecure != 0);
 }
-
-}  // namespace
 
 absl::StatusOr<rpc::Role> ServerRoleArg(sw_role role) {
   if (role == SW_ROLE_WORKER) return rpc::Role::kWorker;

@@ -18,6 +18,7 @@ SW_DEFINE_HANDLE(sw_cluster, std::shared_ptr<cluster::Cluster>);
 absl::StatusOr<rpc::Role> ServerRoleArg(sw_role role);
 
 // Null means the environment's credentials.
+absl::StatusOr<rpc::Credentials> CredentialsArg(const sw_credentials* credentials);
 absl::StatusOr<std::shared_ptr<rpc::Transport>> TransportArg(const sw_credentials* credentials);
 
 }  // namespace shardwise::c_api

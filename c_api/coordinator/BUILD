@@ -17,6 +17,7 @@ cc_library(
         "//cc/formats:job_folder",
         "//cc/formats:json",
         "//cc/server",
+        "//cc/status",
     ],
     alwayslink = True,
 )

@@ -128,6 +128,14 @@ sw_error* sw_coordinator_join(sw_coordinator* coordinator, double timeout, uint8
   });
 }
 
+sw_error* sw_coordinator_show_progress(sw_coordinator* coordinator, uint8_t show) {
+  return Guard([&]() -> absl::Status {
+    SW_REQUIRE(coordinator);
+    Unwrap(coordinator)->ShowProgress(show != 0);
+    return absl::OkStatus();
+  });
+}
+
 uint8_t sw_coordinator_is_failing(const sw_coordinator* coordinator) {
   return static_cast<uint8_t>(coordinator != nullptr && Unwrap(coordinator)->failing());
 }

@@ -9,6 +9,7 @@ cc_library(
         exclude = [
             "*_test.cc",
             "fork.cc",
+            "progress_bar.cc",
         ],
     ),
     hdrs = glob(
@@ -17,6 +18,7 @@ cc_library(
             "arena_message.h",
             "fork.h",
             "lanes-inl.h",
+            "progress_bar.h",
             "testing.h",
         ],
     ),
@@ -51,6 +53,13 @@ cc_library(
     name = "fork",
     srcs = ["fork.cc"],
     hdrs = ["fork.h"],
+)
+
+# By itself, since the command line draws the same bar, and otherwise uses only the C ABI.
+cc_library(
+    name = "progress_bar",
+    srcs = ["progress_bar.cc"],
+    hdrs = ["progress_bar.h"],
 )
 
 cc_library(

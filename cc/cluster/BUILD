@@ -9,6 +9,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = [
         "//c_api:__subpackages__",
+        "//cc/status:__pkg__",
         "//tools/benchmarks:__subpackages__",
     ],
     deps = [

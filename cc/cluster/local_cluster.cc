@@ -20,6 +20,7 @@
 #include "cc/base/thread_pool.h"
 #include "cc/cluster/child.h"
 #include "cc/cluster/launcher.h"
+#include "cc/cluster/listing.h"
 #include "cc/rpc/grpc/transport.h"
 
 namespace shardwise::cluster {
@@ -46,7 +47,11 @@ class LocalCluster final : public Cluster {
  public:
   LocalCluster(std::shared_ptr<rpc::Transport> transport, const rpc::Credentials& credentials,
                LocalOptions options)
-      : Cluster(std::move(transport), credentials), options_(std::move(options)) {}
+      : Cluster(std::move(transport), credentials), options_(std::move(options)) {
+    listing_watch_ = Watch([listing = std::make_shared<Listing>(credentials.token)](const auto& members) {
+      listing->Update(members);
+    });
+  }
 
   ~LocalCluster() override {
     Close();
@@ -105,6 +110,7 @@ class LocalCluster final : public Cluster {
         Remove(process.member.name);
       }
       processes_.clear();
+      Unwatch(listing_watch_);
       SetFailure(FailedPrecondition("the cluster is closed"));
     });
   }
@@ -198,6 +204,7 @@ class LocalCluster final : public Cluster {
   const int wake_ = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
   std::thread supervisor_;
   std::once_flag close_once_;
+  int64_t listing_watch_ = 0;
 
   mutable std::mutex mutex_;
   std::list<Process> processes_;

@@ -7,11 +7,13 @@ cc_library(
     srcs = [
         "function.cc",
         "scope.cc",
+        "timeline.cc",
     ],
     hdrs = [
         "frame.h",
         "function.h",
         "scope.h",
+        "timeline.h",
     ],
     deps = ["//cc/base"],
 )

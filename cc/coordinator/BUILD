@@ -21,6 +21,7 @@ cc_library(
         "//cc/base",
         "//cc/base:arena_message",
         "//cc/base:fork",
+        "//cc/base:progress_bar",
         "//cc/checkpoint",
         "//cc/columns",
         "//cc/context",

@@ -21,6 +21,14 @@ using coordinator::Scheduler;
 
 // Each result of a map that is kept costs a few hundred bytes before anything has run.
 constexpr int64_t kMaxKeptResults = int64_t{1} << 24;
+constexpr absl::Duration kRedrawInterval = absl::Milliseconds(100);
+
+coordinator::ProgressMeter::Sample SampleProgress(Core& core) {
+  const Core::ReadSection section(core);
+  const coordinator::Queue::Counters& all = core.scheduler().queue().counters();
+  return {core.clock().Now(), all.succeeded - all.succeeded_before,
+          all.scheduled - all.scheduled_before};
+}
 
 // Waits for `ready`, and then calls `act` before it lets go of the lock. But if a function has
 // failed, it cancels the rest and returns that error instead.
@@ -235,9 +243,37 @@ absl::StatusOr<std::optional<Value>> ClusterCoordinator::Map(
 }
 
 absl::StatusOr<bool> ClusterCoordinator::Join(absl::Duration timeout) {
-  return AwaitUnlessFailed(
-      *core_, timeout, [](const Scheduler& scheduler) { return scheduler.idle(); },
-      [](Scheduler& /*scheduler*/) { return absl::OkStatus(); });
+  const absl::Duration deadline = core_->clock().Now() + timeout;
+  while (true) {
+    const absl::Duration wait = DrawProgress() ? std::min(timeout, kRedrawInterval) : timeout;
+    absl::StatusOr<bool> done = AwaitUnlessFailed(
+        *core_, wait, [](const Scheduler& scheduler) { return scheduler.idle(); },
+        [](Scheduler& /*scheduler*/) { return absl::OkStatus(); });
+    if (!done.ok() || *done || wait == timeout) return done;
+    timeout = deadline - core_->clock().Now();
+  }
+}
+
+void ClusterCoordinator::ShowProgress(bool show) {
+  if (core_->forked()) return;
+  const MutexLock lock(progress_mutex_);
+  if (show && !meter_) {
+    bar_.emplace();
+    meter_.emplace(SampleProgress(*core_));
+  } else if (!show && meter_ && bar_) {
+    coordinator::ProgressMeter last = *std::exchange(meter_, std::nullopt);
+    last.Add(SampleProgress(*core_));
+    bar_->Leave(last.fraction(), last.LastLabel());
+  }
+}
+
+bool ClusterCoordinator::DrawProgress() {
+  if (core_->forked()) return false;
+  const MutexLock lock(progress_mutex_);
+  if (!meter_ || !bar_) return false;
+  meter_->Add(SampleProgress(*core_));
+  bar_->Show(meter_->fraction(), meter_->Label());
+  return true;
 }
 
 absl::StatusOr<bool> ClusterCoordinator::Done() {

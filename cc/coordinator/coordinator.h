@@ -21,11 +21,13 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "cc/base/mutex.h"
+#include "cc/base/progress_bar.h"
 #include "cc/base/value.h"
 #include "cc/checkpoint/checkpoint.h"
 #include "cc/context/function.h"
 #include "cc/context/scope.h"
 #include "cc/coordinator/common/options.h"
+#include "cc/coordinator/common/progress_meter.h"
 #include "cc/coordinator/per_worker_values.h"
 #include "cc/coordinator/remote_value.h"
 #include "cc/rpc/clock.h"
@@ -88,6 +90,9 @@ class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinato
   // True once all that was scheduled has ended. If a function has failed, it instead cancels the
   // rest, waits for those that are running, and returns the first error, once.
   absl::StatusOr<bool> Join(absl::Duration timeout = absl::InfiniteDuration());
+  // While this is on, Join draws a bar on standard error, if that is a terminal. Turning it off
+  // leaves the bar's last state there.
+  void ShowProgress(bool show);
   // Join, waiting only if there is an error to return.
   absl::StatusOr<bool> Done();
   bool failing() const;
@@ -139,6 +144,8 @@ class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinato
   ClusterCoordinator() = default;
 
   absl::Status Leave(bool say_goodbye);
+  // Says whether a bar is shown.
+  bool DrawProgress();
   // The core, as a pointer that keeps this alive.
   std::shared_ptr<coordinator::Core> KeptCore() { return {shared_from_this(), core_.get()}; }
 
@@ -148,6 +155,10 @@ class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinato
   std::shared_ptr<rpc::Cluster> cluster_ ABSL_GUARDED_BY(cluster_mutex_);  // Null once closed.
   int64_t watch_ = 0;
   std::atomic<bool> closing_{false};
+
+  Mutex progress_mutex_;
+  std::optional<ProgressBar> bar_ ABSL_GUARDED_BY(progress_mutex_);  // These two while it is shown.
+  std::optional<coordinator::ProgressMeter> meter_ ABSL_GUARDED_BY(progress_mutex_);
 };
 
 }  // namespace shardwise

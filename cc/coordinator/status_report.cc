@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "cc/formats/job_folder.h"
+
 namespace shardwise::coordinator {
 namespace {
 
@@ -33,6 +35,7 @@ Value DescribeJob(const JobState& job, absl::Time now) {
   }
   return Value::Dict(
       {{"folder", Value::String(job.identity().folder)},
+       {"id", Value::String(JobIdText(job.identity().id))},
        {"epoch", Value::Int(static_cast<int64_t>(job.identity().epoch))},
        {"resumed", resumed != nullptr ? Value::String(resumed) : Value()},
        {"checkpoint", std::move(newest)},

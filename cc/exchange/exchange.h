@@ -22,6 +22,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "cc/context/timeline.h"
 #include "cc/table/table.h"
 #include "cc/values/abstract_variable.h"
 
@@ -94,6 +95,7 @@ class Pulled {
 
   std::unique_ptr<exchange::Plan> plan_;
   std::vector<Tensor> values_;
+  std::shared_ptr<Timeline> timeline_;
   std::mutex mutex_;                          // Guards the next two.
   std::unique_ptr<exchange::Puller> puller_;  // While answers are due.
   absl::Status outcome_;

@@ -219,6 +219,8 @@ absl::StatusOr<std::shared_ptr<Pulled>> Pulled::Start(const Scope& scope,
                                                       absl::Span<const Lookup> lookups,
                                                       exchange::Manner manner) {
   std::shared_ptr<Pulled> pulled(new Pulled());
+  pulled->timeline_ = Timeline::Of(scope);
+  const Timeline::Span span(pulled->timeline_, Timeline::Phase::kPull);
   exchange::Plan& plan = *pulled->plan_;
   pulled->puller_ = std::make_unique<exchange::Puller>(plan, pulled->values_, manner);
   const absl::Status begun = CatchAll([&] {
@@ -245,6 +247,7 @@ absl::StatusOr<std::shared_ptr<Pulled>> Pulled::Prefetch(const Scope& scope,
 absl::Status Pulled::Wait() {
   const std::lock_guard lock(mutex_);
   if (const std::unique_ptr<exchange::Puller> puller = std::move(puller_)) {
+    const Timeline::Span span(timeline_, Timeline::Phase::kPull);
     outcome_ = CatchAll([&] { return puller->Finish(); });
     has_values_ = outcome_.ok();
   }

@@ -153,6 +153,7 @@ absl::Status AlreadyPushed(const Plan& plan) {
 }  // namespace exchange
 
 absl::Status Pulled::Push(const Scope& scope, Gradients gradients) {
+  const Timeline::Span span(Timeline::Of(scope), Timeline::Phase::kPush);
   exchange::Pusher pusher(*plan_);
   const absl::Status prepared = CatchAll([&] {
     SW_RETURN_IF_ERROR(Wait());
@@ -165,6 +166,7 @@ absl::Status Pulled::Push(const Scope& scope, Gradients gradients) {
 }
 
 absl::Status Push(const Scope& scope, absl::Span<const Lookup> lookups, Gradients gradients) {
+  const Timeline::Span span(Timeline::Of(scope), Timeline::Phase::kPush);
   exchange::Plan plan;
   exchange::Pusher pusher(plan);
   const absl::Status prepared = CatchAll([&] {

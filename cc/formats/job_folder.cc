@@ -120,6 +120,8 @@ absl::StatusOr<JobHead> ReadHeadOnce(const std::string& job) {
 
 }  // namespace
 
+std::string JobIdText(uint64_t job) { return absl::StrCat(absl::Hex(job, absl::kZeroPad16)); }
+
 std::string RecordPath(const std::string& job, uint64_t number) {
   return JoinPath(JoinPath(job, kRecordsFolder), RecordName(number));
 }

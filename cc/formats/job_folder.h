@@ -21,6 +21,8 @@ inline constexpr char kJobCheckpointName[] = "shardwise.job";
 inline constexpr int kMaxIncrements = 16;
 inline constexpr int64_t kMaxJobFileBytes = int64_t{256} << 20;
 
+// As a status shows it. Machines may know one folder by different paths.
+std::string JobIdText(uint64_t job);
 std::string RecordPath(const std::string& job, uint64_t number);
 std::string CheckpointName(uint64_t number, uint64_t epoch);
 std::string CheckpointPath(const std::string& job, absl::string_view name);

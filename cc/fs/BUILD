@@ -12,6 +12,7 @@ package_group(
         "//cc/data/...",
         "//cc/formats/...",
         "//cc/remote/...",
+        "//cc/status/...",
         "//cc/reshard/...",
         "//cc/server/...",
         "//cc/table/...",

@@ -6,6 +6,7 @@ cc_library(
     hdrs = ["server.h"],
     visibility = [
         "//c_api:__subpackages__",
+        "//cc/status:__pkg__",
         "//tests/fuzz:__pkg__",
         "//tests/simulation:__pkg__",
     ],

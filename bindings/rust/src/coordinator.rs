@@ -220,6 +220,14 @@ impl Coordinator {
         unsafe { make!(sw_coordinator_join(self.as_ptr(), timeout.as_secs_f64())) }
     }
 
+    /// As [`join`](Self::join), while a bar on standard error shows the rate and the time left, if
+    /// that is a terminal.
+    pub fn join_with_progress(&self) -> Result<()> {
+        unsafe { call!(sw_coordinator_show_progress(self.as_ptr(), 1)) }?;
+        let joined = self.join();
+        joined.and(unsafe { call!(sw_coordinator_show_progress(self.as_ptr(), 0)) })
+    }
+
     /// Cancels all that has not committed.
     pub fn cancel(&self) {
         unsafe { get!(sw_coordinator_cancel(self.as_ptr())) }

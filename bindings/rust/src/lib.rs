@@ -74,7 +74,7 @@ pub use plan::{PlanCost, ReshardPlan, Transfer};
 pub use replicate::{Replica, replicate};
 pub use saving::{SaveOptions, Saving, save_with, start_save, wait_for_saves};
 pub use scope::Scope;
-pub use server::{Server, Task};
+pub use server::{Server, Task, query_status};
 pub use table::{Table, TableOptions, TableStatus, hash_strings, random_initializer};
 pub use tensor::{DType, Element, Tensor, TensorSpec};
 pub use value::{FromValue, OtherObject, Value};

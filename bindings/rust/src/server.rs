@@ -72,6 +72,14 @@ impl Server {
     }
 }
 
+/// A dict of the counters of the server at `target`, with its coordinator's under "coordinator".
+///
+/// `target` may also be a job's folder, or empty for this user's one local cluster.
+pub fn query_status(target: &str, credentials: &Credentials, timeout: Duration) -> Result<Value> {
+    let seconds = timeout.as_secs_f64();
+    unsafe { make!(sw_query_status(chars(target), target.len(), &credentials.to_raw(), seconds)) }
+}
+
 /// One attempt at a function, which the caller runs. If it is dropped instead, the function fails.
 ///
 /// It can move to another thread, but cannot be shared:

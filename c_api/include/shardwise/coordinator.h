@@ -139,6 +139,11 @@ SW_API sw_error* sw_coordinator_map(sw_coordinator* coordinator, const sw_functi
 SW_API sw_error* sw_coordinator_join(sw_coordinator* coordinator, double timeout,
                                      uint8_t* out_done);
 
+/* While `show` is nonzero, sw_coordinator_join draws a bar with the rate and the time left on
+ * standard error, if that is a terminal. It counts the functions since all had last ended. Turning
+ * it off leaves the bar's last state there, and ends its line. Since 1.1. */
+SW_API sw_error* sw_coordinator_show_progress(sw_coordinator* coordinator, uint8_t show);
+
 /* Whether a function's error is waiting to be returned by sw_coordinator_join. */
 SW_API uint8_t sw_coordinator_is_failing(const sw_coordinator* coordinator);
 

@@ -67,7 +67,11 @@ SW_API void sw_server_release(sw_server* server);
 
 /* Gives the status of the server at `address`, as a dict: "role", "name", "draining", its counters,
  * and under "coordinator" what sw_coordinator_status gives, or none. DEADLINE_EXCEEDED without
- * an answer in `timeout`. Any thread. Free `*out` with sw_value_release. */
+ * an answer in `timeout`. Any thread. Free `*out` with sw_value_release.
+ *
+ * Since 1.1, a member of one of this user's local clusters needs no credentials, and an empty
+ * `address` means the only such cluster. `address` may also be a job's folder. That gives "job"
+ * (what the folder says), "coordinator" (none unless one is reached), and "error" (why not). */
 SW_API sw_error* sw_query_status(const char* address, size_t address_size,
                                  const sw_credentials* credentials, double timeout, sw_value** out);
 

@@ -1,5 +1,6 @@
 #include "cc/coordinator/common/trace.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <utility>
 
@@ -44,14 +45,39 @@ void Trace::NameTrack(int track, absl::string_view name) {
 }
 
 void Trace::Span(int track, absl::string_view name, absl::Duration start, absl::Duration length,
-                 absl::string_view outcome) {
+                 absl::string_view outcome, Parts parts) {
   if (!is_open()) return;
+  json args{{"outcome", std::string(outcome)}};
+  for (const auto& [part, time] : parts) args[part] = absl::ToDoubleMilliseconds(time);
   Write(json{{"ph", "X"},
              {"name", std::string(name)},
              {"tid", track},
              {"ts", Microseconds(start)},
              {"dur", absl::ToDoubleMicroseconds(length)},
-             {"args", {{"outcome", std::string(outcome)}}}});
+             {"args", std::move(args)}});
+}
+
+// Not as one "X" event: programs that read traces count those as the functions.
+void Trace::Phase(int track, absl::string_view name, absl::Duration start, absl::Duration end) {
+  if (!is_open() || end <= start) return;
+  for (const auto& [kind, time] : {std::pair("B", start), std::pair("E", end)}) {
+    Write(json{
+        {"ph", kind}, {"name", std::string(name)}, {"tid", track}, {"ts", Microseconds(time)}});
+  }
+}
+
+void Trace::Overlapping(absl::string_view name, uint64_t id, absl::Duration start,
+                        absl::Duration end, absl::string_view detail) {
+  if (!is_open()) return;
+  for (const auto& [kind, time] : {std::pair("b", start), std::pair("e", std::max(start, end))}) {
+    Write(json{{"ph", kind},
+               {"name", std::string(name)},
+               {"cat", std::string(name)},
+               {"id", id},
+               {"tid", kCoordinatorTrack},
+               {"ts", Microseconds(time)},
+               {"args", {{"detail", std::string(detail)}}}});
+  }
 }
 
 void Trace::Instant(int track, absl::string_view name, absl::Duration time,

@@ -7,10 +7,12 @@
 #include <cstdint>
 #include <cstdio>
 #include <string>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
+#include "absl/types/span.h"
 
 namespace shardwise::coordinator {
 
@@ -29,8 +31,15 @@ class Trace {
   bool is_open() const { return file_ != nullptr; }
 
   void NameTrack(int track, absl::string_view name);
+  // `parts` are shown with it, in milliseconds.
+  using Parts = absl::Span<const std::pair<const char*, absl::Duration>>;
   void Span(int track, absl::string_view name, absl::Duration start, absl::Duration length,
-            absl::string_view outcome);
+            absl::string_view outcome, Parts parts = {});
+  // A part of a span, for a track of its own on which none overlap.
+  void Phase(int track, absl::string_view name, absl::Duration start, absl::Duration end);
+  // One that may overlap others. They share a track, which has their name.
+  void Overlapping(absl::string_view name, uint64_t id, absl::Duration start, absl::Duration end,
+                   absl::string_view detail);
   void Instant(int track, absl::string_view name, absl::Duration time, absl::string_view detail);
   void Counter(absl::string_view name, absl::Duration time, int64_t value);
   void Flush();

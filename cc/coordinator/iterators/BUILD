@@ -7,7 +7,10 @@ cc_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
-    visibility = ["//cc/coordinator:__subpackages__"],
+    visibility = [
+        "//cc/coordinator:__subpackages__",
+        "//cc/status:__pkg__",
+    ],
     deps = [
         "//cc/coordinator/common",
         "//cc/coordinator/membership",

@@ -114,6 +114,16 @@ void Positions::GetAll(google::protobuf::RepeatedPtrField<stored::Position>& all
   for (const auto& [id, position] : positions_) *all.Add() = Get(id);
 }
 
+int64_t Positions::CountCommitted(uint64_t id) const {
+  int64_t count = 0;
+  for (const Slot& slot : positions_.at(id).slots) {
+    for (const auto& [begin, end] : slot.counted) {
+      count += std::min(end - begin, std::numeric_limits<int64_t>::max() - count);
+    }
+  }
+  return count;
+}
+
 Positions::Ranges Positions::Remaining(uint64_t id, int64_t length) const {
   const std::vector<Slot>& slots = positions_.at(id).slots;
   return Complement(slots.empty() ? Ranges() : slots[0].counted, length);

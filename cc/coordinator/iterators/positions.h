@@ -37,6 +37,7 @@ class Positions {
 
   stored::Position Get(uint64_t id) const;
   void GetAll(google::protobuf::RepeatedPtrField<stored::Position>& all) const;
+  int64_t CountCommitted(uint64_t id) const;
   // The elements below `length` of its first slot that have not committed.
   Ranges Remaining(uint64_t id, int64_t length) const;
 

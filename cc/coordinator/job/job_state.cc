@@ -88,20 +88,25 @@ bool JobState::record_is_due() const {
          log_.unrecorded_entries() >= kEntriesPerRecord;
 }
 
-void JobState::Describe(uint64_t id, stored::Shard& out) const {
+void JobState::Describe(uint64_t id, stored::Shard& out, std::set<std::string>& addresses) const {
   out.set_id(id);
   const Catalog::Shard& shard = catalog_.shard(id);
   if (!shard.has_value || shard.restoring) return;
-  for (const Peer* server : shard.current) out.add_copies(server->incarnation());
+  for (const Peer* server : shard.current) {
+    out.add_copies(server->incarnation());
+    if (server->up()) addresses.insert(server->address());
+  }
 }
 
 stored::State JobState::Capture() const {
   stored::State state;
+  std::set<std::string> addresses;
   for (const auto& [name, object] : objects_) {
     stored::Object& out = *state.add_objects() = object.spec.ToStored();
-    for (const LeasePtr& shard : object.shards) Describe(shard->id(), *out.add_shards());
+    for (const LeasePtr& shard : object.shards) Describe(shard->id(), *out.add_shards(), addresses);
   }
-  Describe(catalog_.anchor(), *state.mutable_anchor());
+  Describe(catalog_.anchor(), *state.mutable_anchor(), addresses);
+  for (const std::string& address : addresses) state.add_addresses(address);
   positions_.GetAll(*state.mutable_positions());
   state.set_entry(log_.last_entry());
   for (const auto& [entry, attempt] : log_.Unanswered()) {

@@ -89,7 +89,7 @@ class JobState {
   void OnRecorded(uint64_t request) { recorded_ = request; }
 
  private:
-  void Describe(uint64_t id, stored::Shard& out) const;
+  void Describe(uint64_t id, stored::Shard& out, std::set<std::string>& addresses) const;
 
   const Catalog& catalog_;
   const CommitLog& log_;

@@ -195,6 +195,7 @@ void Membership::Connect(Peer& peer) {
   hello.set_staleness(options_.staleness);
   hello.set_wire_dtype(static_cast<int32_t>(options_.wire_dtype));
   hello.set_status_on_request(true);
+  hello.set_traced(trace_.is_open());
   hello.set_replace(options_.replace);
   hello.set_hands_over(true);
   peer.link_.Open(*transport_, peer.address_, std::move(hello),

@@ -75,8 +75,8 @@ class Peer {
 
   // The coordinator's clock less the peer's.
   absl::Duration clock_offset() const { return clock_offset_; }
-  // Its track in the trace.
-  int track() const { return index_ + (is_worker() ? 2 : 1'000'000); }
+  // Its track in the trace. A worker has the next one too, for the phases of its steps.
+  int track() const { return is_worker() ? 2 + 2 * index_ : 1'000'000 + index_; }
 
   // The next message to it, which Membership::Flush sends. It is lost if the stream ends first.
   remote::ToServer& outbox() {

@@ -36,6 +36,10 @@ bool Queue::HasRoom(int64_t bytes) const {
 
 void Queue::Submit(ClosurePtr closure) {
   const Closure& added = *closures_.emplace_back(std::move(closure));
+  if (unended_ == 0) {
+    counters_.scheduled_before = counters_.scheduled;
+    counters_.succeeded_before = counters_.succeeded;
+  }
   unended_ += added.count;
   counters_.scheduled += added.count;
   counters_.queued += added.count;

@@ -30,6 +30,9 @@ class Queue {
     int64_t failed = 0;
     int64_t cancelled = 0;
     int64_t bytes = 0;  // Of the arguments of those that have not ended, which a retry would need.
+    // `scheduled` and `succeeded`, when the last closure came that found all others ended.
+    int64_t scheduled_before = 0;
+    int64_t succeeded_before = 0;
   };
 
   Queue(const CoordinatorOptions& options, Trash& trash) : options_(options), trash_(trash) {}

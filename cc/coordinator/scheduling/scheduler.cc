@@ -46,7 +46,7 @@ Scheduler::Scheduler(const CoordinatorOptions& options, const Membership& member
       log_(log),
       lender_(lender),
       clock_(clock),
-      trace_(trace),
+      tracer_(trace),
       queue_(options, trash),
       results_(options.max_unfetched_bytes, ids),
       dispatcher_(queue_, log, lender, results_, clock),
@@ -244,10 +244,10 @@ void Scheduler::OnDone(Peer& worker, const wire::Done& done, remote::Packed resu
   if (closure == nullptr) return;
   lender_.RemoveBorrower(done.attempt());
   const bool ran = done.start_nanos() != 0;
-  if (ran && trace_.is_open()) {
-    trace_.Span(worker.track(), closure->call ? closure->call->label : "(cancelled)",
-                absl::Nanoseconds(done.start_nanos()) + worker.clock_offset(),
-                absl::Nanoseconds(done.run_nanos()), OutcomeName(done, *closure));
+  if (ran) {
+    const absl::string_view label =
+        closure->call ? absl::string_view(closure->call->label) : "(cancelled)";
+    tracer_.OnDone(worker, done, label, OutcomeName(done, *closure));
   }
   absl::InlinedVector<Peer*, 4> servers;
   for (const std::string& name : done.staged_on()) {
@@ -294,7 +294,9 @@ absl::Status Scheduler::Commit(const ClosurePtr& closure, const wire::Done& done
   }
   CommitLog::OnApplied on_applied;
   if (log_.ReachesServers(attempt)) {
-    on_applied = [this, closure](const absl::Status& applied) {
+    const absl::Duration end = StepTracer::EndOf(*closure->worker, done);
+    on_applied = [this, closure, end](const absl::Status& applied) {
+      if (tracer_.is_on()) tracer_.OnCommitted(*closure->worker, closure->attempt, end, clock_.Now());
       queue_.End(*closure, Annotate(applied, "the function committed, but may not be applied"));
     };
   }

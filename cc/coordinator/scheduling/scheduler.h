@@ -25,6 +25,7 @@
 #include "cc/coordinator/scheduling/dispatcher.h"
 #include "cc/coordinator/scheduling/queue.h"
 #include "cc/coordinator/scheduling/results.h"
+#include "cc/coordinator/scheduling/step_tracer.h"
 #include "cc/rpc/clock.h"
 
 namespace shardwise::coordinator {
@@ -94,8 +95,8 @@ class Scheduler {
   CommitLog& log_;
   Lender& lender_;
   rpc::Clock& clock_;
-  Trace& trace_;
 
+  StepTracer tracer_;
   Queue queue_;
   Results results_;
   Dispatcher dispatcher_;

@@ -36,6 +36,7 @@ cc_library(
     visibility = [
         "//c_api:__subpackages__",
         "//cc/cluster:__pkg__",
+        "//cc/status:__pkg__",
         "//tools/benchmarks:__subpackages__",
     ],
     deps = [

@@ -14,6 +14,7 @@
 
 #include "absl/status/status.h"
 #include "cc/context/function.h"
+#include "cc/context/timeline.h"
 #include "cc/remote/codec.h"
 #include "cc/remote/storage.h"
 #include "proto/coordinator/wire.pb.h"
@@ -42,6 +43,7 @@ struct Attempt final : remote::Router, std::enable_shared_from_this<Attempt> {
   uint64_t may_miss_from = 0;            // As in wire::Request.
   std::optional<DType> wire_dtype;       // Of trained rows and gradients, if that is not float32.
   std::shared_ptr<Definition> function;  // Null if the task names it.
+  std::shared_ptr<Timeline> timeline;    // Null unless the run is traced.
 
   // Lets one of the function's threads draw at a time.
   std::mutex draw_mutex;

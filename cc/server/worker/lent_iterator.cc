@@ -22,6 +22,7 @@ class LentIterator final : public Iterator {
           "a per-worker iterator can be used only within a scheduled function's scope");
     }
     SW_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, attempt->LockWorker());
+    const Timeline::Span span(attempt->timeline, Timeline::Phase::kInput);
     const std::lock_guard lock(attempt->draw_mutex);
     while (true) {  // A loan may turn out to lie past the end of its slot.
       SW_ASSIGN_OR_RETURN(const wire::Element loan, worker->BeginDraw(*attempt, id_));

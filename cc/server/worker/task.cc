@@ -115,7 +115,9 @@ absl::StatusOr<remote::Packed> PackResult(const Scope& scope, const wire::Task& 
 Task::Task(std::shared_ptr<Worker> worker, std::shared_ptr<Attempt> attempt)
     : worker_(std::move(worker)),
       attempt_(std::move(attempt)),
-      scope_(WithFrame(Scope(), "scheduled function").With(attempt_)) {}
+      scope_(WithFrame(Scope(), "scheduled function").With(attempt_)) {
+  if (attempt_->timeline != nullptr) scope_ = scope_.With(attempt_->timeline);
+}
 
 Task::~Task() {
   if (finished_ || worker_->forked()) return;
@@ -140,6 +142,7 @@ std::unique_ptr<Task> Task::Prepare(std::shared_ptr<Worker> worker,
 }
 
 absl::Status Task::ReadArguments() {
+  const Timeline::Span span(attempt_->timeline, Timeline::Phase::kInput);
   const wire::Task& order = attempt_->task;
   const auto revive = [&](const remote::Reference& reference) {
     return Revive(*worker_, reference);

@@ -29,6 +29,21 @@ absl::StatusOr<remote::Packed> PackAs(std::optional<DType> dtype, const Operatio
   return remote::PackOperation(narrow);
 }
 
+Timeline::Phase PhaseOf(bool writes) {
+  return writes ? Timeline::Phase::kPush : Timeline::Phase::kPull;
+}
+
+void ReportPhases(const Timeline::Record& record, wire::Done& done) {
+  wire::Phases& phases = *done.mutable_phases();
+  for (const int64_t total : record.total_nanos) phases.add_total_nanos(total);
+  for (const Timeline::Interval& interval : record.intervals) {
+    wire::Phases::Interval& out = *phases.add_intervals();
+    out.set_phase(static_cast<int32_t>(interval.phase));
+    out.set_offset_nanos(interval.start_nanos - done.start_nanos());
+    out.set_nanos(interval.end_nanos - interval.start_nanos);
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Worker>> Attempt::LockWorker() const {
@@ -43,6 +58,7 @@ absl::StatusOr<std::shared_ptr<Worker>> Attempt::LockWorker() const {
 std::vector<Storage::Pending> Attempt::Start(absl::Span<const Part> parts) {
   const absl::StatusOr<std::shared_ptr<Worker>> locked = LockWorker();
   if (!locked.ok()) return remote::Resolved(parts, locked.status());
+  const Timeline::Span span(timeline, PhaseOf(parts[0].operation->writes()));
   return (*locked)->StartOperation(shared_from_this(), parts);
 }
 
@@ -168,6 +184,7 @@ std::vector<Storage::Pending> Worker::StartOperation(const std::shared_ptr<Attem
 
 OpResult Worker::AwaitReplies(const Requests& requests) {
   if (forked()) return requests[0]->attempt->LockWorker().status();
+  const Timeline::Span span(requests[0]->attempt->timeline, PhaseOf(requests[0]->writes));
   for (const auto& request : requests) {
     Section section(*this);
     section.Await(absl::InfiniteDuration(),
@@ -255,6 +272,10 @@ void Worker::Enqueue(const wire::Task& task, remote::Packed args) {
   if (const auto sent = functions_.find(task.function_id()); sent != functions_.end()) {
     attempt->function = sent->second;
   }
+  if (session().traced()) {
+    attempt->timeline = std::make_shared<Timeline>(
+        [clock = clock_] { return absl::ToInt64Nanoseconds(clock->Now()); });
+  }
   attempt->done.set_attempt(task.attempt());
   attempt->task = task;
   waiting_.push_back(std::move(attempt));
@@ -310,6 +331,7 @@ void Worker::Report(Attempt& attempt) {
   }
   wire::Done& sent = *outbox->add_dones();
   sent = done;
+  if (attempt.timeline != nullptr) ReportPhases(attempt.timeline->Read(), sent);
   if (attempt.doom.ok() && !done.result_kept()) {
     outbox.Put(std::move(attempt.result), sent.mutable_result());
   }

@@ -11,7 +11,7 @@
 #include "shardwise/checkpoint.h"
 #include "tools/cli/frame/abi.h"
 #include "tools/cli/frame/command.h"
-#include "tools/cli/frame/progress.h"
+#include "cc/base/progress_bar.h"
 
 namespace shardwise::cli {
 

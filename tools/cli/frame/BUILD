@@ -6,6 +6,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//c_api:headers",
+        "//cc/base:progress_bar",
         "@cli11",
         "@json",
     ],

@@ -90,6 +90,12 @@ const sw_value* Entry(const sw_value* dict, std::string_view key) {
   return sw_value_find(dict, key.data(), key.size());
 }
 
+std::vector<const sw_value*> ItemsOf(const sw_value* list) {
+  std::vector<const sw_value*> items(sw_value_count(list));
+  for (size_t i = 0; i < items.size(); ++i) items[i] = sw_value_item(list, i);
+  return items;
+}
+
 std::string ToJson(const sw_value* value) {
   return JsonOf(value).dump(2, ' ', false, nlohmann::json::error_handler_t::replace);
 }

@@ -19,7 +19,7 @@
 #include <utility>
 
 #include "tools/cli/frame/credential_flags.h"
-#include "tools/cli/frame/progress.h"
+#include "cc/base/progress_bar.h"
 #include "tools/cli/train/cluster.h"
 #include "tools/cli/train/corpus.h"
 #include "tools/cli/train/digits.h"

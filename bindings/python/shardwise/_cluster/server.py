@@ -166,9 +166,15 @@ def current_task() -> TaskInfo | None:
 
 
 def query_status(
-    address: str, credentials: Credentials | None = None, timeout: float = 10
+    address: str | os.PathLike[str] = "",
+    credentials: Credentials | None = None,
+    timeout: float = 10,
 ) -> dict[str, Any]:
-    """Returns a server's counters, and under "coordinator" its coordinator's status."""
+    """Returns a server's counters, and under "coordinator" its coordinator's status.
+
+    Without an address it asks this user's one LocalCluster, in whichever process. Given a job's
+    folder, it returns what that says under "job", and "coordinator" if one runs the job.
+    """
     status: dict[str, Any] = lib.sw_query_status(address, credentials_struct(credentials), timeout)
     return status
 

@@ -350,14 +350,23 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
 
         return bool(lib.sw_coordinator_once(self, None, name, Function(call, "once"), ()))
 
-    def join(self, timeout: float | None = None) -> None:
+    def join(self, timeout: float | None = None, *, progress: bool = False) -> None:
         """Waits for all that was scheduled.
 
         If a function has failed, this instead cancels the rest, waits for those that are running,
-        and raises the first error, once.
+        and raises the first error, once. With `progress`, a bar on standard error shows the rate
+        and the time left, if that is a terminal.
         """
-        if not wait_until(functools.partial(lib.sw_coordinator_join, self), timeout):
-            raise DeadlineExceededError(f"functions are still unfinished after {timeout} s")
+        if callable(progress):
+            raise ArgumentTypeError("join's progress is True or False; for counts, use status()")
+        if progress:
+            lib.sw_coordinator_show_progress(self, True)
+        try:
+            if not wait_until(functools.partial(lib.sw_coordinator_join, self), timeout):
+                raise DeadlineExceededError(f"functions are still unfinished after {timeout} s")
+        finally:
+            if progress:
+                lib.sw_coordinator_show_progress(self, False)
 
     def done(self) -> bool:
         """Returns whether all that was scheduled has ended. After a failure it acts as `join`."""

@@ -1,10 +1,10 @@
-#ifndef SHARDWISE_TOOLS_CLI_FRAME_PROGRESS_H_
-#define SHARDWISE_TOOLS_CLI_FRAME_PROGRESS_H_
+#ifndef SHARDWISE_CC_BASE_PROGRESS_BAR_H_
+#define SHARDWISE_CC_BASE_PROGRESS_BAR_H_
 
 #include <chrono>
 #include <string_view>
 
-namespace shardwise::cli {
+namespace shardwise {
 
 // A bar on standard error if that is a terminal, and otherwise nothing. One caller at a time.
 class ProgressBar {
@@ -19,6 +19,8 @@ class ProgressBar {
 
   // Erases the bar, so that a line can be printed.
   void Clear();
+  // Draws it a last time, and leaves that line on the terminal.
+  void Leave(double fraction, std::string_view label);
 
  private:
   const bool is_terminal_;
@@ -26,6 +28,6 @@ class ProgressBar {
   std::chrono::steady_clock::time_point drawn_at_;
 };
 
-}  // namespace shardwise::cli
+}  // namespace shardwise
 
-#endif  // SHARDWISE_TOOLS_CLI_FRAME_PROGRESS_H_
+#endif  // SHARDWISE_CC_BASE_PROGRESS_BAR_H_

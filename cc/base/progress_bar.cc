@@ -1,13 +1,13 @@
-#include "tools/cli/frame/progress.h"
+#include "cc/base/progress_bar.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <iostream>
+#include <cstdio>
 #include <string>
 
-namespace shardwise::cli {
+namespace shardwise {
 namespace {
 
 constexpr int kBarWidth = 30;
@@ -31,14 +31,21 @@ void ProgressBar::Show(double fraction, std::string_view label) {
   std::string bar(percent * kBarWidth / 100, '#');
   bar.resize(kBarWidth, '-');
   const std::string line = "[" + bar + "] " + std::to_string(percent) + "% " + std::string(label);
-  std::cerr << kEraseLine + line.substr(0, UsableColumns());
+  (void)std::fputs((kEraseLine + line.substr(0, UsableColumns())).c_str(), stderr);
   is_drawn_ = true;
   drawn_at_ = now;
 }
 
 void ProgressBar::Clear() {
-  if (is_drawn_) std::cerr << kEraseLine;
+  if (is_drawn_) (void)std::fputs(kEraseLine, stderr);
   is_drawn_ = false;
 }
 
-}  // namespace shardwise::cli
+void ProgressBar::Leave(double fraction, std::string_view label) {
+  is_drawn_ = false;
+  Show(fraction, label);
+  if (is_drawn_) (void)std::fputs("\n", stderr);
+  is_drawn_ = false;
+}
+
+}  // namespace shardwise

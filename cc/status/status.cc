@@ -1,0 +1,98 @@
+#include "cc/status/status.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "cc/base/status.h"
+#include "cc/cluster/listing.h"
+#include "cc/formats/job_folder.h"
+#include "cc/formats/json.h"
+#include "cc/fs/messages.h"
+#include "cc/fs/path.h"
+#include "cc/rpc/grpc/transport.h"
+#include "cc/server/server.h"
+#include "cc/status/stored_job.h"
+
+namespace shardwise {
+namespace {
+
+using cluster::ListedCluster;
+
+// Where any of several servers will do, this many are tried, each with its share of the time.
+constexpr size_t kMostTried = 4;
+
+absl::StatusOr<rpc::Credentials> CredentialsFor(const StatusQuery& query,
+                                                const std::string& address) {
+  const absl::StatusOr<rpc::Address> parsed = rpc::Address::Parse(address);
+  if (!query.prefers_local_token || !parsed.ok() || !parsed->IsLoopback()) return query.credentials;
+  for (const ListedCluster& local : cluster::FindLocalClusters()) {
+    if (std::count(local.addresses.begin(), local.addresses.end(), parsed->ToString()) == 0) continue;
+    rpc::Credentials credentials;
+    credentials.token = local.token;
+    return credentials;
+  }
+  return query.credentials;
+}
+
+absl::StatusOr<Value> Ask(const StatusQuery& query, const std::string& address,
+                          absl::Duration timeout) {
+  SW_ASSIGN_OR_RETURN(rpc::Credentials credentials, CredentialsFor(query, address));
+  SW_ASSIGN_OR_RETURN(const auto transport, rpc::NewGrpcTransport(std::move(credentials)));
+  return QueryStatus(*transport, address, timeout);
+}
+
+// The first answer that names a coordinator; else any answer; else the last error.
+absl::StatusOr<Value> AskAny(const StatusQuery& query, absl::Span<const std::string> addresses) {
+  absl::StatusOr<Value> best = absl::UnavailableError("it has recorded no server");
+  addresses = addresses.subspan(0, kMostTried);
+  for (const std::string& address : addresses) {
+    absl::StatusOr<Value> answer = Ask(query, address, query.timeout / addresses.size());
+    if (answer.ok() && !FieldOf(*answer, "coordinator").is_none()) return answer;
+    if (!best.ok()) best = std::move(answer);
+  }
+  return best;
+}
+
+absl::StatusOr<Value> StatusOfLocalCluster(const StatusQuery& query) {
+  const std::vector<ListedCluster> found = cluster::FindLocalClusters();
+  if (found.size() == 1) return AskAny(query, found[0].addresses);
+  if (found.empty()) {
+    return InvalidArgument(
+        "this user runs no local cluster here; give a server's address, or a job's folder");
+  }
+  return InvalidArgument("this user runs ", found.size(), " local clusters; give the address of one: ",
+                         ListSome(found.size(), [&](size_t i) {
+                           return absl::StrCat(found[i].addresses[0], " (of process ", found[i].pid, ")");
+                         }));
+}
+
+absl::StatusOr<Value> CoordinatorOf(const StatusQuery& query, const StoredJob& job) {
+  SW_ASSIGN_OR_RETURN(const Value server, AskAny(query, job.addresses));
+  const Value& coordinator = FieldOf(server, "coordinator");
+  const std::string* const id = AsText(FieldOf(FieldOf(coordinator, "job"), "id"));
+  if (id != nullptr && *id == JobIdText(job.id)) return coordinator;
+  return absl::UnavailableError("its servers have no coordinator of this job");
+}
+
+absl::StatusOr<Value> StatusOfJob(const StatusQuery& query) {
+  SW_ASSIGN_OR_RETURN(const StoredJob job, ReadStoredJob(query.target));
+  const absl::StatusOr<Value> coordinator = CoordinatorOf(query, job);
+  return Value::Dict({{"job", job.status},
+                      {"coordinator", coordinator.value_or(Value())},
+                      {"error", Value::String(std::string(coordinator.status().message()))}});
+}
+
+}  // namespace
+
+absl::StatusOr<Value> FindStatus(const StatusQuery& query) {
+  const std::string& target = query.target;
+  if (target.empty()) return StatusOfLocalCluster(query);
+  const bool is_path = target.find('/') != std::string::npos;
+  if (!is_path && rpc::Address::Parse(target).ok()) return Ask(query, target, query.timeout);
+  if (is_path || KindOfPath(target) == PathKind::kFolder) return StatusOfJob(query);
+  return InvalidArgument(QuoteName(target), " is neither a job's folder nor an address, HOST:PORT");
+}
+
+}  // namespace shardwise
