@@ -6,6 +6,7 @@ test_suite(
         "//cc/collective:collective_test",
         "//cc/data:data_test",
         "//cc/remote:remote_test",
+        "//cc/rpc/shared:shared_test",
         "//cc/server/ps:ps_test",
         "//cc/table:table_test",
         "//cc/tpu:tpu_test",

@@ -65,9 +65,11 @@ struct RestoreOptions {
   bool strict = false;            // A saved leaf that the state does not take is INVALID_ARGUMENT.
   bool big_ints_as_text = false;  // An int leaf takes a saved big int, and becomes its text.
   // If set, hears of saved leaves that are left behind under a none or an empty container, of
-  // optimizers that start afresh, and of rows that a table cannot keep.
+  // optimizers that start afresh, and of rows that a table cannot keep. If not, the last two go to
+  // standard error.
   Warnings* warnings = nullptr;
   ServerLoaders* servers = nullptr;  // For a coordinator.
+  bool while_serving = false;     // Tables are overwritten where they can be: see TableRestore.
 };
 
 // Reads a checkpoint of any format, and returns `state` with what was saved. Variables, tables

@@ -217,7 +217,9 @@ absl::StatusOr<Followed> FollowJob(const Scope& scope, const std::string& job, c
   if (!whole.empty()) {
     const std::string folder = CheckpointPath(job, followed.checkpoint);
     SW_RETURN_IF_ERROR(ReadJobCheckpoint(folder, digest).status());
-    SW_RETURN_IF_ERROR(Restore(scope, folder, Value::Dict(std::move(whole))).status());
+    RestoreOptions options;
+    options.while_serving = true;
+    SW_RETURN_IF_ERROR(Restore(scope, folder, Value::Dict(std::move(whole)), options).status());
   }
   const ScopedInterruptCheck uninterrupted;
   SW_RETURN_IF_ERROR(patch_all(&scope));

@@ -2,6 +2,7 @@
 // new leaves, and queues the changes to the others. A variable may be larger than memory, so its
 // blocks are only checked then, and read again when the second half runs the queue.
 
+#include <cstdio>
 #include <cstring>
 #include <functional>
 #include <set>
@@ -14,6 +15,7 @@
 #include "cc/checkpoint/leaves.h"
 #include "cc/checkpoint/left_behind.h"
 #include "cc/checkpoint/optimizer_state.h"
+#include "cc/checkpoint/read_onto.h"
 #include "cc/checkpoint/state_outline.h"
 #include "cc/checkpoint/tables.h"
 #include "cc/collective/mesh_group.h"
@@ -22,39 +24,12 @@
 #include "cc/formats/limits.h"
 #include "cc/formats/npy.h"
 #include "cc/formats/saveable.h"
-#include "cc/kernels/copy/copy.h"
 #include "cc/values/distributed_variable.h"
 #include "cc/values/sharded_variable.h"
 #include "cc/values/variable.h"
 
 namespace shardwise {
 namespace {
-
-constexpr int64_t kChunkBytes = int64_t{4} << 20;
-
-absl::StatusOr<Tensor> ViewOf(DType dtype, const Region& region, absl::string_view data) {
-  return Tensor::Wrap(dtype, region.extents, {}, data.data(), nullptr, /*read_only=*/true);
-}
-
-absl::StatusOr<std::shared_ptr<DTensor>> ReadOnto(const NamedArray& array, const Layout& layout,
-                                                  bool sparse, Progress& progress) {
-  SW_RETURN_IF_ERROR(CheckNotPartial(layout));
-  SW_RETURN_IF_ERROR(DTensor::Check(layout, array.spec));
-  std::vector<Tensor> shards;
-  for (const int64_t position : layout.mesh().local_positions()) {
-    SW_ASSIGN_OR_RETURN(const Shape local, layout.LocalShape(array.spec.shape, position));
-    SW_ASSIGN_OR_RETURN(shards.emplace_back(), Tensor::Allocate(array.spec.dtype, local));
-  }
-  SW_ASSIGN_OR_RETURN(const SourcePtr source, array.Join());
-  const auto fill = [&](int64_t position, const Region& local, absl::string_view data) {
-    SW_ASSIGN_OR_RETURN(const Tensor part, ViewOf(array.spec.dtype, local, data));
-    const Tensor& shard = shards[layout.mesh().LocalIndex(position).value_or(0)];
-    return Copy(part, shard.Slice(local.offset, local.extents));
-  };
-  SW_RETURN_IF_ERROR(ScatterShards(*source, layout, kChunkBytes, progress, fill));
-  return sparse ? DTensor::SparseFromShards(layout, array.spec, shards)
-                : DTensor::FromShards(layout, array.spec, std::move(shards));
-}
 
 // What a leaf that is an array must have been saved as.
 std::optional<TensorSpec> SpecOfLeaf(const Value& leaf) {
@@ -76,6 +51,7 @@ class Restorer {
         group_(group),
         progress_(progress),
         warnings_(options.warnings),
+        while_serving_(options.while_serving),
         delegated_(checkpoint, options.servers) {}
 
   // Gives the leaf that takes this one's place.
@@ -128,6 +104,9 @@ class Restorer {
     for (const TableRestore& table : tables_)
       SW_RETURN_IF_ERROR(table.WarnOfLostRows(scope_, warnings));
     if (!afresh_.empty()) warnings.push_back(FreshSlotsWarning(checkpoint_, afresh_));
+    for (const std::string& warning : unheard) {
+      (void)std::fprintf(stderr, "shardwise: %s\n", warning.c_str());
+    }
     return absl::OkStatus();
   }
 
@@ -137,6 +116,11 @@ class Restorer {
                         TableRestore::Prepare(checkpoint_, name, table));
     if (restore.starts_afresh()) afresh_.push_back(name);
     tables_.push_back(restore);
+    SW_ASSIGN_OR_RETURN(const bool overwrites, while_serving_ ? restore.CanOverwrite(scope_) : false);
+    if (overwrites) {
+      changes_.emplace_back([this, restore] { return restore.Overwrite(scope_, checkpoint_); });
+      return CheckShardLoad(checkpoint_, restore.loads()[0], progress_).status();
+    }
     changes_.emplace_back([this, restore] { return restore.Reset(scope_); });
     if (delegated_.TakeTable(*table, restore.loads())) return absl::OkStatus();
     for (const ShardLoad& load : restore.loads()) {
@@ -232,7 +216,7 @@ class Restorer {
     if (is_saved && delegated_.TakeArray(array, layout, shards)) return absl::OkStatus();
     SW_ASSIGN_OR_RETURN(const SourcePtr source, array.Join());
     const auto discard = [](int64_t, const Region&, absl::string_view) { return absl::OkStatus(); };
-    SW_RETURN_IF_ERROR(ScatterShards(*source, layout, kChunkBytes, progress_, discard));
+    SW_RETURN_IF_ERROR(ScatterShards(*source, layout, kRestoreChunkBytes, progress_, discard));
     changes_.emplace_back([this, source, layout, shards = std::move(shards)] {
       const auto write = [&](int64_t position, const Region& local, absl::string_view data) {
         AbstractVariable& shard = *shards[layout.mesh().LocalIndex(position).value_or(0)];
@@ -244,7 +228,7 @@ class Restorer {
                            {OpCode::kSliceAssign, BoxIndices(local.offset, local.extents), part});
       };
       Progress unstoppable;
-      return ScatterShards(*source, layout, kChunkBytes, unstoppable, write);
+      return ScatterShards(*source, layout, kRestoreChunkBytes, unstoppable, write);
     });
     return absl::OkStatus();
   }
@@ -274,6 +258,7 @@ class Restorer {
   const Group* const group_;
   Progress& progress_;
   Warnings* const warnings_;
+  const bool while_serving_;
   DelegatedLoads delegated_;
   std::vector<TableRestore> tables_;
   std::vector<std::string> afresh_;  // The leaves whose optimizers find no state.
@@ -360,24 +345,6 @@ absl::StatusOr<Value> Restore(const Scope& scope, const std::string& path, const
       AgreeIfGrouped(group, absl::StrCat("restore ", leaves.size(), " leaves"), ready));
   SW_RETURN_IF_ERROR(AgreeIfGrouped(group, "finish a restore", restorer.Apply()));
   return PackAs(state, restored);
-}
-
-absl::StatusOr<std::shared_ptr<DTensor>> ReadDTensor(const Checkpoint& checkpoint,
-                                                     absl::string_view name, const Layout& layout,
-                                                     const ProgressCallback& progress) {
-  const auto read = [&]() -> absl::StatusOr<std::shared_ptr<DTensor>> {
-    SW_ASSIGN_OR_RETURN(const NamedArray* array, checkpoint.Get(name));
-    Progress meter(progress, BytesToScatter(array->spec, layout).value_or(0));
-    return ReadOnto(*array, layout, /*sparse=*/false, meter);
-  };
-  absl::StatusOr<std::shared_ptr<DTensor>> tensor = read();
-  if (const std::shared_ptr<Group> group = GroupOf(layout.mesh())) {
-    SW_RETURN_IF_ERROR(
-        group->Agree(absl::StrCat("read ", QuoteName(name), " of ", checkpoint.identity, " onto ",
-                                  DescribeForRanks(layout)),
-                     tensor.status()));
-  }
-  return tensor;
 }
 
 }  // namespace shardwise

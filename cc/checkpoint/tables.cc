@@ -208,6 +208,55 @@ absl::Status TableRestore::Reset(const Scope& scope) const {
   return table_->Run(scope, resets).status();
 }
 
+absl::StatusOr<bool> TableRestore::CanOverwrite(const Scope& scope) const {
+  SW_ASSIGN_OR_RETURN(const std::vector<TableState> states, table_->States(scope));
+  const TableState now = Total(states);
+  const auto fields = [](const RowRecipe& r) {
+    return std::tuple(r.distribution, r.seed, r.first, r.second);
+  };
+  return now.rows > 0 && fields(now.initializer) == fields(state_.initializer);
+}
+
+absl::Status TableRestore::Overwrite(const Scope& scope, const Checkpoint& checkpoint) const {
+  SW_ASSIGN_OR_RETURN(const std::vector<TableState> states, table_->States(scope));
+  std::vector<int64_t> before;
+  for (size_t shard = 0; shard < states.size(); ++shard) {
+    const TensorSpec spec{DType::kInt64, {states[shard].rows}};
+    SW_ASSIGN_OR_RETURN(const Tensor keys,
+                        ReadTensor(*SourceOfColumn(scope, table_, static_cast<int64_t>(shard),
+                                                   Column::kKeys, spec, states[shard].moves)));
+    before.insert(before.end(), keys.as<int64_t>(), keys.as<int64_t>() + keys.num_elements());
+  }
+  std::sort(before.begin(), before.end());
+  std::vector<bool> stays(before.size());
+  const auto assign = [&](const Operation& write) {
+    for (const int64_t key : KeysOf(*write.indices)) {
+      const auto found = std::lower_bound(before.begin(), before.end(), key);
+      if (found != before.end() && *found == key) stays[found - before.begin()] = true;
+    }
+    return table_->WriteByKey(scope, write);
+  };
+  const ShardLoad rows{
+      {{Column::kKeys, PartName(name_, "keys")}, {Column::kRows, PartName(name_, "rows")}},
+      Region::All({rows_}),
+      0,
+      1};
+  Progress unwatched;
+  SW_RETURN_IF_ERROR(RunShardLoad(checkpoint, rows, unwatched, assign).status());
+  size_t count = 0;
+  for (size_t i = 0; i < before.size(); ++i) {
+    if (!stays[i]) before[count++] = before[i];
+  }
+  constexpr size_t kKeysAtOnce = size_t{1} << 16;  // Lookups wait for each removal.
+  for (size_t first = 0; first < count; first += kKeysAtOnce) {
+    const Keys some = Keys(before).first(count).subspan(first, kKeysAtOnce);
+    SW_ASSIGN_OR_RETURN(const Tensor gone,
+                        Tensor::FromValues<int64_t>({static_cast<int64_t>(some.size())}, some));
+    SW_RETURN_IF_ERROR(table_->Remove(scope, gone));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status TableRestore::WarnOfLostRows(const Scope& scope, Warnings& warnings) const {
   SW_ASSIGN_OR_RETURN(const std::vector<TableState> after, table_->States(scope));
   if (const int64_t kept = Total(after).rows; kept < rows_) {

@@ -55,6 +55,11 @@ class TableRestore {
 
   // Empties the table, and gives it the saved tallies. The loads come next.
   absl::Status Reset(const Scope& scope) const;
+  // For a table that is being served, in place of Reset and the loads: assigns the saved rows, and
+  // then removes the others, so that no key which stays is ever absent. It restores nothing else,
+  // so it suits only a table that has rows, and the saved initializer.
+  absl::StatusOr<bool> CanOverwrite(const Scope& scope) const;
+  absl::Status Overwrite(const Scope& scope, const Checkpoint& checkpoint) const;
   // After the loads: warns if it could not keep every row.
   absl::Status WarnOfLostRows(const Scope& scope, Warnings& warnings) const;
 

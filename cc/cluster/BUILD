@@ -10,6 +10,7 @@ cc_library(
     visibility = [
         "//c_api:__subpackages__",
         "//cc/status:__pkg__",
+        "//tests/fuzz:__pkg__",
         "//tools/benchmarks:__subpackages__",
     ],
     deps = [

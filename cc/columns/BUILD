@@ -31,9 +31,11 @@ cc_library(
         "arrow_formats.h",
         "arrow_import.cc",
         "arrow_reader.cc",
+    ],
+    hdrs = [
+        "arrow.h",
         "arrow_reader.h",
     ],
-    hdrs = ["arrow.h"],
     deps = [
         ":columns",
         "//cc/base",

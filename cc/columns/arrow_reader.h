@@ -1,4 +1,4 @@
-// Turns one Arrow array into a Chunk. Internal to this package.
+// Turns one Arrow array into a Chunk. Other packages use arrow.h.
 
 #ifndef SHARDWISE_CC_COLUMNS_ARROW_READER_H_
 #define SHARDWISE_CC_COLUMNS_ARROW_READER_H_

@@ -6,10 +6,8 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "cc/base/status.h"
 #include "cc/coordinator/job.h"
-#include "cc/coordinator/save_restore.h"
 #include "cc/coordinator/server_requests.h"
 
 namespace shardwise::coordinator {
@@ -20,31 +18,6 @@ using Answer = ServerRequests::Answer;
 // Between two tries of a copy to catch up, which may have to wait for an attempt to end.
 constexpr absl::Duration kShortestPause = absl::Microseconds(100);
 constexpr absl::Duration kLongestPause = absl::Milliseconds(100);
-
-// Gives `visit` what each READ_COPY of the shard gave, as it travels and unpacked, in order.
-absl::Status ReadPieces(Core& core, ServerRequests& requests, Peer& server, uint64_t shard,
-                        bool digest,
-                        absl::FunctionRef<absl::Status(remote::Packed, const Value&)> visit) {
-  std::deque<Answer> asked;
-  for (int64_t next = 0, count = 1; next < count || !asked.empty(); asked.pop_front()) {
-    for (; next < count && static_cast<int64_t>(asked.size()) < remote::kCopyWindow; ++next) {
-      wire::CopyRead read;
-      read.set_shard(shard);
-      read.set_piece(next);
-      read.set_digest(digest);
-      SW_ASSIGN_OR_RETURN(remote::Packed body, remote::PackMessage(read));
-      const Core::Section section(core);
-      asked.push_back(requests.Ask(server, wire::Request::READ_COPY, std::move(body)));
-    }
-    SW_ASSIGN_OR_RETURN(remote::Packed packed, requests.Await(asked.front()));
-    SW_ASSIGN_OR_RETURN(const Value read, remote::Unpack(packed));
-    if (read.items().size() != 2)
-      return absl::DataLossError("a server's reply has the wrong shape");
-    count = read.items()[0].int_value();
-    if (count > 0) SW_RETURN_IF_ERROR(visit(std::move(packed), read.items()[1]));
-  }
-  return absl::OkStatus();
-}
 
 class Round {
  public:
@@ -104,7 +77,7 @@ class Round {
   absl::Status Begin(std::vector<Fill>& fills) {
     Core::Section section(core_);
     Refills& refills = core_.refills();
-    refills.holds_steps = std::exchange(refills.next_holds, false);
+    held_throughout_ = refills.holds_steps = std::exchange(refills.next_holds, false);
     SW_RETURN_IF_ERROR(section.Await([&, &dispatcher = core_.scheduler().dispatcher()] {
       return !refills.always_holds || dispatcher.AllInFlight().empty();
     }));
@@ -186,8 +159,8 @@ class Round {
     const bool both_are_well = is_well(fill.source) && is_well(fill.target) &&
                                fill.target->incarnation() == fill.incarnation;
     if (status.ok() || !both_are_well || (fill.source != nullptr && !filling)) return;
-    if (absl::StrContains(status.message(), remote::kNoRoomForSnapshot) &&
-        !core_.refills().holds_steps) {
+    // Steps take memory at both ends, for the snapshot and for the backlog.
+    if (absl::IsResourceExhausted(status) && fill.source != nullptr && !held_throughout_) {
       core_.refills().next_holds = true;
     } else if (core_.placer().OnFillFailed(*fill.target, core_.clock().Now())) {
       (void)std::fprintf(stderr, "shardwise: a copy of a shard could not be made on %s: %s\n",
@@ -197,70 +170,40 @@ class Round {
 
   Core& core_;
   ServerRequests requests_;
+  bool held_throughout_ = false;
 };
 
-absl::StatusOr<Value> CompareOnce(Core& core) {
-  struct Shard {
-    uint64_t id;
-    std::string name;
-    std::vector<Peer*> servers;
-  };
-  ServerRequests requests(core);
-  std::vector<Shard> shards;
-  Answer taken;
-  {
-    const Core::Section section(core);
-    SW_RETURN_IF_ERROR(core.ended());
-    CommitLog::ShardsByServer by_server;
-    for (const auto& [id, shard] : core.catalog().shards()) {
-      SW_RETURN_IF_ERROR(core.catalog().Check(id, Catalog::User::kAnyone));
-      if (!shard.has_value || id == core.catalog().anchor()) continue;
-      shards.push_back({id, shard.name, shard.current});
-      for (const Peer* server : shard.current) {
-        if (shard.current.size() > 1) by_server[server->index()].push_back(id);
-      }
-    }
-    taken = requests.Snapshot(by_server);
-  }
-  SW_RETURN_IF_ERROR(requests.Await(taken).status());
-  int64_t copies = 0;
-  for (const auto& [id, name, servers] : shards) {
-    copies += static_cast<int64_t>(servers.size());
-    std::vector<std::string> digests(servers.size());
-    for (size_t i = 0; servers.size() > 1 && i < servers.size(); ++i) {
-      SW_RETURN_IF_ERROR(ReadPieces(core, requests, *servers[i], id, /*digest=*/true,
-                                    [&](const remote::Packed& /*packed*/, const Value& digest) {
-                                      digests[i] += digest.data();
-                                      return absl::OkStatus();
-                                    }));
-      if (digests[i] == digests[0]) continue;
-      return Error(absl::StatusCode::kDataLoss, "the copies of a shard of ", QuoteName(name),
-                   " on ", servers[0]->name(), " and ", servers[i]->name(),
-                   " differ; check those machines' memory, and restore it from a checkpoint");
-    }
-  }
-  return Value::Dict({{"shards", Value::Int(static_cast<int64_t>(shards.size()))},
-                      {"copies", Value::Int(copies)}});
-}
-
 }  // namespace
+
+absl::Status ReadPieces(Core& core, ServerRequests& requests, Peer& server, uint64_t shard,
+                        bool digest,
+                        absl::FunctionRef<absl::Status(remote::Packed, const Value&)> visit) {
+  std::deque<Answer> asked;
+  for (int64_t next = 0, count = 1; next < count || !asked.empty(); asked.pop_front()) {
+    for (; next < count && static_cast<int64_t>(asked.size()) < remote::kCopyWindow; ++next) {
+      wire::CopyRead read;
+      read.set_shard(shard);
+      read.set_piece(next);
+      read.set_digest(digest);
+      SW_ASSIGN_OR_RETURN(remote::Packed body, remote::PackMessage(read));
+      const Core::Section section(core);
+      asked.push_back(requests.Ask(server, wire::Request::READ_COPY, std::move(body)));
+    }
+    SW_ASSIGN_OR_RETURN(remote::Packed packed, requests.Await(asked.front()));
+    SW_ASSIGN_OR_RETURN(const Value read, remote::Unpack(packed));
+    if (read.items().size() != 2)
+      return absl::DataLossError("a server's reply has the wrong shape");
+    count = read.items()[0].int_value();
+    if (count > 0) SW_RETURN_IF_ERROR(visit(std::move(packed), read.items()[1]));
+  }
+  return absl::OkStatus();
+}
 
 void FillCopies(Core& core, const std::vector<Placer::Fill>& fills) {
   Round(core).Run(fills);
   const Core::Section section(core);
   core.refills().running = core.refills().holds_steps = false;
   core.RequestRepair();
-}
-
-absl::StatusOr<Value> CompareCopies(Core& core) {
-  Turn turn(core);  // A restore writes to copies one after another.
-  SW_RETURN_IF_ERROR(turn.TakeToSave());
-  Value report;
-  SW_RETURN_IF_ERROR(RepeatIfCopiesAreLost(core, [&]() -> absl::Status {
-    SW_ASSIGN_OR_RETURN(report, CompareOnce(core));
-    return absl::OkStatus();
-  }));
-  return report;
 }
 
 }  // namespace shardwise::coordinator

@@ -6,10 +6,10 @@
 #include <cstdio>
 #include <memory>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "cc/base/nonce.h"
 #include "cc/base/status.h"
 #include "cc/checkpoint/prepared_save.h"
@@ -17,7 +17,7 @@
 #include "cc/coordinator/increment.h"
 #include "cc/coordinator/job.h"
 #include "cc/coordinator/objects.h"
-#include "cc/coordinator/save_restore.h"
+#include "cc/coordinator/turn.h"
 #include "cc/formats/checksum.h"
 #include "cc/fs/store.h"
 #include "cc/reshard/readers/job_reader.h"
@@ -152,6 +152,19 @@ bool NewestIsBroken(Core& core) {
   return absl::IsNotFound(opened) || absl::IsDataLoss(opened);
 }
 
+// What killed or failed writers have left could fill the disk, and no checkpoint would then succeed
+// to prune it. The caller has the checkpointer's turn.
+void DeleteUnfinished(Core& core) {
+  JobState::Identity job;
+  std::set<std::string> listed;
+  {
+    const Core::Section section(core);
+    job = core.job().identity();
+    for (const Listed& one : core.job().checkpoints()) listed.insert(one.name());
+  }
+  PruneUnfinishedCheckpoints(job.folder, job.epoch, listed).IgnoreError();
+}
+
 absl::Status WriteUnlessSaved(const CorePtr& core) {
   Core& locked = *core;
   Turn turn(locked);
@@ -160,9 +173,10 @@ absl::Status WriteUnlessSaved(const CorePtr& core) {
   if (const Core::Section section(locked); locked.job().all_saved() && !whole)
     return absl::OkStatus();
   return RepeatIfCopiesAreLost(locked, [&] {
-    const absl::Status written = CheckpointWriter(core, whole).Write(/*hold=*/false);
-    if (!absl::StrContains(written.message(), remote::kNoRoomForSnapshot)) return written;
-    return CheckpointWriter(core, whole).Write(/*hold=*/true);
+    return HoldCommitsIfNoRoom([&](bool hold) {
+      DeleteUnfinished(locked);
+      return CheckpointWriter(core, whole).Write(hold);
+    });
   });
 }
 

@@ -6,32 +6,64 @@
 #include <vector>
 
 #include "cc/base/status.h"
+#include "cc/checkpoint/tables.h"
 #include "cc/coordinator/job.h"
 #include "cc/coordinator/objects.h"
-#include "cc/coordinator/save_restore.h"
+#include "cc/coordinator/restore.h"
 #include "cc/coordinator/takeover.h"
 #include "cc/fs/path.h"
+#include "cc/reshard/readers/job_reader.h"
 
 namespace shardwise::coordinator {
 namespace {
 
-// Makes the checkpoint's objects, and restores them.
-absl::Status RestoreCheckpoint(const CorePtr& core, const std::string& folder,
-                               const std::string& digest) {
-  SW_ASSIGN_OR_RETURN(const JobCheckpointFile file, ReadJobCheckpoint(folder, digest));
-  std::vector<PlacedObject> objects;
-  std::vector<std::pair<std::string, Value>> state;
+struct SavedObject {
+  ObjectSpec spec;
+  int64_t shard_bytes = 0;
+};
+
+// Those with the largest shards first, so that the servers get about the same.
+absl::StatusOr<std::vector<SavedObject>> ListObjects(Core& core, const std::string& folder,
+                                                     const JobCheckpointFile& file) {
+  SW_ASSIGN_OR_RETURN(const Checkpoint tensors, ReadCheckpointOfJob(folder, file.digest));
+  std::vector<SavedObject> objects;
   for (const stored::Object& saved : file.contents.objects()) {
     absl::StatusOr<ObjectSpec> spec = ObjectSpec::FromStored(saved);
     if (!spec.ok()) return Damaged(folder, QuoteName(saved.name()), ": ", spec.status().message());
     // Each shard has its share of `max_rows`, so another number of them would evict.
     if (spec->on_every_server && spec->table->max_rows == 0) {
-      spec->shards = std::clamp<int64_t>(CountServers(*core), 1, kMaxShards);
+      spec->shards = std::clamp<int64_t>(CountServers(core), 1, kMaxShards);
     }
-    SW_ASSIGN_OR_RETURN(objects.emplace_back(), Place(*core, *spec));
-    SW_ASSIGN_OR_RETURN(Value object, Open(core, objects.back()));
+    std::vector<const NamedArray*> parts;
+    if (spec->has_parts()) parts = SavedPartsOfTable(tensors, spec->name);
+    if (const NamedArray* value = tensors.Find(spec->name)) parts.push_back(value);
+    int64_t bytes = 0;
+    for (const NamedArray* part : parts) bytes += std::min(part->num_bytes(), int64_t{1} << 48);
+    const int64_t shards = std::max<int64_t>(spec->shards, 1);
+    objects.push_back({*std::move(spec), bytes / shards});
+  }
+  std::stable_sort(objects.begin(), objects.end(), [](const SavedObject& a, const SavedObject& b) {
+    return a.shard_bytes > b.shard_bytes;
+  });
+  return objects;
+}
+
+// Makes the checkpoint's objects, and restores them.
+absl::Status RestoreCheckpoint(const CorePtr& core, const std::string& folder,
+                               const std::string& digest) {
+  SW_ASSIGN_OR_RETURN(const JobCheckpointFile file, ReadJobCheckpoint(folder, digest));
+  SW_ASSIGN_OR_RETURN(const std::vector<SavedObject> saved, ListObjects(*core, folder, file));
+  std::vector<PlacedObject> objects;
+  for (const auto& [spec, shard_bytes] : saved) {
+    PlaceOptions options;
+    options.shard_bytes = spec.table ? shard_bytes : 0;
+    SW_ASSIGN_OR_RETURN(objects.emplace_back(), Place(*core, spec, options));
+  }
+  std::vector<std::pair<std::string, Value>> state;
+  for (const PlacedObject& placed : objects) {
+    SW_ASSIGN_OR_RETURN(Value object, Open(core, placed));
     SW_RETURN_IF_ERROR(CreateBlank(object));
-    state.emplace_back(saved.name(), std::move(object));
+    state.emplace_back(placed.spec.name, std::move(object));
   }
   SW_RETURN_IF_ERROR(RestoreOn(*core, Scope(), folder, Value::Dict(std::move(state)), {}).status());
   Core& locked = *core;

@@ -94,7 +94,8 @@ int64_t CountServers(Core& core) {
 
 absl::StatusOr<PlacedObject> Place(Core& core, const ObjectSpec& object,
                                    const PlaceOptions& options) {
-  SW_ASSIGN_OR_RETURN(const std::vector<ShardSpec> shards, ShardsOf(object));
+  SW_ASSIGN_OR_RETURN(std::vector<ShardSpec> shards, ShardsOf(object));
+  for (ShardSpec& shard : shards) shard.bytes = std::max(shard.bytes, options.shard_bytes);
   Core::Section section(core);
   std::vector<Peer*> servers;
   if (core.options().has_copies_or_job()) {
@@ -142,7 +143,7 @@ void AddToCatalog(Core& core, const PlacedObject& object, size_t index, const Sh
   core.AssumeLocked();
   const uint64_t id = object.shards[index]->id();
   core.catalog().Add(id,
-                     {std::move(servers), shard.bytes, object.spec.name, shard.blank, has_value});
+                     {std::move(servers), shard.bytes, object.spec.name, shard.blank, has_value, object.spec.table.has_value()});
   if (object.spec.table) core.catalog().AddToTable(id, object.shards[0]->id(), object.spec.name);
 }
 

@@ -31,6 +31,7 @@ int64_t CountServers(Core& core);
 struct PlaceOptions {
   std::string server = {};  // Of each shard's first copy. By default the emptiest ones.
   bool one_copy = false;    // The others are left to refills.
+  int64_t shard_bytes = 0;  // What each shard of a table is to get. It counts until CreateBlank.
 };
 // The shards go round the servers, and have no value yet. Waits for servers that are starting.
 absl::StatusOr<PlacedObject> Place(Core& core, const ObjectSpec& object,

@@ -46,6 +46,9 @@ class Takeover {
       const bool enough = hopeless_ || IsComplete();
       if (!hopeless_ && found_.size() == recorded_.size()) return absl::OkStatus();
       if (enough && core_.clock().Now() - start >= kGrace) return absl::OkStatus();
+      if (!enough && core_.clock().Now() - start >= core_.options().absence_timeout) {
+        SW_RETURN_IF_ERROR(Annotate(no_room_, "a server cannot say what it has of the job"));
+      }
       const Peers& servers = core_.membership().servers();
       const auto is_awaited = [&](const auto& server) {
         const auto asked = asked_.find(server->index());
@@ -104,6 +107,7 @@ class Takeover {
       if (asked != asked_.end()) {
         const auto& [incarnation, answer] = asked->second;
         if (!answer->has_value()) continue;
+        if (absl::IsResourceExhausted((*answer)->status())) no_room_ = (*answer)->status();
         if ((*answer)->ok()) {
           Found& found = found_[incarnation];
           found.server = server.get();
@@ -224,6 +228,7 @@ class Takeover {
   const stored::State& state_;
   std::vector<const stored::Shard*> shards_;
   std::set<uint64_t> recorded_;      // Incarnations.
+  absl::Status no_room_;  // Of the last server that had no memory for its answer.
   bool hopeless_ = false;            // The record itself lacks a copy of something.
   std::map<int, Question> asked_;    // By the index of the server.
   std::map<uint64_t, Found> found_;  // By incarnation.

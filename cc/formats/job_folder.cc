@@ -27,15 +27,19 @@ std::string RecordName(uint64_t number) {
   return absl::StrCat(absl::Dec(number, absl::kZeroPad12), kRecordEnding);
 }
 
-// That of a checkpoint, or of the hidden folder that it is written in. 0 for any other name.
-uint64_t NumberOfCheckpoint(absl::string_view name) {
-  if (absl::ConsumePrefix(&name, ".")) name = name.substr(0, name.find(".shardwise-"));
-  const std::pair<absl::string_view, absl::string_view> words = absl::StrSplit(name, "-epoch");
+struct CheckpointId {
   uint64_t number = 0;
   uint64_t epoch = 0;
+};
+
+// That of a checkpoint, or of the hidden folder that it is written in. Zeros for any other name.
+CheckpointId IdOfCheckpoint(absl::string_view name) {
+  if (absl::ConsumePrefix(&name, ".")) name = name.substr(0, name.find(".shardwise-"));
+  const std::pair<absl::string_view, absl::string_view> words = absl::StrSplit(name, "-epoch");
+  CheckpointId id;
   const bool parses =
-      absl::SimpleAtoi(words.first, &number) && absl::SimpleAtoi(words.second, &epoch);
-  return parses && name == CheckpointName(number, epoch) ? number : 0;
+      absl::SimpleAtoi(words.first, &id.number) && absl::SimpleAtoi(words.second, &id.epoch);
+  return parses && name == CheckpointName(id.number, id.epoch) ? id : CheckpointId();
 }
 
 // Those with numbers below `end`.
@@ -46,7 +50,7 @@ absl::StatusOr<std::vector<std::string>> ListCheckpoints(
   if (absl::IsNotFound(entries.status())) return folders;
   SW_RETURN_IF_ERROR(entries.status());
   for (const Store::Entry& entry : *entries) {
-    const uint64_t number = NumberOfCheckpoint(entry.name);
+    const uint64_t number = IdOfCheckpoint(entry.name).number;
     if (entry.is_folder && number > 0 && number < end) {
       folders.push_back(CheckpointPath(job, entry.name));
     }
@@ -186,7 +190,19 @@ absl::StatusOr<bool> HasCheckpoints(const std::string& job) {
 }
 
 absl::Status PruneCheckpoints(const std::string& job, const std::string& oldest) {
-  return DeleteAll(ListCheckpoints(job, NumberOfCheckpoint(oldest)));
+  return DeleteAll(ListCheckpoints(job, IdOfCheckpoint(oldest).number));
+}
+
+absl::Status PruneUnfinishedCheckpoints(const std::string& job, uint64_t epoch,
+                                        const std::set<std::string>& listed) {
+  SW_ASSIGN_OR_RETURN(const std::vector<std::string> folders, ListCheckpoints(job));
+  for (const std::string& folder : folders) {
+    const std::string name = BaseName(folder);
+    if (listed.count(name) > 0 || IdOfCheckpoint(name).epoch > epoch) continue;
+    SW_ASSIGN_OR_RETURN(const PathKind last_file, FindKind(JoinPath(folder, kJobCheckpointName)));
+    if (last_file == PathKind::kMissing) SW_RETURN_IF_ERROR(DeleteTree(folder));
+  }
+  return absl::OkStatus();
 }
 
 // The records go last, so that what a killed call leaves can still be removed.

@@ -5,6 +5,7 @@
 #define SHARDWISE_CC_FORMATS_JOB_FOLDER_H_
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -47,6 +48,9 @@ absl::StatusOr<JobHead> ReadJobHead(const std::string& job);
 absl::StatusOr<bool> HasCheckpoints(const std::string& job);
 // Deletes the checkpoints before the one called `oldest`, and what killed writers left of such.
 absl::Status PruneCheckpoints(const std::string& job, const std::string& oldest);
+// Deletes what writers up to `epoch` have begun and not finished, but nothing that is `listed`.
+absl::Status PruneUnfinishedCheckpoints(const std::string& job, uint64_t epoch,
+                                        const std::set<std::string>& listed);
 // Deletes its records and checkpoints, and nothing else. A folder without records is left alone.
 absl::Status RemoveJob(const std::string& job);
 

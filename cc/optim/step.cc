@@ -93,7 +93,9 @@ void ApplyAs(const Step& step, absl::Span<const RowUpdate> rows) {
       if (!settings.row_wise) return with(Adagrad<T>{lr, eps});
       return SweepRows<T>(step, rows, [&](const RowUpdate& update) HWY_ATTR {
         T& accumulator = *reinterpret_cast<T*>(update.slots[0]);
-        accumulator += MeanSquare(reinterpret_cast<const T*>(update.gradient), step.width);
+        // The sum of a row's squares may overflow, though each square is in range.
+        const T added = MeanSquare(reinterpret_cast<const T*>(update.gradient), step.width);
+        accumulator = std::min(accumulator + added, std::numeric_limits<T>::max());
         return Sgd<T>{lr / (std::sqrt(accumulator) + eps), 0};
       });
     case Optimizer::Kind::kAdam:

@@ -104,6 +104,9 @@ absl::Status CheckVariableOptions(const VariableOptions& options) {
   if (options.optimizer && options.constraint != nullptr) {
     return InvalidArgument("an optimizer applies no constraint; give one or the other");
   }
+  if (options.optimizer && !options.trainable) {
+    return InvalidArgument("a variable that is not trainable takes no optimizer; leave one out");
+  }
   return absl::OkStatus();
 }
 

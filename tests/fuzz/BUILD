@@ -6,6 +6,8 @@ cc_library(
     srcs = glob(["*_target.cc"]) + [
         "graph_cost.h",
         "laws.cc",
+        "proto_edit.cc",
+        "proto_edit.h",
     ],
     hdrs = [
         "laws.h",
@@ -22,7 +24,13 @@ cc_library(
     data = ["config.json"],
     deps = [
         "//cc/checkpoint",
+        "//cc/cluster",
         "//cc/columns",
+        "//cc/columns:arrow",
+        "//cc/exchange",
+        "//cc/fs:testing",
+        "//cc/status",
+        "//tests/simulation:world",
         "//cc/coordinator",
         "//cc/data",
         "//cc/formats:npy",

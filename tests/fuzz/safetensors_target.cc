@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "cc/checkpoint/tables.h"
+#include "cc/exchange/exchange.h"
 #include "cc/formats/endian.h"
 #include "cc/formats/safetensors.h"
 #include "tests/fuzz/laws.h"
@@ -16,9 +18,30 @@ namespace {
 
 constexpr char kName[] = "fuzzed.safetensors";
 
+// Whatever the file says of a table "t", a table either refuses it or can then be trained.
+void RestoreTable(const Checkpoint& checkpoint) {
+  TableOptions options{"t", DType::kFloat32, 2, SW_MUST(Optimizer::Adam(0.1))};
+  options.min_count = 2;
+  options.ttl = 9;
+  options.max_rows = 3;
+  const auto table = SW_MUST(Table::Create(options));
+  const absl::StatusOr<TableRestore> restore = TableRestore::Prepare(checkpoint, "t", table);
+  if (!restore.ok() || !restore->Reset(Scope()).ok()) return;
+  const auto write = [&](const Operation& part) { return table->WriteByKey(Scope(), part); };
+  Progress unwatched;
+  for (const ShardLoad& load : restore->loads()) {
+    if (!RunShardLoad(checkpoint, load, unwatched, write).ok()) return;
+  }
+  Lookup lookup{table};
+  lookup.keys = SW_MUST(Tensor::FromValues<int64_t>({3}, {1, 2, 2}));
+  SW_MUST(Push(Scope(), {lookup}, {SW_MUST(Tensor::Zeros(DType::kFloat32, {3, 2}))}));
+  SW_LAW(SW_MUST(table->Export(Scope())).first.num_elements() <= options.max_rows, "too many rows");
+}
+
 absl::Status Read(const std::string& file) {
   SW_ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpointInMemory(kName, file));
   SW_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors, ReadEveryWay(checkpoint));
+  if (checkpoint.Find("t.keys") != nullptr) RestoreTable(checkpoint);
   if (checkpoint.format != Format::kSafetensors) return absl::OkStatus();
   const auto ignore = [](const SafetensorsEntry& /*entry*/) { return absl::OkStatus(); };
   const SafetensorsHeader header = SW_MUST(ScanSafetensors(*File::FromMemory(kName, file), ignore));

@@ -12,11 +12,13 @@
 namespace shardwise::fuzz {
 
 absl::Status FuzzDataset(absl::string_view input);
+absl::Status FuzzJob(absl::string_view input);
 absl::Status FuzzLayout(absl::string_view input);
 absl::Status FuzzManifest(absl::string_view input);
 absl::Status FuzzNpy(absl::string_view input);
 absl::Status FuzzRules(absl::string_view input);
 absl::Status FuzzSafetensors(absl::string_view input);
+absl::Status FuzzText(absl::string_view input);
 absl::Status FuzzTorch(absl::string_view input);
 absl::Status FuzzWire(absl::string_view input);
 
@@ -26,9 +28,9 @@ struct Target {
 };
 
 inline constexpr Target kTargets[] = {
-    {"dataset", FuzzDataset}, {"layout", FuzzLayout}, {"manifest", FuzzManifest},
+    {"dataset", FuzzDataset}, {"job", FuzzJob}, {"layout", FuzzLayout}, {"manifest", FuzzManifest},
     {"npy", FuzzNpy},         {"rules", FuzzRules},   {"safetensors", FuzzSafetensors},
-    {"torch", FuzzTorch},     {"wire", FuzzWire},
+    {"text", FuzzText}, {"torch", FuzzTorch},     {"wire", FuzzWire},
 };
 
 }  // namespace shardwise::fuzz

@@ -1,6 +1,7 @@
 // Wire messages. The first byte says what the rest is:
 //
 //   S  a stream's bytes, to be cut into messages
+//   M  bits to flip in a stream that has a greeting, and payloads in shared memory
 //   V  a packed value
 //   P  messages to a parameter server; those at odd places come from a worker
 //   W  messages to a worker
@@ -16,6 +17,7 @@
 
 #include "absl/strings/str_split.h"
 #include "cc/coordinator/coordinator.h"
+#include "cc/formats/checksum.h"
 #include "cc/remote/envelope.h"
 #include "cc/rpc/grpc/packing.h"
 #include "cc/rpc/network.h"
@@ -86,6 +88,33 @@ absl::Status ReadStream(absl::string_view bytes) {
   SW_RETURN_IF_ERROR(at_once.status());
   SW_LAW(*at_once == bytes.substr(0, at_once->size()), *at_once);
   return at_once->size() == bytes.size() ? absl::OkStatus() : absl::DataLossError("cut short");
+}
+
+absl::Status ReadSharedMemory(absl::string_view flips) {
+  const std::optional<SegmentName> card = rpc::CallingCard();
+  if (!card) return absl::UnavailableError("shared memory is turned off");
+  const Tensor payload = SW_MUST(Tensor::Zeros(DType::kUint8, {1 << 17}));
+  const rpc::Message message{"", {payload, payload}};
+  Borrower peer;
+  rpc::Packer packer;
+  packer.Add(rpc::Greeting{*card});
+  SW_MUST(packer.Add(message, rpc::LendPayloads(peer, message.payloads)));
+  std::string bytes;
+  for (const rpc::Piece& piece : packer.TakeChunk()) absl::StrAppend(&bytes, piece.bytes);
+  SW_LAW(bytes.size() < 256, "the payloads were not lent");
+  for (size_t i = 0; i < std::min(bytes.size(), flips.size()); ++i) {
+    bytes[i] = static_cast<char>(bytes[i] ^ flips[i]);
+  }
+  rpc::Unpacker unpacker(nullptr, [](const rpc::Greeting& /*greeting*/) {});
+  unpacker.set_inbound(rpc::Inbound::From(*card));
+  absl::Status verdict = absl::DataLossError("cut short");
+  SW_RETURN_IF_ERROR(unpacker.Feed(bytes, [&](const rpc::Message& received) {
+    const auto is_whole = [&](const Tensor& one) { return Checksum(one.bytes()) == Checksum(payload.bytes()); };
+    if (std::count_if(received.payloads.begin(), received.payloads.end(), is_whole) == 2) {
+      verdict = absl::OkStatus();
+    }
+  }));
+  return verdict;
 }
 
 absl::Status ReadValue(const std::string& bytes) {
@@ -212,6 +241,7 @@ absl::Status FuzzWire(absl::string_view input) {
   const char mode = input.empty() ? '\0' : input.front();
   const std::string rest(absl::ClippedSubstr(input, 1));
   if (mode == 'S') return ReadStream(rest);
+  if (mode == 'M') return ReadSharedMemory(rest);
   if (mode == 'V') return ReadValue(rest);
   const Headers headers = absl::StrSplit(rest, absl::MaxSplits("\n--\n", 15));
   if (mode == 'P') return TellServer(rpc::Role::kParameterServer, headers);

@@ -5,6 +5,7 @@ cc_library(
     testonly = True,
     srcs = ["world.cc"],
     hdrs = ["world.h"],
+    visibility = ["//tests/fuzz:__pkg__"],
     deps = [
         "//cc/base:testing",
         "//cc/coordinator",

@@ -11,6 +11,7 @@ import sys
 from types import ModuleType
 
 from shardwise._cluster import server
+from shardwise._coordinator import calls, coordinator
 from shardwise._layout import group
 from shardwise._values import lazy, scopes
 
@@ -33,3 +34,4 @@ def keep_names() -> None:
     _keep_name(group, "shardwise._tpu.group")
     _keep_name(lazy, scopes.__name__)
     _keep_name(server, "shardwise._coordinator.server")
+    _keep_name(calls, coordinator.__name__)

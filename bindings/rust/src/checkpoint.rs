@@ -61,8 +61,9 @@ impl RestoreOptions {
     }
 }
 
-/// As [`restore`], and also gives warnings. They name the saved leaves that are left behind because
-/// the state has a none or an empty container in their place.
+/// As [`restore`], and also gives warnings. They name optimizers that start afresh and rows that a
+/// table cannot keep, which `restore` prints on standard error; and the saved leaves that are left
+/// behind because the state has a none or an empty container in their place.
 pub fn restore_with<T: FromValue>(
     path: impl AsRef<Path>,
     state: impl Into<Value>,

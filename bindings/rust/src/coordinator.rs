@@ -1,147 +1,35 @@
 //! Running functions on a cluster's workers, with variables on its parameter servers.
 
-use std::path::{Path, PathBuf};
+mod options;
+
+use std::path::Path;
 use std::ptr::null;
 use std::time::Duration;
 
-use crate::ffi::{FOREVER, chars, path_bytes, seconds, signed};
-use crate::sys::{sw_coordinator_options, sw_per_worker_dataset_options, sw_placement_options};
+pub use options::{CoordinatorBuilder, CoordinatorOptions, PlacementOptions, Updates};
+
+use crate::ffi::{FOREVER, chars, path_bytes, signed};
+use crate::sys::{sw_per_worker_dataset_options, sw_placement_options};
 use crate::value::RawValue;
 use crate::{
-    Cluster, DType, Dataset, DatasetIterator, FromValue, Function, Optimizer, Result, SaveOptions,
+    Cluster, DType, Dataset, DatasetIterator, Error, FromValue, Function, Result, SaveOptions,
     Saving, Table, TableOptions, Tensor, Value, Variable,
 };
 
-constants! {
-    /// When a function's updates land.
-    #[derive(Default)]
-    pub enum Updates {
-        /// Together and exactly once, when it has succeeded.
-        #[default]
-        Atomic = SW_UPDATES_ATOMIC,
-        /// One by one as it runs, and so at least once.
-        Immediate = SW_UPDATES_IMMEDIATE,
-    }
+/// What [`Coordinator::check_copies`] has compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CopyCounts {
+    /// Of all variables and tables.
+    pub shards: usize,
+    /// Of all those shards.
+    pub copies: usize,
 }
 
-/// How a coordinator works. `None` is the library's default.
-#[derive(Clone, Debug, Default)]
-pub struct CoordinatorOptions {
-    /// When updates land.
-    pub updates: Updates,
-    /// Scheduling waits while this many functions are queued.
-    pub max_queued: Option<usize>,
-    /// How many workers a function may lose before it fails.
-    pub max_tries: Option<u16>,
-    /// A peer that is silent this long counts as dead.
-    pub heartbeat_timeout: Option<Duration>,
-    /// How long work waits for an absent peer.
-    pub absence_timeout: Option<Duration>,
-    /// A file for a trace that Perfetto opens.
-    pub trace_path: Option<PathBuf>,
-}
-
-/// Sets up a [`Coordinator`]. Each budget is 1 GiB unless it is set.
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct CoordinatorBuilder {
-    options: CoordinatorOptions,
-    max_queued_bytes: usize,
-    max_staged_bytes: usize,
-    max_unfetched_bytes: usize,
-    replicas: u16,
-    job: Option<PathBuf>,
-    checkpoint_every: Option<Duration>,
-    keep_checkpoints: u16,
-    replace: bool,
-    wire_dtype: Option<DType>,
-    staleness: u16,
-}
-
-impl CoordinatorBuilder {
-    /// How it works.
-    pub fn options(self, options: &CoordinatorOptions) -> Self {
-        Self { options: options.clone(), ..self }
-    }
-
-    /// Scheduling waits while the arguments of unfinished functions take this much.
-    pub fn max_queued_bytes(self, bytes: usize) -> Self {
-        Self { max_queued_bytes: bytes, ..self }
-    }
-
-    /// A function fails once its updates on one server take this much more than their shards.
-    pub fn max_staged_bytes(self, bytes: usize) -> Self {
-        Self { max_staged_bytes: bytes, ..self }
-    }
-
-    /// Past this much of results that were not fetched, more stay on their workers.
-    pub fn max_unfetched_bytes(self, bytes: usize) -> Self {
-        Self { max_unfetched_bytes: bytes, ..self }
-    }
-
-    /// Rounds gradients, and pulled values that an optimizer trains, to 16 bits on the wire.
-    pub fn wire_dtype(self, dtype: DType) -> Self {
-        Self { wire_dtype: Some(dtype), ..self }
-    }
-
-    /// Lets a pull of trained values lack the updates of this many of its worker's last functions.
-    pub fn staleness(self, functions: u16) -> Self {
-        Self { staleness: functions, ..self }
-    }
-
-    /// Keeps each shard on this many parameter servers, so that the death of one is no error.
-    pub fn replicas(self, replicas: u16) -> Self {
-        Self { replicas, ..self }
-    }
-
-    /// Makes whatever has a name outlive this process, with records and checkpoints in `folder`.
-    /// [`close`](Coordinator::close) takes the last checkpoint; dropping takes none.
-    pub fn job(self, folder: impl AsRef<Path>) -> Self {
-        Self { job: Some(folder.as_ref().into()), ..self }
-    }
-
-    /// The time between a job's checkpoints: 5 minutes unless it is set.
-    pub fn checkpoint_every(self, interval: Duration) -> Self {
-        Self { checkpoint_every: Some(interval), ..self }
-    }
-
-    /// How many of a job's checkpoints stay restorable: 3 unless it is set.
-    pub fn keep_checkpoints(self, count: u16) -> Self {
-        Self { keep_checkpoints: count, ..self }
-    }
-
-    /// Takes servers that hold another job, which was not closed.
-    pub fn replace(self, replace: bool) -> Self {
-        Self { replace, ..self }
-    }
-
-    /// Starts connecting to `cluster`. It waits only for a job, until that has been resumed or begun.
-    pub fn connect(&self, cluster: &Cluster) -> Result<Coordinator> {
-        let options = &self.options;
-        let trace_path = options.trace_path.as_ref().map_or(&[][..], path_bytes);
-        let job = self.job.as_ref().map_or(&[][..], path_bytes);
-        let options = sw_coordinator_options {
-            updates: options.updates as i32,
-            max_queued: options.max_queued.map_or(0, signed),
-            max_tries: options.max_tries.map_or(0, i32::from),
-            heartbeat_timeout: seconds(options.heartbeat_timeout),
-            absence_timeout: seconds(options.absence_timeout),
-            trace_path: chars(trace_path),
-            trace_path_size: trace_path.len(),
-            max_queued_bytes: signed(self.max_queued_bytes),
-            max_staged_bytes: signed(self.max_staged_bytes),
-            max_unfetched_bytes: signed(self.max_unfetched_bytes),
-            replicas: self.replicas.into(),
-            job: chars(job),
-            job_size: job.len(),
-            checkpoint_every: seconds(self.checkpoint_every),
-            keep_checkpoints: self.keep_checkpoints.into(),
-            replace: self.replace.into(),
-            wire_dtype: self.wire_dtype.map_or(0, |dtype| dtype as i32),
-            staleness: self.staleness.into(),
-            ..Default::default()
-        };
-        unsafe { make!(sw_coordinator_create(cluster.as_ptr(), &options)) }
+fn count_of_shards(shards: Option<usize>) -> Result<i64> {
+    match shards {
+        Some(0) => Err(Error::invalid("the number of shards must be positive")),
+        _ => Ok(shards.map_or(0, signed)),
     }
 }
 
@@ -247,19 +135,34 @@ impl Coordinator {
         initializer: impl Into<Value>,
         shards: Option<usize>,
     ) -> Result<Variable> {
-        self.place("", dtype, shape, RawValue::new(initializer)?, shards, None)
+        let options = PlacementOptions { shards: shards.filter(|&n| n > 0), ..Default::default() };
+        self.place_variable(dtype, shape, initializer, &options)
     }
 
-    /// The same for a variable that takes gradients. Its optimizer runs on the servers.
-    pub fn create_variable_with_optimizer(
+    /// The same, with a name, an optimizer or a server. If the job has a variable of that name, it
+    /// gives that one, with the value that it has.
+    pub fn place_variable(
         &self,
         dtype: DType,
         shape: &[usize],
         initializer: impl Into<Value>,
-        shards: Option<usize>,
-        optimizer: &Optimizer,
+        options: &PlacementOptions,
     ) -> Result<Variable> {
-        self.place("", dtype, shape, RawValue::new(initializer)?, shards, Some(optimizer))
+        let initializer = RawValue::new(initializer)?;
+        let options = sw_placement_options {
+            shards: count_of_shards(options.shards)?,
+            optimizer: options.optimizer.as_ref().map_or(null(), |optimizer| optimizer.0.as_ptr()),
+            name: chars(&options.name),
+            name_size: options.name.len(),
+            server: chars(&options.server),
+            server_size: options.server.len(),
+            ..Default::default()
+        };
+        unsafe {
+            with_shape!(
+                make!(sw_coordinator_create_variable(self.as_ptr(), null(), dtype as i32; shape; initializer.as_ptr(), &options))
+            )
+        }
     }
 
     /// An empty table on the parameter servers, by default with a shard on each.
@@ -269,33 +172,10 @@ impl Coordinator {
         options: &TableOptions,
         shards: Option<usize>,
     ) -> Result<Table> {
-        let (dim, shards) = (signed(dim), shards.map_or(0, signed));
+        let (dim, shards) = (signed(dim), count_of_shards(shards)?);
         options.with_raw(|raw| unsafe {
             make!(sw_coordinator_create_table(self.as_ptr(), dim, shards, raw))
         })
-    }
-
-    pub(crate) fn place(
-        &self,
-        name: &str,
-        dtype: DType,
-        shape: &[usize],
-        initializer: RawValue,
-        shards: Option<usize>,
-        optimizer: Option<&Optimizer>,
-    ) -> Result<Variable> {
-        let options = sw_placement_options {
-            shards: shards.map_or(0, signed),
-            optimizer: optimizer.map_or(null(), |optimizer| optimizer.0.as_ptr()),
-            name: chars(name),
-            name_size: name.len(),
-            ..Default::default()
-        };
-        unsafe {
-            with_shape!(
-                make!(sw_coordinator_create_variable(self.as_ptr(), null(), dtype as i32; shape; initializer.as_ptr(), &options))
-            )
-        }
     }
 
     /// Has each worker call `function` and keep the result.
@@ -425,9 +305,9 @@ impl Coordinator {
 
     /// Compares the copies of every shard while functions go on, and says how many there are.
     /// [`Code::DataLoss`](crate::Code::DataLoss) if two differ in any bit.
-    pub fn check_copies(&self) -> Result<usize> {
+    pub fn check_copies(&self) -> Result<CopyCounts> {
         let counts: Value = unsafe { make!(sw_coordinator_check_copies(self.as_ptr())) }?;
-        counts.field("copies")
+        Ok(CopyCounts { shards: counts.field("shards")?, copies: counts.field("copies")? })
     }
 
     /// A dict of counters.

@@ -26,6 +26,7 @@ constants! {
 
 /// What to read of a [`Table`] or a [`Variable`]. Their `rows` and `bags` make one.
 #[derive(Clone, Copy, Debug)]
+#[must_use]
 #[repr(transparent)]
 pub struct Lookup<'a>(sw_lookup, PhantomData<&'a Tensor>);
 

@@ -6,10 +6,7 @@ use std::ptr::null;
 use crate::ffi::{FOREVER, chars, path_bytes};
 use crate::sys::{self, sw_schedule_options};
 use crate::value::RawValue;
-use crate::{
-    Coordinator, DType, Dataset, DatasetIterator, Function, Optimizer, PerWorkerValues, Result,
-    Value, Variable,
-};
+use crate::{Coordinator, Dataset, DatasetIterator, Function, PerWorkerValues, Result, Value};
 
 /// Where a coordinator has found its job's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,20 +26,6 @@ impl Coordinator {
             sys::SW_RESUMED_CHECKPOINT => Some(Resumed::Checkpoint),
             _ => None,
         }
-    }
-
-    /// As [`create_variable_with`](Self::create_variable_with). If the job has a variable of this
-    /// name, it gives that one, with the value that it has.
-    pub fn create_named_variable(
-        &self,
-        name: &str,
-        dtype: DType,
-        shape: &[usize],
-        initializer: impl Into<Value>,
-        shards: Option<usize>,
-        optimizer: Option<&Optimizer>,
-    ) -> Result<Variable> {
-        self.place(name, dtype, shape, RawValue::new(initializer)?, shards, optimizer)
     }
 
     /// As [`map`](Self::map), for the elements that have not committed under `name` in this job.

@@ -55,7 +55,7 @@ pub use checkpoint::{
 pub use cluster::{Cluster, Credentials, LocalClusterOptions, Member, Role};
 pub use columns::{Items, Ragged, RaggedSpec, Strings};
 pub use coordinator::{
-    Coordinator, CoordinatorBuilder, CoordinatorOptions, PerWorkerValues, RemoteValue, Updates,
+    Coordinator, CoordinatorBuilder, CoordinatorOptions, CopyCounts, PerWorkerValues, PlacementOptions, RemoteValue, Updates,
     fetch,
 };
 pub use dataset::{

@@ -10,6 +10,7 @@ use crate::{DType, Distribution, Error, Optimizer, Result, Strings, Tensor, Valu
 
 /// How to make a [`Table`]. `docs/tables.md` explains each choice.
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct TableOptions {
     name: String,
     optimizer: Option<Optimizer>,
@@ -184,6 +185,16 @@ impl Table {
             steps: status.field("steps")?,
             learning_rate: status.field("learning_rate")?,
         })
+    }
+
+    /// The elements of a row.
+    pub fn dim(&self) -> Result<usize> {
+        self.describe()?.field("dim")
+    }
+
+    /// Their type.
+    pub fn dtype(&self) -> Result<DType> {
+        DType::known(self.describe()?.field("dtype")?)
     }
 
     /// What it was made with: the dict of `sw_table_describe`.

@@ -144,7 +144,7 @@ typedef struct sw_reshard_options {
   const char* experts;
   size_t experts_size;
   uint8_t strict; /* A warning is FAILED_PRECONDITION, and nothing is written. */
-  uint8_t reserved_after_strict[7];
+  uint8_t reserved_2[7];
 } sw_reshard_options;
 
 /* Streams the checkpoint to `path`, which may not overlap it. Gives the plan: a dict of "format",
@@ -222,16 +222,16 @@ typedef struct sw_restore_options {
   const sw_function* progress;
   /* A saved leaf that the state does not take is INVALID_ARGUMENT, and nothing changes. */
   uint8_t strict;
-  /* An int leaf also takes a saved integer of more than 64 bits, and comes back as a string: "0x"
-   * or
-   * "-0x", and hexadecimal digits. */
+  /* An int leaf also takes a saved integer of more than 64 bits, and comes back as a string of
+   * hexadecimal digits after "0x" or "-0x". */
   uint8_t big_ints_as_text;
   uint8_t reserved[6];
 } sw_restore_options;
 
-/* As sw_restore. `*out_warnings` is a list of strings, which name the saved leaves that are left
- * behind because the state has a none or an empty container in their place. `out_warnings` may be
- * NULL. Free both with sw_value_release. Since 1.1. */
+/* As sw_restore. `*out_warnings` is a list of strings. They name optimizers that start afresh and
+ * rows that a table cannot keep, which sw_restore prints on standard error; and the saved leaves
+ * that are left behind because the state has a none or an empty container in their place.
+ * `out_warnings` may be NULL. Free both with sw_value_release. Since 1.1. */
 SW_API sw_error* sw_restore_with_options(const sw_scope* scope, const char* path, size_t path_size,
                                          const sw_value* state, const sw_restore_options* options,
                                          sw_value** out, sw_value** out_warnings);

@@ -219,6 +219,7 @@ void Catalog::CountUsage(const Shard& shard, int sign) {
       Usage& usage = usage_[server->index()];
       usage.shards += sign;
       usage.bytes += sign * shard.bytes;
+      usage.of_tables += shard.is_of_table ? sign : 0;
       usage.damaged += shard.damage.ok() ? 0 : sign;
       usage.filling += servers == &shard.filling ? sign : 0;
       usage.read += server == shard.current[0] ? sign : 0;
@@ -227,9 +228,11 @@ void Catalog::CountUsage(const Shard& shard, int sign) {
 }
 
 void Catalog::SortEmptiestFirst(std::vector<Peer*>& servers) const {
+  // A table starts empty, so each of its shards counts for some of what it will grow to.
+  constexpr int64_t kRoomToGrow = int64_t{64} << 20;
   const auto load = [&](const Peer* server) {
     const Usage held = usage(*server);
-    return std::tuple(held.bytes, held.shards, held.read);
+    return std::tuple(held.bytes + kRoomToGrow * held.of_tables, held.shards, held.read);
   };
   std::stable_sort(servers.begin(), servers.end(),
                    [&](const Peer* a, const Peer* b) { return load(a) < load(b); });

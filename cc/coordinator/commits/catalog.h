@@ -34,6 +34,7 @@ class Catalog final : public CommitLog::Shards {
     int64_t damaged = 0;
     int64_t filling = 0;
     int64_t read = 0;  // The shards whose reads go there.
+    int64_t of_tables = 0;
   };
 
   struct Shard {
@@ -42,6 +43,7 @@ class Catalog final : public CommitLog::Shards {
     std::string name = {};      // Of its variable or table.
     remote::Packed blank = {};  // The recipe for it with nothing in it.
     bool has_value = false;
+    bool is_of_table = false;
     std::vector<Peer*> filling = {};
     bool restoring = false;
     absl::Status damage = {};  // Its message follows the server's name.

@@ -48,6 +48,7 @@ absl::Status CommitLog::Commit(const Attempt& attempt, OnApplied on_applied) {
   if (servers.empty()) return absl::OkStatus();
   ++commits_;
   const std::string note = in_job_ ? NoteOf(attempt, entry) : "";
+  note_bytes_ += note.size();
   for (const Peer* peer : servers) {
     Server& server = servers_[peer->index()];
     server.batched.push_back(entry);
@@ -255,6 +256,7 @@ std::map<uint64_t, uint64_t> CommitLog::Unanswered() const {
 void CommitLog::OnRecorded(uint64_t record, const Moment& moment) {
   record_ = record;
   recorded_entry_ = moment.entry;
+  recorded_note_bytes_ = moment.note_bytes;
   gate_.recorded = moment.closings;
   if (gate_closed()) return;
   for (Server& server : servers_) server.channel.SetPaused(false);

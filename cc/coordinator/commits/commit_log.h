@@ -131,12 +131,14 @@ class CommitLog {
   struct Moment {
     uint64_t entry = 0;
     uint64_t closings = 0;
+    uint64_t note_bytes = 0;
   };
-  Moment now() const { return {last_entry_, gate_.closings}; }
+  Moment now() const { return {last_entry_, gate_.closings, note_bytes_}; }
   // The commits that some server may not have had: the attempt of each, by its entry.
   std::map<uint64_t, uint64_t> Unanswered() const;
   void OnRecorded(uint64_t record, const Moment& moment);
   uint64_t unrecorded_entries() const { return last_entry_ - recorded_entry_; }
+  uint64_t unrecorded_note_bytes() const { return note_bytes_ - recorded_note_bytes_; }
 
   // What happens to the servers.
 
@@ -212,6 +214,8 @@ class CommitLog {
   Gate gate_;
   uint64_t record_ = 0;
   uint64_t recorded_entry_ = 0;
+  uint64_t note_bytes_ = 0;
+  uint64_t recorded_note_bytes_ = 0;
   wire::Notes note_;  // Kept for its memory.
 };
 

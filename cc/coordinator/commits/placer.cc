@@ -118,6 +118,10 @@ void Placer::FinishDrains() {
   for (auto& [index, state] : servers_) {
     Peer& server = *all[index];
     if (!state.asks || !server.up() || (one_is_starting && catalog_.HasCopies(server))) continue;
+    const auto is_being_made = [&](const auto& entry) {
+      return entry.second.IsOn(server) && !entry.second.has_value && entry.second.damage.ok();
+    };
+    if (absl::c_any_of(catalog_.shards(), is_being_made)) continue;  // It can be moved only then.
     for (const auto& [id, shard] : catalog_.shards()) {
       if (!shard.IsOn(server)) continue;
       const std::vector<Peer*> staying = Staying(shard);

@@ -18,7 +18,7 @@ struct Refills {
   bool due = false;  // Something has happened that may call for a round.
   bool running = false;
   bool holds_steps = false;   // No function is sent out until the round ends.
-  bool next_holds = false;    // The last round's snapshot ran out of memory.
+  bool next_holds = false;    // The last round ran out of memory for what steps changed.
   bool always_holds = false;  // There have been immediate updates, which a fill would miss.
   int64_t finished = 0;       // Copies.
   int64_t bytes = 0;

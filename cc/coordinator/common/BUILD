@@ -11,7 +11,6 @@ cc_library(
     deps = [
         "//cc/base",
         "//cc/optim",
-        "@abseil//absl/strings:str_format",
         "@abseil//absl/time",
         "@json",
     ],

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 
 namespace shardwise::coordinator {
 namespace {
@@ -14,8 +13,9 @@ constexpr absl::Duration kSampleInterval = absl::Milliseconds(100);
 
 std::string FormatSeconds(double seconds) {
   const int64_t whole = std::llround(std::min(seconds, 1e12));
-  if (whole < 3600) return absl::StrFormat("%d:%02d", whole / 60, whole % 60);
-  return absl::StrFormat("%d:%02d:%02d", whole / 3600, whole / 60 % 60, whole % 60);
+  const auto two_digits = [](int64_t number) { return absl::Dec(number % 60, absl::kZeroPad2); };
+  if (whole < 3600) return absl::StrCat(whole / 60, ":", two_digits(whole));
+  return absl::StrCat(whole / 3600, ":", two_digits(whole / 60), ":", two_digits(whole));
 }
 
 }  // namespace
@@ -48,8 +48,12 @@ double ProgressMeter::RateSince(const Sample& since) const {
 
 std::string ProgressMeter::CountAndRate(double rate) const {
   std::string text = absl::StrCat(recent_.back().done, "/", recent_.back().total);
-  const int decimals = rate < 1 ? 3 : (rate < 100 ? 1 : 0);
-  if (rate > 0) absl::StrAppendFormat(&text, ", %.*f/s", decimals, rate);
+  const double scale = rate < 1 ? 1000 : 10;
+  if (rate >= 100) {
+    absl::StrAppend(&text, ", ", std::llround(rate), "/s");
+  } else if (rate > 0) {
+    absl::StrAppend(&text, ", ", std::round(rate * scale) / scale, "/s");
+  }
   return text;
 }
 

@@ -14,6 +14,7 @@ namespace {
 constexpr size_t kLongestName = 1024;
 // Servers keep a note of each commit until a record has it.
 constexpr uint64_t kEntriesPerRecord = 65536;
+constexpr uint64_t kNoteBytesPerRecord = uint64_t{16} << 20;
 
 }  // namespace
 
@@ -85,7 +86,7 @@ void JobState::AddCheckpoint(Listed listed, int keep) {
 
 bool JobState::record_is_due() const {
   return requested_ > recorded_ || log_.gate_closed() ||
-         log_.unrecorded_entries() >= kEntriesPerRecord;
+         log_.unrecorded_entries() >= kEntriesPerRecord || log_.unrecorded_note_bytes() >= kNoteBytesPerRecord;
 }
 
 void JobState::Describe(uint64_t id, stored::Shard& out, std::set<std::string>& addresses) const {

@@ -232,6 +232,10 @@ void Membership::OnEvent(Peer& peer, remote::Link::Event& event) {
   if (message->has_refusal()) {
     const absl::Status refusal = remote::FromWire(message->refusal());
     peer.holds_other_job_ = message->incumbent().other_job();
+    // If it kept trying, it would take the first of the job's members to restart, and end the job.
+    if (peer.holds_other_job_ && options_.job.empty()) {
+      return listener_.OnDisplaced(Annotate(refusal, peer.name()));
+    }
     return absl::IsAborted(refusal) ? OnOutranked(peer, refusal, message->incumbent())
                                     : OnBroken(peer, refusal);
   }

@@ -150,8 +150,14 @@ absl::StatusOr<Settings> Settings::Find() {
     return InvalidArgument(QuoteName(settings.region),
                            " is no region; AWS_REGION is like eu-west-1");
   }
-  settings.endpoint = FirstOf(
-      {Variable("AWS_ENDPOINT_URL_S3"), Variable("AWS_ENDPOINT_URL"), profile["endpoint_url"]});
+  const std::string chosen_endpoint =
+      FirstOf({Variable("AWS_ENDPOINT_URL_S3"), Variable("AWS_ENDPOINT_URL")});
+  if (chosen_endpoint.empty() && !profile["services"].empty()) {  // Or requests would go astray.
+    return Error(absl::StatusCode::kUnimplemented, "the profile ", QuoteName(name),
+                 " takes its endpoints from a services section, which Shardwise does not read; set "
+                 "AWS_ENDPOINT_URL_S3");
+  }
+  settings.endpoint = FirstOf({chosen_endpoint, profile["endpoint_url"]});
   SW_RETURN_IF_ERROR(CheckEndpoint(settings.endpoint));
   settings.endpoint.erase(settings.endpoint.find_last_not_of('/') + 1);
   settings.ca_bundle = FirstOf({Variable("AWS_CA_BUNDLE"), profile["ca_bundle"]});

@@ -32,9 +32,10 @@ const char* ProblemOf(const Model& model, const Coverage& coverage, const NamedA
   const int64_t count = NumElements(array.spec.shape);
   const Coverage::Block* found = BlockOf(coverage, array.name);
   const Attention* block = found != nullptr ? &found->attention : nullptr;
-  if (block != nullptr && count != block->head_size && count > 1 &&
+  const bool is_norm = absl::StrContains(array.name, "norm");
+  if (block != nullptr && count > 1 && !(is_norm && count == block->head_size) &&
       (count > block->head_size || count == block->heads)) {
-    return absl::StrContains(array.name, "norm")
+    return is_norm
                ? "a norm over all heads, which stays whole on every rank while the heads are cut. "
                  "As transformers and vLLM do, gather the heads, apply it, and cut them again"
                : "whole on every rank, though the rest of its attention block is cut by head";
@@ -44,8 +45,7 @@ const char* ProblemOf(const Model& model, const Coverage& coverage, const NamedA
         FindByName(model.arrays, absl::StrCat(ParentPrefix(array.name), "weight"));
     if (weight != nullptr && coverage.covered[weight - model.arrays.begin()]) {
       return "whole on every rank. Without a config.json it is not known which axis of its weight "
-             "a "
-             "bias follows, so give it a rule";
+             "a bias follows, so give it a rule";
     }
   }
   return array.num_bytes() >= kLargeBytes ? "large, and whole on every rank" : nullptr;

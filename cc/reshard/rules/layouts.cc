@@ -57,7 +57,11 @@ class Matches {
  public:
   using Visitor = absl::FunctionRef<absl::Status(const Rule& rule, const Weight& weight)>;
 
-  Matches(const Rules& rules, const Model& model) : rules_(rules.rules()), model_(model) {}
+  Matches(const Rules& rules, const Model& model)
+      : rules_(rules.rules()), model_(model), are_foreign_(rules.AreForOtherModels(model.config)) {}
+
+  // The rules were written for other models, so only names and sizes say that they fit.
+  bool are_foreign() const { return are_foreign_; }
 
   absl::Status Find() {
     std::vector<bool> used(rules_.size());
@@ -134,6 +138,7 @@ class Matches {
 
   const std::vector<Rule>& rules_;
   const Model& model_;
+  const bool are_foreign_;
   std::vector<const Rule*> rule_of_;  // By array.
   std::vector<bool> is_companion_;    // Of a weight that is cut.
 };
@@ -260,6 +265,15 @@ class Planner {
   absl::Status Place(const Rule& rule, const Weight& weight) {
     SW_ASSIGN_OR_RETURN(const auto features,
                         CutFeatures(rule, weight.members[0].index, weight.shape));
+    const auto is_fused = [](const AxisLayout& axis) { return axis.segments.size() > 1; };
+    if (matches_.are_foreign() && std::any_of(features.begin(), features.end(), is_fused)) {
+      WarnOnce(warnings_,
+               absl::StrCat(QuoteName(WithoutNumbers(model_.arrays[weight.members[0].index].name)),
+                            " is cut as parts that lie one after another, by rules for other models. "
+                            "Some models, such as gpt-oss, interleave them. If ",
+                            QuoteName(ModelTypeOf(model_.config.root())),
+                            " does not, add it to a `models` line of the rules"));
+    }
     for (const Weight::Member& member : weight.members) {
       const bool is_first = &member == weight.members.data();
       const absl::Status status =

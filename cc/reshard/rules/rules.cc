@@ -113,7 +113,10 @@ absl::Status Rules::AddDirective(absl::string_view line, const std::string& orig
   const std::vector<std::string> words =
       absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
   const std::string keyword = words.empty() ? "" : words[0];
-  if (keyword == "models") return absl::OkStatus();  // Only shipped rules are chosen by it.
+  if (keyword == "models") {
+    model_types_.insert(model_types_.end(), words.begin() + 1, words.end());
+    return absl::OkStatus();
+  }
   if (keyword == "include" && words.size() == 2) return Include(words[1]);
   if (keyword == "stage") {
     constexpr absl::string_view kRoles[] = {"layer", "first", "tied", "last", "every"};
@@ -195,6 +198,14 @@ absl::StatusOr<Rules> Rules::Resolve(const ModelConfig& config, bool cuts) const
   }
   SW_RETURN_IF_ERROR(resolved.Include("stages"));
   return resolved;
+}
+
+bool Rules::AreForOtherModels(const ModelConfig& config) const {
+  const auto is_listed = [&](const Value& section) {
+    return std::count(model_types_.begin(), model_types_.end(), ModelTypeOf(section)) > 0;
+  };
+  return !model_types_.empty() && !ModelTypeOf(config.root()).empty() &&
+         !is_listed(config.root()) && !is_listed(config.text());
 }
 
 bool Rules::needs_config() const {

@@ -67,6 +67,8 @@ class Rules {
 
   const Mesh& mesh() const { return mesh_; }
   bool needs_config() const;
+  // Whether they list model types, and not this one's.
+  bool AreForOtherModels(const ModelConfig& config) const;
   const std::vector<Rule>& rules() const { return rules_; }
   const std::vector<StageRule>& stage_rules() const { return stage_rules_; }
   const DefaultSizes& default_sizes() const { return default_sizes_; }
@@ -83,6 +85,7 @@ class Rules {
   std::vector<Rule> rules_;
   std::vector<StageRule> stage_rules_;
   DefaultSizes default_sizes_;
+  std::vector<std::string> model_types_;
   std::vector<std::string> included_;
   std::optional<size_t> auto_at_;  // In `rules_`.
 };

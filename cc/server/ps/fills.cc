@@ -20,11 +20,14 @@ constexpr int kMostRounds = 8;
 
 absl::Status Fills::Begin(const ShardPtr& shard, int64_t bytes) {
   SW_ASSIGN_OR_RETURN(Memory::Reservation expected, memory_.ReserveShard(bytes));
+  no_room_ = memory_.NoRoom("the commits that a copy keeps while it is filled");
   Remove(shard->id);
   Fill& fill = fills_[shard->id];
   fill.shard = shard;
   fill.expected = std::move(expected);
-  ceiling_ = memory_.used() + (memory_.limit() - memory_.used()) / 2;
+  const int64_t free = memory_.limit() - memory_.used();
+  ceiling_ = memory_.used() + free / 2;
+  brink_ = ceiling_ + free / 4;
   return absl::OkStatus();
 }
 
@@ -78,6 +81,7 @@ void Fills::Defer(JobPtr& commit) noexcept {
   Fill* const fill = Find(*commit->shard());
   if (fill == nullptr) return;
   fill->backlog_bytes += commit->cost();
+  if (memory_.used() > brink_) Fail(*commit->shard(), no_room_);
   if (fill->status.ok()) fill->backlog.Push(std::move(commit));
   commit = nullptr;
 }

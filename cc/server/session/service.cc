@@ -149,6 +149,13 @@ absl::Status Service::GreetCoordinator(const std::shared_ptr<Client>& client,
                               ", which was not closed; run that job to its end, or give up what it "
                               "has done since its last checkpoint with replace=True");
   }
+  if (same_job && coordinator_ != nullptr && hello.job_path() != session_.job_path() &&
+      !hello.replace()) {
+    client->outbox()->mutable_incumbent()->set_other_job(true);
+    return FailedPrecondition("it is running this job from another folder, ", session_.job_path(),
+                              "; give a copy of a job servers of its own, or take these with "
+                              "replace=True");
+  }
   const bool same_session = hello.session() == session_.session();
   const bool same_name = hello.name() == session_.name();
   if (coordinator_ != nullptr && same_session && !same_name) {

@@ -444,3 +444,15 @@ def test_a_bare_cast_leaves_step_counts_and_code_books(tmp_path):
     sw.save(tmp_path / "a", state)
     run("reshard", tmp_path / "a", tmp_path / "b", "--cast=bfloat16")
     assert_same(sw.load_state(tmp_path / "b"), state)
+
+
+def test_rules_for_other_models_warn_of_what_sizes_cannot_show(tmp_path):
+    """gpt-oss interleaves gate and up, and has a sink for each head."""
+    tensors = mixture(layers=1, stacked=True) | {"model.layers.0.self_attn.sinks": np.ones(2, "f")}
+    config = {"model_type": "gpt_oss", "num_attention_heads": 2, "intermediate_size": 6}
+    tensors |= {f"model.layers.0.self_attn.{x}_proj.weight": np.ones((4, 4), "f") for x in "qkvo"}
+    model = write_model(tmp_path / "model", tensors, config | {"head_dim": 2})
+    with pytest.warns(UserWarning) as warned:
+        sw.reshard(model, tmp_path / "out", sw.Rules({"tp": 2}, file="llama"))
+    fused, sinks = sorted((str(warning.message) for warning in warned), key=lambda x: "sinks" in x)
+    assert "gate_up_proj" in fused and "interleave" in fused and "sinks" in sinks

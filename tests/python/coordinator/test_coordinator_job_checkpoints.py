@@ -1,5 +1,6 @@
 """A job's checkpoints: increments, pruning, damage, and those who read them."""
 
+import concurrent.futures
 import json
 import shutil
 import subprocess
@@ -361,6 +362,53 @@ def test_a_follower_that_gains_a_table_reads_all_of_it(model, job):
     served["plain"] = sw.Table(2, dtype="float16")
     assert sw.follow_job(job, served, followed).gap
     assert len(served["plain"]) == len(model.plain)
+
+
+def test_a_followers_rows_are_never_absent_while_it_reads_a_whole_checkpoint(shared_cluster, job):
+    keys, served = np.arange(200_000), {"t": sw.Table(16)}
+    with sw.ClusterCoordinator(shared_cluster, job=job) as coordinator:
+        table = coordinator.create_table(16, name="t")
+        table.assign(keys, np.ones((len(keys), 16), "f"))
+        coordinator.checkpoint()
+        followed = sw.follow_job(job, served)
+        table.remove(keys[:70_000])
+        table.assign(keys[70_000:] + 5, np.full((130_000, 16), 2, "f"))
+        coordinator.checkpoint()
+        with concurrent.futures.ThreadPoolExecutor(1) as thread:
+            following = thread.submit(sw.follow_job, job, served, followed)
+            while not following.done():
+                assert served["t"].contains(keys[70_000::1000]).all()
+        following.result()
+        for found, expected in zip(served["t"].export(), table.export(), strict=True):
+            np.testing.assert_array_equal(found, expected)
+
+
+def test_what_killed_writers_have_left_is_deleted_before_the_next_checkpoint(shared_cluster, job):
+    with sw.ClusterCoordinator(shared_cluster, job=job) as coordinator:
+        coordinator.create_variable(1, name="v")
+    left = [".00000002-epoch1.shardwise-partial", "00000003-epoch1"]
+    for name in [*left, "00000004-epoch9", "mine"]:
+        (job / "checkpoints" / name).mkdir()
+        (job / "checkpoints" / name / "shard").touch()
+    with sw.ClusterCoordinator(shared_cluster, job=job) as coordinator:
+        coordinator.create_variable(1, name="w")
+    names = sorted(path.name for path in (job / "checkpoints").iterdir())
+    assert names == ["00000001-epoch1", "00000002-epoch2", "00000004-epoch9", "mine"]
+
+
+def test_tables_of_one_shard_are_spread_when_they_are_made_and_restored(shared_cluster, job):
+    def sizes(coordinator):
+        return sorted(server["bytes"] for server in coordinator.status()["servers"])
+
+    with sw.ClusterCoordinator(shared_cluster, job=job) as coordinator:
+        coordinator.create_variable(np.zeros(100), name="bias")
+        tables = [coordinator.create_table(64, name=f"table {i}", shards=1) for i in range(4)]
+        for table in tables:
+            table.assign(np.arange(20_000), np.ones((20_000, 64), "f"))
+        assert sizes(coordinator)[1] < 1.1 * sizes(coordinator)[0]
+        tables[0].assign(np.arange(60_000), np.ones((60_000, 64), "f"))
+    with sw.ClusterCoordinator(shared_cluster, job=job) as coordinator:
+        assert sizes(coordinator)[1] < 1.5 * sizes(coordinator)[0]
 
 
 def test_a_job_of_version_1_opens_and_carries_on(shared_cluster, job):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -357,6 +358,30 @@ def test_a_job_whose_last_checkpoint_fails_stays_on_its_servers(open_job, tmp_pa
         "servers",
         3,
     )
+
+
+def test_a_refused_coordinator_does_not_take_a_member_that_restarts(servers, tmp_path):
+    with (
+        sw.Cluster(**servers.members()) as cluster,
+        sw.ClusterCoordinator(cluster, job=tmp_path, replicas=2) as coordinator,
+    ):
+        coordinator.wait_ready()
+        with sw.ClusterCoordinator(cluster) as stray:
+            with raises("FAILED_PRECONDITION", "holds another job"):
+                stray.create_variable(0)
+            with raises("FAILED_PRECONDITION", "holds another job"):
+                stray.join()  # It has ended, and no longer tries to connect.
+            servers.restart("worker:0")
+            eventually(lambda: coordinator.status()["workers"][0]["restarts"] == 1)
+        assert coordinator.schedule(int).fetch() == 0
+
+
+def test_a_copy_of_a_running_job_does_not_take_its_servers(open_job, tmp_path):
+    variable = open_job().create_variable(np.int64(3), name="v")
+    shutil.copytree(tmp_path / "job", tmp_path / "trial")
+    with raises("FAILED_PRECONDITION", "running this job from another folder"):
+        open_job(tmp_path / "trial")
+    assert variable.read_value() == 3
 
 
 def test_status_shows_copies_the_epoch_and_the_checkpoints_age(servers, shardwise_tool, tmp_path):

@@ -144,7 +144,10 @@ def test_bad_files_and_arguments(tmp_path):
     (tmp_path / "headless").write_bytes(b"PAR1" + good.read_bytes()[-40:])
     (tmp_path / "rows.csv").write_text("x\n1\n")
     (tmp_path / "blank").touch()
-    (tmp_path / "delta/_delta_log").mkdir(parents=True)
+    for log in ("delta/_delta_log/0.json", "ice/metadata/v2.metadata.json"):
+        (tmp_path / log).parent.mkdir(parents=True)
+        (tmp_path / log).touch()
+    write(tmp_path / "ice/data/a.parquet", {"x": [1]})
     assert read(write(tmp_path / "delta/k=1/a.parquet", {"x": [1]})) == {"x": [1]}
     (tmp_path / "nothing").mkdir()
     os.mkfifo(tmp_path / "pipe")
@@ -161,6 +164,8 @@ def test_bad_files_and_arguments(tmp_path):
         ([tmp_path / "delta"], sw.InvalidArgumentError, "Delta"),
         ([tmp_path / "delta/k=1"], sw.InvalidArgumentError, "Delta"),
         ([tmp_path / "*/*/*.parquet"], sw.InvalidArgumentError, "Delta"),
+        ([tmp_path / "ice"], sw.InvalidArgumentError, "Iceberg"),
+        ([tmp_path / "ice/data"], sw.InvalidArgumentError, "Iceberg"),
         ([tmp_path / "nothing"], sw.NotFoundError, "no data files"),
         ([tmp_path / "*.pq"], sw.NotFoundError, "no data files"),
         ([tmp_path / "absent"], sw.NotFoundError, "no file or folder"),

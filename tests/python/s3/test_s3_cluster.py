@@ -117,8 +117,9 @@ def test_parquet_files_folders_and_globs(place, monkeypatch):
         with pytest.raises(sw.NotFoundError):
             ids_of(missing)
     place.put("clicks/_delta_log/0.json", b"{}")
-    with pytest.raises(sw.InvalidArgumentError, match="Delta"):
-        ids_of(place.url("clicks"))
+    for inside in ("clicks", "clicks/day=2", "clicks/day=2/*.parquet"):
+        with pytest.raises(sw.InvalidArgumentError, match="Delta"):
+            ids_of(place.url(inside))
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     with pytest.raises(sw.PermissionDeniedError):
         ids_of(place.url("clicks"))

@@ -69,6 +69,9 @@ def test_an_error_inside_a_200_is_no_success(place, relay):
     codes = ["InvalidPart"]
     with pytest.raises(sw.FailedPreconditionError, match="InvalidPart"):
         sw.save(place.url("w.safetensors"), state(2))
+    codes = ["ConditionalRequestConflict"]
+    with pytest.raises(sw.AbortedError, match="another program"):
+        sw.save(place.url("w.safetensors"), state(2))
     assert seed_at(place.url("w.safetensors")) == 1 and place.uploads() == []
 
 

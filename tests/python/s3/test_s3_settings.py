@@ -44,6 +44,10 @@ region = eu-west-1
 endpoint_url = http://127.0.0.1:{s3.PORT}/
 [profile role]
 role_arn = arn:aws:iam::1:role/r
+[profile elsewhere]
+aws_access_key_id = {KEY}
+aws_secret_access_key = {SECRET}
+services = minio
 """)
     with pytest.raises(sw.UnauthenticatedError, match="the profile 'default' are wrong"):
         sw.save(place.url("run"), {"a": 1})
@@ -51,6 +55,9 @@ role_arn = arn:aws:iam::1:role/r
         monkeypatch.setenv("AWS_PROFILE", name)
         with pytest.raises(sw.UnauthenticatedError, match=said):
             sw.save(place.url("run"), {"a": 1})
+    monkeypatch.setenv("AWS_PROFILE", "elsewhere")
+    with pytest.raises(sw.UnimplementedError, match="services section.*AWS_ENDPOINT_URL_S3"):
+        sw.save(place.url("run"), {"a": 1})
     monkeypatch.setenv("AWS_PROFILE", "team one")
     sw.save(place.url("run"), {"a": 1})
     assert sw.load_state(place.url("run")) == {"a": 1}

@@ -159,3 +159,14 @@ def test_ftrl_stays_finite_when_its_accumulator_would_overflow():
     for _ in range(8):
         variable.apply_gradients(np.float32([9e18]))
     assert np.isfinite([variable.read_value(), *variable.slots().values()]).all()
+
+
+def test_row_wise_adagrad_stays_finite_when_a_rows_squares_would_overflow():
+    v = sw.Variable(np.ones((1, 64), np.float32), optimizer=sw.Adagrad(0.1, row_wise=True))
+    v.apply_gradients(np.full((1, 64), 2.0**61, np.float32))
+    assert np.isfinite(v.slots()["accumulator"]).all() and (v.read_value() < 1).all()
+
+
+def test_a_variable_that_is_not_trainable_takes_no_optimizer():
+    with pytest.raises(sw.InvalidArgumentError, match="not trainable"):
+        sw.Variable(np.ones(2), trainable=False, optimizer=sw.SGD(0.1))

@@ -39,13 +39,12 @@ std::string Cell(const sw_value* value) {
 }
 
 // The keys of a dict's plain entries, with those that say what it is first.
-Row Columns(const sw_value* dict) {
+Row Columns(const sw_value* dict, bool with_nones) {
   Row keys;
   for (size_t i = 0; i < sw_value_count(dict); ++i) {
     const sw_value_kind kind = sw_value_get_kind(sw_value_item(dict, i));
-    if (kind != SW_VALUE_NONE && kind < SW_VALUE_TUPLE) {
-      keys.emplace_back(sw_value_key(dict, i, nullptr));
-    }
+    const bool is_plain = kind < SW_VALUE_TUPLE && (with_nones || kind != SW_VALUE_NONE);
+    if (is_plain) keys.emplace_back(sw_value_key(dict, i, nullptr));
   }
   for (const char* first : {"state", "address", "role", "name"}) {
     std::stable_partition(keys.begin(), keys.end(), [&](const auto& key) { return key == first; });
@@ -59,7 +58,7 @@ void PrintCounters(std::ostream& out, const char* title, const sw_value* dict) {
   if (sw_value_count(dict) == 0) return;
   std::string line = title;
   bool is_title = true;
-  for (const std::string& key : Columns(dict)) {
+  for (const std::string& key : Columns(dict, /*with_nones=*/false)) {
     const std::string item = "  " + key + " " + Cell(Entry(dict, key));
     if (std::exchange(is_title, false) || line.size() + item.size() >= kWidth) {
       out << std::exchange(line, "") << '\n';
@@ -71,7 +70,7 @@ void PrintCounters(std::ostream& out, const char* title, const sw_value* dict) {
 
 void PrintTable(std::ostream& out, const char* title, const std::vector<const sw_value*>& dicts) {
   if (dicts.empty()) return;
-  std::vector<Row> rows = {Columns(dicts[0])};
+  std::vector<Row> rows = {Columns(dicts[0], /*with_nones=*/true)};
   for (const sw_value* dict : dicts) {
     Row row;
     for (const std::string& key : rows[0]) row.push_back(Cell(Entry(dict, key)));

@@ -6,16 +6,16 @@ import functools
 import os
 import types
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 from shardwise._checkpoint.progress import Path, Progress
 from shardwise._checkpoint.saving import Saving
 from shardwise._checkpoint.state import restore_arguments, restored_state, save_arguments
 from shardwise._cluster.cluster import Cluster
-from shardwise._coordinator.items import check_items, over_range
+from shardwise._coordinator.calls import Calls, captured, checked_arguments, queue, updates_number
+from shardwise._coordinator.items import over_range
 from shardwise._coordinator.kept import call_and_keep
-from shardwise._coordinator.lambdas import Lambdas
 from shardwise._coordinator.per_worker import (
     PerWorkerDataset,
     PerWorkerDatasetFromDataset,
@@ -24,9 +24,8 @@ from shardwise._coordinator.per_worker import (
     PerWorkerVariable,
     seconds_left,
 )
-from shardwise._coordinator.pickles import Pickles
-from shardwise._coordinator.remote_value import FIRST_WAIT_SECONDS, RemoteValue, wait_for_handle
-from shardwise._core.abi import constant, lib, raw
+from shardwise._coordinator.remote_value import RemoteValue, wait_for_handle
+from shardwise._core.abi import lib, raw
 from shardwise._core.arguments import require_positive
 from shardwise._core.arrays import dtype_number
 from shardwise._core.errors import (
@@ -51,33 +50,6 @@ if TYPE_CHECKING:
     from shardwise import _calls
 
 DatasetLike = Dataset | Callable[..., Dataset] | str
-
-
-def _updates(name: str | None) -> int:
-    return 0 if name is None else constant("SW_UPDATES_", name, "updates", least=1)
-
-
-def _arguments(args: Sequence[Any] | None, kwargs: Mapping[str, Any] | None) -> Any:
-    if not isinstance(args, tuple | list | None) or not (
-        kwargs is None or isinstance(kwargs, Mapping)
-    ):
-        raise ArgumentTypeError("args must be a tuple or list, such as (x,), and kwargs a dict")
-    return arguments(args or (), kwargs)
-
-
-def _call_with(fn: Callable[..., Any], args: Any, kwargs: Any, *element: Any) -> Any:
-    return fn(*element, *args, **kwargs)
-
-
-def _captured(fn: Any, args: Any, kwargs: Any, refusal: ArgumentTypeError) -> Callable[..., Any]:
-    """Returns `fn` with its arguments bound, after the library has refused them.
-
-    A variable inside some other object, such as a model, can travel only in a function's pickle.
-    """
-    if not (args or kwargs) or isinstance(fn, Function) or not callable(fn):
-        raise refusal
-    bound = functools.partial(_call_with, fn, tuple(args or ()), dict(kwargs or {}))
-    return functools.update_wrapper(bound, fn, assigned=("__qualname__",), updated=())
 
 
 def _fetch(nest: Any, left: Callable[[], float | None]) -> Any:
@@ -170,14 +142,13 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
             "keep_checkpoints": keep_checkpoints,
         }
         require_positive(options)
-        options |= {"updates": _updates(updates), "trace_path": trace}
+        options |= {"updates": updates_number(updates), "trace_path": trace}
         options |= {"job": job, "replace": replace, "keep_warnings": True, "staleness": staleness}
         options["wire_dtype"] = None if wire_dtype is None else dtype_number(wire_dtype)
         self._take(lib.sw_coordinator_create(cluster, options))
         self._bind_to_process()
         self.cluster = cluster
-        self._pickles = Pickles()
-        self._lambdas = Lambdas()
+        self._calls = Calls()
         if job is not None:
             _closed_at_exit[id(self)] = self
             cluster._jobs.add(self)
@@ -196,39 +167,6 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         }
         return sources.get(lib.sw_coordinator_resumed(self))
 
-    def _prepare(
-        self,
-        fn: FunctionLike,
-        updates: str | None,
-        keep_results: bool = True,
-        known: tuple[Function, bool] | None = None,
-    ) -> tuple[Function, _calls.sw_schedule_options | None]:
-        """Returns the Function and the options. None is faster, and a label is given only once."""
-        function, is_new = known or self._pickles.function_of(fn)
-        if updates is None and keep_results and not is_new:
-            return function, None
-        return function, {
-            "label": getattr(fn, "__qualname__", type(fn).__name__) if is_new else None,
-            "updates": _updates(updates),
-            "discard_results": not keep_results,
-        }
-
-    def _queue(
-        self,
-        function: object,
-        given: object,
-        options: _calls.sw_schedule_options | None,
-        timeout: float | None,
-    ) -> RemoteValue:
-        send = lib.sw_coordinator_schedule
-        value = (
-            send(self, function, given, options, FIRST_WAIT_SECONDS) if timeout is None else None
-        )
-        if value is None:
-            poll = functools.partial(send, self, function, given, options)
-            value = wait_for_handle(poll, timeout, "room in the queue")
-        return value
-
     def schedule(
         self,
         fn: FunctionLike,
@@ -242,16 +180,16 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
 
         The arguments are copied. If an earlier function has failed, this acts as `join` instead.
         """
-        given = () if args is None and kwargs is None else _arguments(args, kwargs)
+        given = () if args is None and kwargs is None else checked_arguments(args, kwargs)
         known = None
-        is_unknown = type(fn) is types.FunctionType and not self._pickles.knows(fn)
-        if is_unknown and (split := self._lambdas.split(cast(types.FunctionType, fn))):
+        is_unknown = type(fn) is types.FunctionType and not self._calls.pickles.knows(fn)
+        if is_unknown and (split := self._calls.lambdas.split(cast(types.FunctionType, fn))):
             known, given = (split[0], split[2]), arguments((split[1], *(args or ())), kwargs)
-        function, options = self._prepare(fn, updates, known=known)
+        function, options = self._calls.prepare(fn, updates, known=known)
         try:
-            return self._queue(function, given, options, timeout)
+            return queue(self, function, given, options, timeout)
         except ArgumentTypeError as refusal:
-            fn = _captured(fn, args, kwargs, refusal)
+            fn = captured(fn, args, kwargs, refusal)
             return self.schedule(fn, updates=updates, timeout=timeout)
 
     def map(
@@ -283,56 +221,27 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
             fn, dataset = over_range(fn, dataset, named=name is not None)
         if not isinstance(dataset, PerWorkerDataset):
             if not isinstance(dataset, Dataset | str) and not callable(dataset):
+                if name is not None and isinstance(dataset, range):
+                    raise InvalidArgumentError(
+                        "a named map of a registered function needs a Dataset; use Dataset.range"
+                    )
                 if name is not None:
                     raise InvalidArgumentError(
                         f"a named map needs a Dataset or a range, not {type(dataset).__name__}; "
                         "map over range(len(items)), and let the function pick its item"
                     )
-                return self._map_items(fn, dataset, args, kwargs, keep_results, updates)
+                return self._calls.map_items(self, fn, dataset, args, kwargs, keep_results, updates)
             dataset = self.create_per_worker_dataset(dataset, shard=True)
-        function, options = self._prepare(fn, updates, keep_results)
+        function, options = self._calls.prepare(fn, updates, keep_results)
         if name is not None:
             options = (options or {}) | {"name": name}
-        given = _arguments(args, kwargs)
+        given = checked_arguments(args, kwargs)
         poll = functools.partial(raw.sw_coordinator_map, self, function, dataset, given, options)
         try:
             values: list[RemoteValue] = wait_for_handle(poll, None, "the map").convert()
         except ArgumentTypeError as refusal:
-            fn = _captured(fn, args, kwargs, refusal)
+            fn = captured(fn, args, kwargs, refusal)
             return self.map(fn, dataset, keep_results=keep_results, updates=updates, name=name)
-        return values
-
-    def _map_items(
-        self,
-        fn: FunctionLike,
-        items: Iterable[Any],
-        args: Sequence[Any] | None,
-        kwargs: Mapping[str, Any] | None,
-        keep_results: bool,
-        updates: str | None,
-    ) -> list[RemoteValue]:
-        """Schedules a call for each item, so that an item travels only to the worker it runs on."""
-        check_items(items)
-        _arguments(args, kwargs)  # Checks them, even if there is no item.
-        function, options = self._prepare(fn, updates, keep_results)
-        is_lazy = isinstance(items, Iterator)  # A generator may change what `fn` refers to.
-
-        def convert(item: Any) -> tuple[object, object]:
-            current = self._pickles.function_of(fn)[0] if is_lazy else function
-            given = (item, *(args or ()))
-            try:
-                return current, raw.sw_value_share(arguments(given, kwargs))
-            except ArgumentTypeError as refusal:
-                return _captured(fn, given, kwargs, refusal), ()
-
-        calls: Iterable[tuple[object, object]] = map(convert, items)
-        if isinstance(items, list | tuple):
-            calls = list(calls)  # If one cannot be pickled, none is queued.
-        values = []
-        for call in calls:
-            value = self._queue(*call, options, None)
-            if keep_results:
-                values.append(value)
         return values
 
     def once(self, name: str, fn: Callable[[], Any]) -> bool:
@@ -458,13 +367,13 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         """Has each worker call `fn(*args, **kwargs)` and keep the result, to pass to functions."""
         is_python = callable(fn) and not isinstance(fn, Function)
         build = functools.partial(call_and_keep, fn) if is_python else fn  # type: ignore[arg-type]
-        given = _arguments(args, kwargs)
+        given = checked_arguments(args, kwargs)
         try:
             values: PerWorkerValues = lib.sw_coordinator_create_per_worker_values(
                 self, build, given
             )
         except ArgumentTypeError as refusal:
-            return self.create_per_worker_values(_captured(fn, args, kwargs, refusal))
+            return self.create_per_worker_values(captured(fn, args, kwargs, refusal))
         return values
 
     def create_per_worker_dataset(
@@ -602,8 +511,7 @@ class ClusterCoordinator(Handle, ctype="sw_coordinator"):
         """
         _closed_at_exit.pop(id(self), None)
         if self._address:
-            self._pickles.clear()
-            self._lambdas.clear()
+            self._calls.clear()
             lib.sw_coordinator_close(self)
             self._warn()
 

@@ -3,39 +3,22 @@
 from __future__ import annotations
 
 import copy
-import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from shardwise._core.abi import constant, lib
 from shardwise._core.columns import Ragged, Strings
-from shardwise._core.errors import ArgumentTypeError, FailedPreconditionError, InvalidArgumentError
-from shardwise._core.scopes import current_scope
-from shardwise._torch import gradients
+from shardwise._core.errors import ArgumentTypeError, InvalidArgumentError
+from shardwise._torch.autograd import Request, look_up, start_pull
 from shardwise._torch.convert import to_array, to_tensor, torch
 from shardwise._values.base import AbstractVariable
-from shardwise._values.lookups import Lookup, on_all_ranks
+from shardwise._values.lookups import Lookup
 from shardwise._values.pull import Pulled
 from shardwise._values.table import Table
 
 _Module: Any = torch.nn.Module
-_Function: Any = torch.autograd.Function
-
-# Autograd calls a function's backward only if one of its inputs needs a gradient.
-_ANCHOR = torch.empty(0, device="cpu", requires_grad=True)
-
-
-@dataclasses.dataclass
-class _Request:
-    """A module's part in a pull."""
-
-    lookup: Lookup
-    device: Any
-    trains: bool
-    finish: Callable[[Any], Any] = lambda value: value
-
 
 def _operand(given: Any) -> Any:
     """Returns a copy of keys, offsets or weights, which are needed again for the push."""
@@ -60,54 +43,6 @@ def _finisher(lookup: Lookup) -> Callable[[Any], Any]:
         raise InvalidArgumentError("a PyTorch tensor has one ragged axis at most; pool the rest")
     offsets = to_tensor(lookup._lists[0]).long()
     return lambda value: torch.nested.nested_tensor_from_jagged(value, offsets)
-
-
-def _ask(requests: Sequence[_Request], ask: Callable[..., Pulled] = lib.sw_pull) -> Pulled:
-    with on_all_ranks(request.lookup._source for request in requests):
-        return ask(None, [request.lookup._fields for request in requests])
-
-
-def _read(requests: Sequence[_Request], pulled: Pulled | None) -> tuple[Any, ...]:
-    arrays = lib.sw_pulled_values(_ask(requests) if pulled is None else pulled)
-    return tuple(to_tensor(a).to(r.device) for a, r in zip(arrays, requests, strict=True))
-
-
-class _Pull(_Function):  # type: ignore[misc]
-    @staticmethod
-    def forward(
-        context: Any, _anchor: Any, requests: Sequence[_Request], pulled: Pulled | None
-    ) -> tuple[Any, ...]:
-        values = _read(requests, pulled)
-        context.set_materialize_grads(False)
-        context.mark_non_differentiable(
-            *(value for value, request in zip(values, requests, strict=True) if not request.trains)
-        )
-        context.lookups = [request.lookup if request.trains else None for request in requests]
-        # The backward pass may run on another thread, which has neither of these.
-        context.scope, context.block = current_scope(), gradients.innermost_block()
-        return values
-
-    @staticmethod
-    def backward(context: Any, *given: Any) -> tuple[None, None, None]:
-        target = context.block
-        if target is None or not target.is_open:
-            target = gradients.innermost_block()
-        if target is None and context.block is not None:
-            raise FailedPreconditionError(
-                "this lookup was made inside `with shared`, which has ended, so only the tables "
-                "would be trained; call backward inside the block"
-            )
-        target = target or gradients.of_backward_pass(context.scope)
-        for lookup, gradient in zip(context.lookups, given, strict=True):
-            if lookup is not None and gradient is not None:
-                target.add(lookup, gradient)
-        return None, None, None
-
-
-def _run(requests: Sequence[_Request], pulled: Pulled | None = None) -> list[Any]:
-    tracked = torch.is_grad_enabled() and any(request.trains for request in requests)
-    values = _Pull.apply(_ANCHOR, requests, pulled) if tracked else _read(requests, pulled)
-    return [request.finish(value) for request, value in zip(requests, values, strict=True)]
 
 
 class _Lookups(_Module):  # type: ignore[misc]
@@ -147,13 +82,13 @@ class Embedding(_Lookups):
     gives a jagged nested tensor.
     """
 
-    def _request(self, keys: Any) -> _Request:
+    def _request(self, keys: Any) -> Request:
         rows = self.table.rows(_operand(keys))
-        return _Request(rows, _device_of(keys), self._trains, _finisher(rows))
+        return Request(rows, _device_of(keys), self._trains, _finisher(rows))
 
     def forward(self, keys: Any) -> Any:
         """Returns the keys' rows."""
-        return _run([self._request(keys)])[0]
+        return look_up([self._request(keys)])[0]
 
 
 class EmbeddingBag(_Lookups):
@@ -167,13 +102,13 @@ class EmbeddingBag(_Lookups):
         self.mode = mode
         self.include_last_offset = include_last_offset
 
-    def _request(self, keys: Any, offsets: Any = None, weights: Any = None) -> _Request:
+    def _request(self, keys: Any, offsets: Any = None, weights: Any = None) -> Request:
         with_end = self.include_last_offset and offsets is not None
         bags = self.table.bags(
             _operand(keys), _operand(offsets), self.mode, _operand(weights), with_end
         )
         if not (getattr(weights, "requires_grad", False) and torch.is_grad_enabled()):
-            return _Request(bags, _device_of(keys), self._trains, _finisher(bags))
+            return Request(bags, _device_of(keys), self._trains, _finisher(bags))
 
         # The weights' own gradient needs every row, so PyTorch does the pooling.
         _check_bags(bags)
@@ -195,11 +130,11 @@ class EmbeddingBag(_Lookups):
             )
             return cut_into_lists(pooled.reshape(*bag_shape, *self.table._row_shape))
 
-        return _Request(self.table.rows(fields["keys"]), _device_of(keys), self._trains, pool)
+        return Request(self.table.rows(fields["keys"]), _device_of(keys), self._trains, pool)
 
     def forward(self, keys: Any, offsets: Any = None, per_sample_weights: Any = None) -> Any:
         """Returns a row for each bag: a Ragged's lists, the last axis, or cuts at `offsets`."""
-        return _run([self._request(keys, offsets, per_sample_weights)])[0]
+        return look_up([self._request(keys, offsets, per_sample_weights)])[0]
 
 
 def _check_bags(bags: Lookup) -> None:
@@ -224,9 +159,9 @@ class _Prefetched(dict[str, Any]):
         self._entries = {name: features.get(name) for name in collection}
         self._collection: EmbeddingCollection | None = collection
         self._requests = collection._requests(features)
-        self._pulled = _ask(self._requests, lib.sw_prefetch)
+        self._pulled = start_pull(self._requests, lib.sw_prefetch)
 
-    def take(self, collection: EmbeddingCollection) -> tuple[list[_Request], Pulled] | None:
+    def take(self, collection: EmbeddingCollection) -> tuple[list[Request], Pulled] | None:
         """Gives the pull once, to that collection, unless an entry has been replaced."""
         if collection is not self._collection:
             return None
@@ -255,14 +190,14 @@ class EmbeddingCollection(torch.nn.ModuleDict):  # type: ignore[misc]
         An entry is keys, or for bags the tuple (keys, offsets) or (keys, offsets, weights).
         """
         started = features.take(self) if isinstance(features, _Prefetched) else None
-        values = _run(self._requests(features)) if started is None else _run(*started)
+        values = look_up(self._requests(features)) if started is None else look_up(*started)
         return dict(zip(self._modules, values, strict=True))
 
     def prefetch(self, features: Mapping[str, Any]) -> dict[str, Any]:
         """Starts to look them up, and returns the same entries, for which `forward` waits less."""
         return _Prefetched(features, self)
 
-    def _requests(self, features: Mapping[str, Any]) -> list[_Request]:
+    def _requests(self, features: Mapping[str, Any]) -> list[Request]:
         requests = []
         for name, module in self._modules.items():
             if name not in features:

@@ -142,7 +142,6 @@ class AbstractVariable(Handle, ctype="sw_variable"):
         indices: Any,
         offsets: Any = None,
         mode: str = "sum",
-        *,
         weights: Any = None,
         include_last_offset: bool = False,
     ) -> Any:

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use shardwise::{
     Cluster, Code, Coordinator, CoordinatorOptions, Credentials, DType, Dataset, DatasetIterator,
-    Function, LocalClusterOptions, Optimizer, Result, Role, Server, Table, TableOptions, Tensor,
+    Function, LocalClusterOptions, Optimizer, PlacementOptions, Result, Role, Server, Table, TableOptions, Tensor,
     Value, Variable, fetch, prefetch, pull, set_shared_memory_enabled, shared_memory_enabled,
 };
 
@@ -56,7 +56,9 @@ fn functions_push_to_tables_and_variables_on_a_server() -> Result<()> {
     let coordinator = &fixture.coordinator;
     let options = TableOptions::default().optimizer(&sgd).initializer(0.0);
     let table = coordinator.create_table(1, &options, Some(3))?;
-    let bias = coordinator.create_variable_with_optimizer(DType::F32, &[1], (), None, &sgd)?;
+    assert_eq!((table.dim()?, table.dtype()?), (1, DType::F32));
+    let placement = PlacementOptions::default().optimizer(&sgd);
+    let bias = coordinator.place_variable(DType::F32, &[1], (), &placement)?;
     (0..20).try_for_each(|_| coordinator.schedule(&step, (&table, &bias)).map(drop))?;
     coordinator.join()?;
     assert_eq!(table.export()?.1.to_vec::<f32>()?, [-20.0]);

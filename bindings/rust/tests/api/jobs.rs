@@ -1,10 +1,11 @@
 //! A job on servers that run on threads of this process.
 
 use std::thread;
+use std::time::Duration;
 
 use shardwise::{
-    Cluster, Code, Coordinator, Credentials, DType, Dataset, DatasetIterator, Function, Result,
-    Resumed, Role, Server, Tensor, Value, Variable, follow_job, remove_job,
+    Cluster, Code, Coordinator, Credentials, DType, Dataset, DatasetIterator, Function, PlacementOptions, Result,
+    Resumed, Role, Server, Tensor, Value, Variable, follow_job, query_status, remove_job,
 };
 
 use crate::{Folder, assert_fails};
@@ -34,8 +35,8 @@ fn a_job_carries_on_from_its_servers_and_then_from_a_checkpoint() -> Result<()> 
     for (run, resumed) in [(0, None), (1, Some(Resumed::Servers)), (2, Some(Resumed::Checkpoint))] {
         let coordinator = Coordinator::builder().job(&job).replicas(2).connect(&cluster)?;
         assert_eq!(coordinator.resumed(), resumed);
-        let counts =
-            coordinator.create_named_variable("counts", DType::I32, &[4], (), Some(2), None)?;
+        let placement = PlacementOptions::default().name("counts").shards(2);
+        let counts = coordinator.place_variable(DType::I32, &[4], (), &placement)?;
         assert_eq!(
             coordinator.once("bonus", || counts.assign_add(&Tensor::vector([10; 4])?))?,
             run == 0
@@ -43,13 +44,13 @@ fn a_job_carries_on_from_its_servers_and_then_from_a_checkpoint() -> Result<()> 
         coordinator.map_named("map", &count, &rows, (&counts,))?;
         let iterator = coordinator.create_per_worker_dataset(&rows, true)?.iterate_named("rows")?;
         let drawn: Tensor = coordinator.schedule(&draw, (&iterator,))?.fetch()?;
-        coordinator.join()?;
+        coordinator.join_with_progress()?;
         assert_eq!(
             (counts.read_value()?.to_vec()?, drawn.to_vec()?),
             (vec![11; 4], vec![run as i64])
         );
         assert_fails(coordinator.once("map", || Ok(())), Code::AlreadyExists, "map");
-        assert_eq!(coordinator.check_copies()?, 4);
+        assert_eq!(coordinator.check_copies()?.copies, 4);
         assert!(coordinator.checkpoint()?.is_dir());
         followed =
             Some(follow_job(&job, Value::dict([("counts", (&served).into())]), followed.as_ref())?);
@@ -58,6 +59,10 @@ fn a_job_carries_on_from_its_servers_and_then_from_a_checkpoint() -> Result<()> 
             coordinator.close()?;
         }
     }
+    let status = query_status(job.to_str().unwrap(), &credentials, Duration::from_secs(60))?;
+    assert_eq!(status.field::<Value>("job")?.field::<i64>("epoch")?, 3);
+    assert_fails(Coordinator::builder().job("").connect(&cluster), Code::InvalidArgument, "empty");
+    assert_fails(Coordinator::builder().replicas(0).connect(&cluster), Code::InvalidArgument, "positive");
     remove_job(&job)?;
     assert_eq!(job.read_dir().unwrap().count(), 0);
     servers.iter().for_each(Server::drain);

@@ -11,12 +11,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from shardwise._core.errors import (
-    FailedPreconditionError,
     InvalidArgumentError,
     NotFoundError,
     PermissionDeniedError,
     UnavailableError,
 )
+from shardwise._data.parquet.pyarrow_import import import_pyarrow
 
 SCHEME = "s3://"
 _GLOB = re.compile(r"[*?[]")
@@ -24,13 +24,7 @@ _GLOB = re.compile(r"[*?[]")
 
 @functools.lru_cache(16)
 def _client(bucket: str, _process: int, _settings: tuple[tuple[str, str], ...]) -> Any:
-    try:
-        import pyarrow.fs
-    except ImportError as error:
-        raise FailedPreconditionError(
-            "reading Parquet needs pyarrow, here and on each worker: pip install 'shardwise[arrow]'"
-        ) from error
-    return pyarrow.fs.FileSystem.from_uri(SCHEME + bucket)[0]
+    return import_pyarrow().fs.FileSystem.from_uri(SCHEME + bucket)[0]
 
 
 def _locate(url: str) -> tuple[Any, str]:
@@ -88,10 +82,17 @@ def _matches(names: Sequence[str], globs: Sequence[str]) -> bool:
 
 
 def _files_below(client: Any, folder: str) -> list[list[str]]:
-    import pyarrow.fs
-
-    found = client.get_file_info(pyarrow.fs.FileSelector(folder, True, recursive=True))
+    found = client.get_file_info(import_pyarrow().fs.FileSelector(folder, True, recursive=True))
     return sorted(info.path[len(folder) + 1 :].split("/") for info in found if info.is_file)
+
+
+def names_in(folder: str) -> list[str]:
+    """Returns the names in a folder: none if it is missing, or these keys may not list it."""
+    with contextlib.suppress(NotFoundError, PermissionDeniedError), asking(folder):
+        client, path = _locate(folder)
+        found = client.get_file_info(import_pyarrow().fs.FileSelector(path, True))
+        return [info.base_name for info in found]
+    return []
 
 
 def expand(url: str) -> tuple[str, list[list[str]], list[list[str]]]:

@@ -12,7 +12,6 @@ from typing import Any
 from shardwise._core.errors import (
     DataLossError,
     Error,
-    FailedPreconditionError,
     InvalidArgumentError,
     NotFoundError,
     PermissionDeniedError,
@@ -20,20 +19,10 @@ from shardwise._core.errors import (
     UnimplementedError,
 )
 from shardwise._data.parquet import buckets
+from shardwise._data.parquet.pyarrow_import import import_pyarrow
 
 _TAIL_BYTES = 64 << 10
 _MAGIC = b"PAR1"
-
-
-def import_pyarrow() -> Any:
-    """Returns pyarrow, with `pyarrow.parquet`."""
-    try:
-        import pyarrow.parquet
-    except ImportError as error:
-        raise FailedPreconditionError(
-            "reading Parquet needs pyarrow, here and on each worker: pip install 'shardwise[arrow]'"
-        ) from error
-    return pyarrow
 
 
 @contextlib.contextmanager

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import collections
+import contextlib
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePath
-from typing import Any, NoReturn
+from typing import Any
 from urllib.parse import unquote
 
 from shardwise._core.errors import (
@@ -18,7 +20,12 @@ from shardwise._core.errors import (
 )
 from shardwise._data.parquet import buckets
 
-_TABLE_LOGS = ("_delta_log", ".hoodie")
+# A table of each kind has such a folder, and in it a name that ends so.
+_TABLE_LOGS = {
+    "Delta": ("_delta_log", ""),
+    "Hudi": (".hoodie", ""),
+    "Iceberg": ("metadata", ".metadata.json"),
+}
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # "007" is no number, as it would not come back.
 
@@ -29,32 +36,38 @@ def _is_data(name: str) -> bool:
     return not is_note and not name.endswith((".crc", "_$folder$"))
 
 
-def _refuse_table(folder: str) -> NoReturn:
-    raise InvalidArgumentError(
-        f"{folder} is a Delta or Hudi table, whose folder also keeps deleted rows; give the list "
-        "of its current files"
-    )
+def _refuse_tables(files: list[str], names_in: Callable[[str], Iterable[str]]) -> None:
+    """Looks for a table's log in every folder above the files."""
+    own = {path.rpartition("/")[0] for path in files}
+    above = {path[: end.start()] for path in own for end in re.finditer(r"(?<=[^:/])/", path)}
+    for folder in sorted(own | above):
+        for kind, (log, ending) in _TABLE_LOGS.items():
+            if any(name.endswith(ending) for name in names_in(f"{folder}/{log}")):
+                raise InvalidArgumentError(
+                    f"{folder} is a table of {kind}, whose folder also keeps deleted rows; give "
+                    "the list of its current files"
+                )
 
 
-def _refuse_tables(files: list[str]) -> None:
-    folders = {os.path.dirname(path) for path in files}
-    for folder in sorted({*folders, *(str(up) for own in folders for up in PurePath(own).parents)}):
-        if any(os.path.isdir(os.path.join(folder, log)) for log in _TABLE_LOGS):
-            _refuse_table(folder)
+def _names_on_disk(folder: str) -> list[str]:
+    with contextlib.suppress(OSError):
+        return os.listdir(folder)
+    return []
 
 
 def _expand_in_bucket(url: str) -> tuple[str, list[str]]:
     root, meant, seen = buckets.expand(url)
     files = ["/".join([root, *names]) for names in meant if not seen or all(map(_is_data, names))]
-    tables = {
-        "/".join([root, *names[:depth]])
-        for names in seen
-        for depth, name in enumerate(names[:-1])
-        if name in _TABLE_LOGS
-    }
-    for table in sorted(tables):
-        if any(file.startswith(f"{table}/") for file in files):
-            _refuse_table(table)
+    listed = collections.defaultdict(list)
+    for names in seen:
+        for depth in range(1, len(names)):
+            listed["/".join([root, *names[:depth]])].append(names[depth])
+
+    def names_in(folder: str) -> list[str]:
+        return listed[folder] if folder.startswith(f"{root}/") else buckets.names_in(folder)
+
+    if seen:
+        _refuse_tables(files, names_in)
     return root, files
 
 
@@ -110,7 +123,7 @@ def list_files(paths: Any) -> tuple[list[str], dict[str, list[str]]]:
             raise NotFoundError(f"there are no data files in {os.fsdecode(given)}")
         is_one_file = os.path.isfile(os.path.expanduser(os.fsdecode(given)))
         if not is_one_file and not root.startswith(buckets.SCHEME):
-            _refuse_tables(found)
+            _refuse_tables(found, _names_on_disk)
         files += found
         keys.update({path: list(partition_of(path[len(root) :])) for path in found})
     return files, keys

@@ -11,8 +11,8 @@ import numpy as np
 
 from shardwise._core.errors import DataLossError, Error, FailedPreconditionError
 from shardwise._data.arrow import from_arrow
+from shardwise._data.parquet.pyarrow_import import import_pyarrow
 from shardwise._data.parquet.footers import (
-    import_pyarrow,
     open_file,
     open_reader,
     read_footer,

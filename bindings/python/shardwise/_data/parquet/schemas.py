@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from shardwise._core.errors import InvalidArgumentError
-from shardwise._data.parquet.footers import import_pyarrow
+from shardwise._data.parquet.pyarrow_import import import_pyarrow
 
 
 def _plain(kind: Any) -> Any:

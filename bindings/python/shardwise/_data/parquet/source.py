@@ -14,8 +14,8 @@ from shardwise._core.abi import lib
 from shardwise._core.errors import DataLossError, InvalidArgumentError
 from shardwise._data.arrow import column_names, from_arrow
 from shardwise._data.parquet import listing
+from shardwise._data.parquet.pyarrow_import import import_pyarrow
 from shardwise._data.parquet.footers import (
-    import_pyarrow,
     open_file,
     open_reader,
     range_index,

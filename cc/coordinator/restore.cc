@@ -1,11 +1,8 @@
-// A save takes a snapshot, and has that written while work goes on. One save or restore runs at a
-// time.
-//
 // A restore touches nothing until the checkpoint has been checked. At its first write it starts a
 // new generation, which fences off every attempt from before. If it fails after that, the variables
 // in its state are damaged until another restores them.
 
-#include "cc/coordinator/save_restore.h"
+#include "cc/coordinator/restore.h"
 
 #include <algorithm>
 #include <optional>
@@ -13,47 +10,30 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "cc/base/interrupt.h"
 #include "cc/base/mutex.h"
 #include "cc/base/status.h"
 #include "cc/checkpoint/checkpoint.h"
-#include "cc/checkpoint/prepared_save.h"
 #include "cc/coordinator/calls.h"
 #include "cc/coordinator/cluster_loaders.h"
-#include "cc/coordinator/cluster_snapshot.h"
 #include "cc/coordinator/coordinator.h"
 #include "cc/coordinator/core.h"
 #include "cc/coordinator/home.h"
 #include "cc/coordinator/job.h"
+#include "cc/coordinator/turn.h"
 
 namespace shardwise {
 namespace {
 
 using coordinator::Checkpointer;
-using coordinator::ClusterSnapshot;
 using coordinator::Core;
 using coordinator::HomeOf;
 using coordinator::Peer;
 using coordinator::Turn;
-using Storages = std::vector<std::shared_ptr<remote::RemoteStorage>>;
+using coordinator::Storages;
 
 // An absent server may just have been started again. This spans several attempts to connect.
 constexpr absl::Duration kLastChance = absl::Seconds(2);
-
-absl::StatusOr<Storages> StoragesOf(const Core& core, const Value& state) {
-  Storages storages;
-  for (const Value& leaf : Flatten(state)) {
-    SW_RETURN_IF_ERROR(CheckOwner(core, leaf));
-    if (leaf.object<PerWorkerValues>() != nullptr) {
-      return InvalidArgument(
-          "per-worker variables and datasets are no part of a checkpoint; save "
-          "variables on servers, and iterators");
-    }
-    for (auto& storage : coordinator::HomeStoragesOf(leaf)) storages.push_back(std::move(storage));
-  }
-  return storages;
-}
 
 // Waits until the shards' servers have each answered something, so that a death that nobody had
 // noticed is noticed.
@@ -148,55 +128,6 @@ class Restorer final : public remote::Router {
   absl::Status status_ ABSL_GUARDED_BY(mutex_);
 };
 
-// A save from its cut on. Its members end in the reverse order.
-struct ClusterSave {
-  // Returns at the cut. `hold` is as for ClusterSnapshot.
-  static absl::StatusOr<std::shared_ptr<ClusterSave>> Begin(
-      const std::shared_ptr<ClusterCoordinator>& owner, const Scope& scope, const std::string& path,
-      const Value& state, const SaveOptions& options, PreparedSave::Writing writing, bool hold) {
-    const auto save = std::make_shared<ClusterSave>(owner);
-    Core& core = owner->core();
-    SW_RETURN_IF_ERROR(save->turn.TakeToSave());
-    SW_RETURN_IF_ERROR(RepeatIfCopiesAreLost(core, [&]() -> absl::Status {
-      SW_ASSIGN_OR_RETURN(
-          save->snapshot,
-          ClusterSnapshot::Take(core, state, {hold, /*may_fail_over=*/!IsOnGroup(state)}));
-      return absl::OkStatus();
-    }));
-    // Without snapshots, the program's own writes would get into a save that it did not wait for.
-    if (save->snapshot->holds_commits() || IsOnGroup(state)) writing = PreparedSave::Writing::kNow;
-    save->must_wait = writing == PreparedSave::Writing::kNow;
-    SW_ASSIGN_OR_RETURN(save->prepared,
-                        PreparedSave::Create(scope, path, save->snapshot->state(), options, writing,
-                                             save->snapshot.get()));
-    return save;
-  }
-
-  explicit ClusterSave(std::shared_ptr<ClusterCoordinator> coordinator)
-      : owner(std::move(coordinator)), turn(owner->core()) {}
-
-  absl::Status Write() const {
-    absl::Status written = prepared->Write();
-    while (absl::IsUnavailable(written) && snapshot->FailOver()) written = prepared->Write();
-    return written;
-  }
-
-  const std::shared_ptr<ClusterCoordinator> owner;
-  Turn turn;
-  std::unique_ptr<ClusterSnapshot> snapshot;
-  std::unique_ptr<PreparedSave> prepared;
-  bool must_wait = false;
-};
-
-Saving::Threads ThreadsOf(const std::shared_ptr<rpc::Clock>& clock) {
-  Saving::Threads threads;
-  threads.spawn = [clock](std::function<void()> body) { clock->Spawn(std::move(body)); };
-  threads.await = [clock](auto& lock, auto& changed, absl::Duration timeout, auto ready) {
-    return clock->Await(lock, changed, timeout, ready);
-  };
-  return threads;
-}
-
 absl::StatusOr<Value> RestoreOnce(Core& core, const Scope& scope, const std::string& path,
                                   const Value& state, const RestoreOptions& options) {
   SW_ASSIGN_OR_RETURN(const Storages storages, StoragesOf(core, state));
@@ -221,33 +152,18 @@ absl::StatusOr<Value> RestoreOnce(Core& core, const Scope& scope, const std::str
 
 namespace coordinator {
 
-absl::Status Turn::Take(absl::FunctionRef<void(Checkpointer&)> begin) {
-  Core::Section section(core_);
-  Checkpointer& checkpointer = core_.checkpointer();
-  SW_RETURN_IF_ERROR(
-      section.Await([&] { return checkpointer.phase() == Checkpointer::Phase::kIdle; }));
-  begin(checkpointer);
-  taken_ = true;
-  return absl::OkStatus();
-}
-
-Turn::~Turn() {
-  if (!taken_) return;
-  const Core::Section section(core_);
-  core_.checkpointer().End();
-  core_.RequestRepair();
-}
-
-absl::Status RepeatIfCopiesAreLost(Core& core, absl::FunctionRef<absl::Status()> work) {
-  const auto losses = [&] {
-    const Core::ReadSection section(core);
-    return core.catalog().copies_lost();
-  };
-  while (true) {
-    const int64_t before = losses();
-    absl::Status status = work();
-    if (!absl::IsUnavailable(status) || losses() == before) return status;
+absl::StatusOr<Storages> StoragesOf(const Core& core, const Value& state) {
+  Storages storages;
+  for (const Value& leaf : Flatten(state)) {
+    SW_RETURN_IF_ERROR(CheckOwner(core, leaf));
+    if (leaf.object<PerWorkerValues>() != nullptr) {
+      return InvalidArgument(
+          "per-worker variables and datasets are no part of a checkpoint; save "
+          "variables on servers, and iterators");
+    }
+    for (auto& storage : coordinator::HomeStoragesOf(leaf)) storages.push_back(std::move(storage));
   }
+  return storages;
 }
 
 absl::StatusOr<Value> RestoreOn(Core& core, const Scope& scope, const std::string& path,
@@ -261,38 +177,6 @@ absl::StatusOr<Value> RestoreOn(Core& core, const Scope& scope, const std::strin
 }
 
 }  // namespace coordinator
-
-absl::Status ClusterCoordinator::Save(const Scope& scope, const std::string& path,
-                                      const Value& state, const SaveOptions& options) {
-  SW_RETURN_IF_ERROR(StoragesOf(*core_, state).status());
-  SW_RETURN_IF_ERROR(saves_.Drain());
-  const auto attempt = [&](bool hold) -> absl::Status {
-    SW_ASSIGN_OR_RETURN(const auto save,
-                        ClusterSave::Begin(shared_from_this(), scope, path, state, options,
-                                           PreparedSave::Writing::kNow, hold));
-    return save->Write();
-  };
-  absl::Status saved = attempt(/*hold=*/false);
-  // Without snapshots, a server has nothing to keep.
-  return absl::StrContains(saved.message(), remote::kNoRoomForSnapshot) ? attempt(/*hold=*/true)
-                                                                        : saved;
-}
-
-absl::StatusOr<std::shared_ptr<Saving>> ClusterCoordinator::StartSave(const Scope& scope,
-                                                                      const std::string& path,
-                                                                      const Value& state,
-                                                                      const SaveOptions& options) {
-  SW_RETURN_IF_ERROR(StoragesOf(*core_, state).status());
-  SW_RETURN_IF_ERROR(saves_.Drain());
-  SW_ASSIGN_OR_RETURN(auto save, ClusterSave::Begin(shared_from_this(), scope, path, state, options,
-                                                    PreparedSave::Writing::kLater, /*hold=*/false));
-  if (save->must_wait) {
-    SW_RETURN_IF_ERROR(save->Write());
-    return Saving::Succeeded();
-  }
-  return saves_.Start(
-      path, [save = std::move(save)] { return save->Write(); }, ThreadsOf(core_->shared_clock()));
-}
 
 absl::StatusOr<Value> ClusterCoordinator::Restore(const Scope& scope, const std::string& path,
                                                   const Value& state,

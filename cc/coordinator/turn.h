@@ -1,13 +1,10 @@
-// What a job's checkpoints share with the program's own saves and restores.
+// What saves, restores, a job's checkpoints and comparisons of copies share. One runs at a time.
 
-#ifndef SHARDWISE_CC_COORDINATOR_SAVE_RESTORE_H_
-#define SHARDWISE_CC_COORDINATOR_SAVE_RESTORE_H_
-
-#include <string>
+#ifndef SHARDWISE_CC_COORDINATOR_TURN_H_
+#define SHARDWISE_CC_COORDINATOR_TURN_H_
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "cc/checkpoint/checkpoint.h"
 #include "cc/coordinator/core.h"
 
 namespace shardwise::coordinator {
@@ -34,10 +31,10 @@ class Turn {
 // Calls `work` again for as long as it is UNAVAILABLE and copies have been taken out meanwhile.
 absl::Status RepeatIfCopiesAreLost(Core& core, absl::FunctionRef<absl::Status()> work);
 
-// As ClusterCoordinator::Restore.
-absl::StatusOr<Value> RestoreOn(Core& core, const Scope& scope, const std::string& path,
-                                const Value& state, const RestoreOptions& options);
+// Calls `save(false)`, and then `save(true)` if a server had no room for its snapshot. That is to
+// hold commits back, so that there is nothing to keep.
+absl::Status HoldCommitsIfNoRoom(absl::FunctionRef<absl::Status(bool hold)> save);
 
 }  // namespace shardwise::coordinator
 
-#endif  // SHARDWISE_CC_COORDINATOR_SAVE_RESTORE_H_
+#endif  // SHARDWISE_CC_COORDINATOR_TURN_H_
