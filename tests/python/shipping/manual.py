@@ -1,4 +1,4 @@
-"""The pages of the manual, and their fenced blocks. docs/building.md says how to write one."""
+"""The pages of the manual, and their fenced blocks. docs/testing.md says how to write one."""
 
 import dataclasses
 import re

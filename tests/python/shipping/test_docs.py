@@ -104,7 +104,7 @@ def script(blocks):
         elif block in python:
             commands += ["python program.py"] * (block is python[-1])
         elif not block.is_output:
-            assert block.language in COMMANDS, f"nothing runs line {block.line}: see building.md"
+            assert block.language in COMMANDS, f"nothing runs line {block.line}: see testing.md"
             commands += COMMANDS[block.language](block.text)
     return "\n".join(commands)
 
