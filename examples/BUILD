@@ -21,3 +21,10 @@ cc_binary(
     srcs = ["pjrt_training.c"],
     deps = ["//c_api/artifacts:shardwise"],
 )
+
+# This one takes a folder, so a Python test runs it.
+cc_binary(
+    name = "job",
+    srcs = ["job.c"],
+    deps = ["//c_api/artifacts:shardwise"],
+)

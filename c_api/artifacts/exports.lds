@@ -14,6 +14,7 @@ SHARDWISE_1.1 {
     sw_coordinator_once;
     sw_coordinator_restore_with_options;
     sw_coordinator_resumed;
+    sw_coordinator_show_progress;
     sw_coordinator_start_save;
     sw_coordinator_take_warnings;
     sw_dataset_distribute_with_options;
@@ -33,11 +34,13 @@ SHARDWISE_1.1 {
     sw_parse_byte_size;
     sw_per_worker_values_iterate_named;
     sw_per_worker_values_lost_workers;
+    sw_prefetch;
     sw_pull;
     sw_pulled_push;
     sw_pulled_release;
     sw_pulled_value;
     sw_pulled_values;
+    sw_pulled_wait;
     sw_push;
     sw_remove_job;
     sw_restore_with_options;
@@ -46,6 +49,8 @@ SHARDWISE_1.1 {
     sw_saving_release;
     sw_saving_wait;
     sw_server_create_with_options;
+    sw_set_shared_memory_enabled;
+    sw_shared_memory_enabled;
     sw_start_save;
     sw_table_assign;
     sw_table_contains;

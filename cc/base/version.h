@@ -3,7 +3,7 @@
 
 namespace shardwise {
 
-inline constexpr char kVersion[] = "1.0.0";
+inline constexpr char kVersion[] = "1.1.0";
 
 }  // namespace shardwise
 

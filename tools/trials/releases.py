@@ -31,11 +31,18 @@ MIXES = [
 
 
 @contextlib.contextmanager
-def built(commit: str) -> Iterator[Path]:
-    """Yields the folder that holds that commit's Python package."""
-    with tempfile.TemporaryDirectory() as sources, tempfile.TemporaryDirectory() as outputs:
+def sources_of(commit: str) -> Iterator[Path]:
+    """Yields a folder with that commit's files."""
+    with tempfile.TemporaryDirectory() as sources:
         archive = subprocess.check_output(["git", "archive", commit], cwd=cache.CHECKOUT)
         subprocess.run(["tar", "-x", "-C", sources], input=archive, check=True)
+        yield Path(sources)
+
+
+@contextlib.contextmanager
+def built(commit: str) -> Iterator[Path]:
+    """Yields the folder that holds that commit's Python package."""
+    with sources_of(commit) as sources, tempfile.TemporaryDirectory() as outputs:
         bazel = [f"{sources}/tools/bazel", f"--output_base={outputs}"]  # Its own set-up.
         try:
             subprocess.run([*bazel, "build", "//bindings/python:package"], cwd=sources, check=True)

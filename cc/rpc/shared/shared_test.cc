@@ -6,6 +6,7 @@
 
 #include <cstring>
 #include <filesystem>
+#include <future>
 
 #include "cc/base/buffer_pool.h"
 #include "cc/base/testing.h"
@@ -145,6 +146,30 @@ TEST_F(SharedMemory, HoldingManyArraysTakesFewDescriptors) {
   EXPECT_LE(OpenSegments(), 16);
   for (char i = 0; i < 40; ++i) EXPECT_TRUE(IsAll(held[i], i));
   setrlimit(RLIMIT_NOFILE, &before);
+}
+
+// Each thread is a stream of its own, and what it receives is freed on yet another.
+TEST_F(SharedMemory, StreamsOnManyThreadsShareThePool) {
+  const auto stream = [this](char mark) {
+    Borrower peer;
+    const std::unique_ptr<Inbound> inbound = Inbound::From(card_);
+    std::future<bool> intact;
+    for (int i = 0; i < 40; ++i) {
+      const std::optional<SegmentPlace> place = LendPayloads(peer, {ToSend(mark)})[0];
+      if (!place) continue;  // Descriptors are short.
+      SW_ASSERT_OK(inbound->Accept(*place, kLarge));
+      Tensor received = inbound->Payload(*place, kLarge).value();
+      inbound->EndMessage();
+      EXPECT_TRUE(!intact.valid() || intact.get());
+      intact = std::async(std::launch::async, [mark, received = std::move(received)]() mutable {
+        return IsAll(std::exchange(received, Tensor()), mark);
+      });
+      if (i % 16 == mark) TrimPool();
+    }
+    EXPECT_TRUE(intact.valid() && intact.get());
+  };
+  std::vector<std::future<void>> streams;
+  for (const char mark : {1, 2, 3}) streams.push_back(std::async(std::launch::async, stream, mark));
 }
 
 TEST_F(SharedMemory, OnlyTheNamedSegmentCanBeOpenedAndOnlyWithinItsBounds) {

@@ -130,6 +130,18 @@ def test_each_row_counts_once_when_a_rust_worker_is_killed(cluster):
     np.testing.assert_array_equal(counts.read_value(), 1)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_examples_in_c_and_in_rust_run_one_job(checkout, tmp_path, order):
+    library = Path(sw.library_path())
+    flags = [f"-I{sw.include_path()}", library, f"-Wl,-rpath,{library.parent}"]
+    run("cc", checkout / "examples/job.c", *flags, "-o", tmp_path / "c")
+    first, second = [tmp_path / "c", build_example("job")][::order]
+    assert run(first, tmp_path / "job") == "a new job: 600 steps have counted\n"
+    assert run(second, tmp_path / "job") == "a resumed job: 600 steps have counted\n"
+    saved = sw.load(tmp_path / "job")
+    np.testing.assert_allclose(saved["users.rows"][:, 0], saved["users.keys"] % 2, atol=0.2)
+
+
 def test_a_relayout_across_mpi_ranks(capfd):
     run_on_mpi(2, [build_example("ranks")], {"SHARDWISE_LIBRARY": sw.library_path()})
     assert {"rank 0 has [0, 10]", "rank 1 has [1, 11]"} <= set(capfd.readouterr().out.splitlines())

@@ -91,11 +91,19 @@ def test_the_old_client_misses_a_function_that_the_library_lacks(prefix, checkou
     assert "sw_withdrawn" in guard.check_old_client(old, library)[0]
 
 
-@pytest.mark.skipif(not guard.BASELINE.exists(), reason="no baseline: run `tools/abi record`")
+@pytest.mark.parametrize(
+    ("now", "faults"),
+    [({"a": "1.0", "b": "1.1"}, 0), ({"a": "1.0", "b": "1.0"}, 1), ({"a": "1.1"}, 1)],
+)
+def test_a_released_symbol_version_neither_gains_nor_loses_a_function(now, faults):
+    assert len(guard.check_versions({"a": "1.0"}, now)) == faults
+
+
 def test_this_checkout_keeps_the_baseline(prefix, tmp_path):
     library = prefix / "lib/libshardwise.so"
     faults = guard.check(library)
     assert not faults, "\n".join(faults)
+    assert set(guard.symbol_versions(library)) == set(headers.declarations().functions)
     shutil.copy(Path(__file__).parent / "client/main.c", tmp_path)
     run("gcc", f"-I{guard.BASELINE}", "main.c", library, f"-Wl,-rpath,{prefix}/lib", cwd=tmp_path)
     assert "survives" in run(tmp_path / "a.out")

@@ -19,15 +19,13 @@ def main(arguments: list[str]) -> int:
         reference.write()
         runpy.run_path(str(cache.CHECKOUT / "bindings/rust/generate.py"), run_name="__main__")
         return 0
-    if guard.BASELINE.exists():
-        outputs = bazel.build("//c_api/artifacts:libshardwise.so.1")
-        # Recording comes after this too, so that it cannot be used to bless a break.
-        if faults := guard.check(outputs / "c_api/artifacts/libshardwise.so.1"):
-            print(*faults, "These changes break the ABI; see docs/abi.md.", sep="\n")
-            return 1
-        print("The ABI is compatible with the baseline.")
-    elif action == "check":
-        raise cache.SetupError("there is no baseline; make one with `tools/abi record`")
+    library = bazel.build("//c_api/artifacts:libshardwise.so.1") / "c_api/artifacts/libshardwise.so.1"
+    # Recording comes after this too, so that it cannot be used to bless a break.
+    if faults := guard.check(library):
+        print(*faults, "These changes break the ABI; see docs/abi.md.", sep="\n")
+        return 1
+    print("The ABI is compatible with the baseline.")
     if action == "record":
-        print(f"Recorded {guard.snapshot(cache.CHECKOUT, guard.BASELINE)}")
+        guard.record(library)
+        print(f"Recorded {guard.BASELINE}")
     return 0

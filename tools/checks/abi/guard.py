@@ -20,6 +20,7 @@ from tools.setup import cache, conda, debian
 BASELINE = cache.CHECKOUT / "tests/abi/baseline"
 _HEADER = "shardwise/shardwise.h"
 _PROTOS = "protos.json"
+_VERSIONS = "symbol_versions.json"
 
 _OLD_CLIENT = """
 #include <stdio.h>
@@ -144,10 +145,34 @@ def check_old_client(old: Path, library: Path) -> list[str]:
         return _complaints("gcc", f"-I{old}", source, *link, "-o", program) or _complaints(program)
 
 
+def symbol_versions(library: Path) -> dict[str, str]:
+    """Returns the version under which it exports each function, such as "1.0"."""
+    listing = subprocess.check_output(["readelf", "--dyn-syms", "--wide", library], text=True)
+    return dict(sorted(re.findall(r" (sw_\w+)@@SHARDWISE_([\d.]+)", listing)))
+
+
+def record(library: Path) -> None:
+    """Makes this checkout and its built library the baseline."""
+    snapshot(cache.CHECKOUT, BASELINE)
+    (BASELINE / _VERSIONS).write_text(json.dumps(symbol_versions(library), indent=1) + "\n")
+
+
+def check_versions(old: dict[str, str], new: dict[str, str]) -> list[str]:
+    """Each function keeps its symbol version, and a new one has a version that is not released."""
+    return [
+        f"{name} has the symbol version {version}, and needs {old.get(name, 'a new one')}; see "
+        "c_api/artifacts/exports.lds"
+        for name, version in new.items()
+        if (version != old[name] if name in old else version in old.values())
+    ]
+
+
 def check(library: Path) -> list[str]:
     """Returns every way in which this checkout and its built library break the baseline."""
     with tempfile.TemporaryDirectory() as scratch:
         new = snapshot(cache.CHECKOUT, Path(scratch))
         checks = (check_declarations, check_abidiff, check_protos)
         faults = [fault for compare in checks for fault in compare(BASELINE, new)]
+    released = json.loads((BASELINE / _VERSIONS).read_text())
+    faults += check_versions(released, symbol_versions(library))
     return faults + check_old_client(BASELINE, library)
