@@ -42,7 +42,7 @@ absl::StatusOr<ReshardOptions> ReshardOptionsArg(const sw_reshard_options* given
   options.write.sync = read.no_sync == 0;
   options.write.compress = read.compress != 0;
   options.write.progress = ProgressArg(read.progress);
-  SW_RETURN_IF_ERROR(CheckReserved(read.reserved_after_strict));
+  SW_RETURN_IF_ERROR(CheckReserved(read.reserved_2));
   SW_ASSIGN_OR_RETURN(options.casts, StringsArg(read.casts, nullptr, read.casts_count, "casts"));
   SW_ASSIGN_OR_RETURN(options.renames,
                       StringsArg(read.renames, nullptr, read.renames_count, "renames"));

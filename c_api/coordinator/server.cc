@@ -7,8 +7,8 @@
 #include <string>
 
 #include "c_api/coordinator/handles.h"
-#include "cc/status/status.h"
 #include "cc/cluster/launcher.h"
+#include "cc/status/status.h"
 
 namespace shardwise::c_api {
 
@@ -108,7 +108,8 @@ sw_error* sw_query_status(const char* address, size_t address_size,
     SW_ASSIGN_OR_RETURN(const absl::Duration limit, TimeoutArg(timeout));
     SW_ASSIGN_OR_RETURN(const sw_credentials given, ReadOptions(credentials));
     const bool is_default = given.token_size == 0 && given.folder_size == 0 && given.insecure == 0;
-    return Give(FindStatus({std::string(where), CredentialsArg(credentials), is_default, limit}), out);
+    return Give(FindStatus({std::string(where), CredentialsArg(credentials), is_default, limit}),
+                out);
   });
 }
 

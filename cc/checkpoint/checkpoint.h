@@ -69,7 +69,7 @@ struct RestoreOptions {
   // standard error.
   Warnings* warnings = nullptr;
   ServerLoaders* servers = nullptr;  // For a coordinator.
-  bool while_serving = false;     // Tables are overwritten where they can be: see TableRestore.
+  bool while_serving = false;        // Tables are overwritten where they can be: see TableRestore.
 };
 
 // Reads a checkpoint of any format, and returns `state` with what was saved. Variables, tables

@@ -116,7 +116,8 @@ class Restorer {
                         TableRestore::Prepare(checkpoint_, name, table));
     if (restore.starts_afresh()) afresh_.push_back(name);
     tables_.push_back(restore);
-    SW_ASSIGN_OR_RETURN(const bool overwrites, while_serving_ ? restore.CanOverwrite(scope_) : false);
+    SW_ASSIGN_OR_RETURN(const bool overwrites,
+                        while_serving_ ? restore.CanOverwrite(scope_) : false);
     if (overwrites) {
       changes_.emplace_back([this, restore] { return restore.Overwrite(scope_, checkpoint_); });
       return CheckShardLoad(checkpoint_, restore.loads()[0], progress_).status();

@@ -48,9 +48,8 @@ class LocalCluster final : public Cluster {
   LocalCluster(std::shared_ptr<rpc::Transport> transport, const rpc::Credentials& credentials,
                LocalOptions options)
       : Cluster(std::move(transport), credentials), options_(std::move(options)) {
-    listing_watch_ = Watch([listing = std::make_shared<Listing>(credentials.token)](const auto& members) {
-      listing->Update(members);
-    });
+    listing_watch_ = Watch([listing = std::make_shared<Listing>(credentials.token)](
+                               const auto& members) { listing->Update(members); });
   }
 
   ~LocalCluster() override {

@@ -142,8 +142,8 @@ void AddToCatalog(Core& core, const PlacedObject& object, size_t index, const Sh
                   std::vector<Peer*> servers, bool has_value) {
   core.AssumeLocked();
   const uint64_t id = object.shards[index]->id();
-  core.catalog().Add(id,
-                     {std::move(servers), shard.bytes, object.spec.name, shard.blank, has_value, object.spec.table.has_value()});
+  core.catalog().Add(id, {std::move(servers), shard.bytes, object.spec.name, shard.blank, has_value,
+                          object.spec.table.has_value()});
   if (object.spec.table) core.catalog().AddToTable(id, object.shards[0]->id(), object.spec.name);
 }
 

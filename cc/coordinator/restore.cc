@@ -29,8 +29,8 @@ using coordinator::Checkpointer;
 using coordinator::Core;
 using coordinator::HomeOf;
 using coordinator::Peer;
-using coordinator::Turn;
 using coordinator::Storages;
+using coordinator::Turn;
 
 // An absent server may just have been started again. This spans several attempts to connect.
 constexpr absl::Duration kLastChance = absl::Seconds(2);

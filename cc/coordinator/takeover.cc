@@ -228,7 +228,7 @@ class Takeover {
   const stored::State& state_;
   std::vector<const stored::Shard*> shards_;
   std::set<uint64_t> recorded_;      // Incarnations.
-  absl::Status no_room_;  // Of the last server that had no memory for its answer.
+  absl::Status no_room_;             // Of the last server that had no memory for its answer.
   bool hopeless_ = false;            // The record itself lacks a copy of something.
   std::map<int, Question> asked_;    // By the index of the server.
   std::map<uint64_t, Found> found_;  // By incarnation.

@@ -37,7 +37,8 @@ absl::Status RepeatIfCopiesAreLost(Core& core, absl::FunctionRef<absl::Status()>
 
 absl::Status HoldCommitsIfNoRoom(absl::FunctionRef<absl::Status(bool hold)> save) {
   absl::Status saved = save(/*hold=*/false);
-  return absl::StrContains(saved.message(), remote::kNoRoomForSnapshot) ? save(/*hold=*/true) : saved;
+  return absl::StrContains(saved.message(), remote::kNoRoomForSnapshot) ? save(/*hold=*/true)
+                                                                        : saved;
 }
 
 }  // namespace shardwise::coordinator

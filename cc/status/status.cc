@@ -28,7 +28,8 @@ absl::StatusOr<rpc::Credentials> CredentialsFor(const StatusQuery& query,
   const absl::StatusOr<rpc::Address> parsed = rpc::Address::Parse(address);
   if (!query.prefers_local_token || !parsed.ok() || !parsed->IsLoopback()) return query.credentials;
   for (const ListedCluster& local : cluster::FindLocalClusters()) {
-    if (std::count(local.addresses.begin(), local.addresses.end(), parsed->ToString()) == 0) continue;
+    if (std::count(local.addresses.begin(), local.addresses.end(), parsed->ToString()) == 0)
+      continue;
     rpc::Credentials credentials;
     credentials.token = local.token;
     return credentials;
@@ -62,10 +63,11 @@ absl::StatusOr<Value> StatusOfLocalCluster(const StatusQuery& query) {
     return InvalidArgument(
         "this user runs no local cluster here; give a server's address, or a job's folder");
   }
-  return InvalidArgument("this user runs ", found.size(), " local clusters; give the address of one: ",
-                         ListSome(found.size(), [&](size_t i) {
-                           return absl::StrCat(found[i].addresses[0], " (of process ", found[i].pid, ")");
-                         }));
+  return InvalidArgument(
+      "this user runs ", found.size(),
+      " local clusters; give the address of one: ", ListSome(found.size(), [&](size_t i) {
+        return absl::StrCat(found[i].addresses[0], " (of process ", found[i].pid, ")");
+      }));
 }
 
 absl::StatusOr<Value> CoordinatorOf(const StatusQuery& query, const StoredJob& job) {

@@ -31,7 +31,8 @@ absl::StatusOr<StoredJob> Describe(const std::string& folder, const JobHead& hea
   if (!state.checkpoints().empty()) {
     const stored::State::Listed& listed = *state.checkpoints().rbegin();
     newest = Value::String(listed.name());
-    age = Value::Float(absl::ToDoubleSeconds(absl::Now() - absl::FromUnixNanos(listed.unix_nanos())));
+    age =
+        Value::Float(absl::ToDoubleSeconds(absl::Now() - absl::FromUnixNanos(listed.unix_nanos())));
     SW_ASSIGN_OR_RETURN(const JobCheckpointFile file,
                         ReadJobCheckpoint(CheckpointPath(folder, listed.name()), listed.digest()));
     for (const stored::Position& position : file.contents.positions()) {

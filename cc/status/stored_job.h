@@ -16,8 +16,8 @@ struct StoredJob {
   uint64_t id = 0;
   // Of the servers that had its shards at its last record.
   std::vector<std::string> addresses;
-  // A dict of "folder", "id", "epoch", "checkpoints" (their number), and of the newest: "checkpoint",
-  // "checkpoint_age" and "positions".
+  // A dict of "folder", "id", "epoch", "checkpoints" (their number), and of the newest:
+  // "checkpoint", "checkpoint_age" and "positions".
   Value status;
 };
 

@@ -134,8 +134,8 @@ absl::StatusOr<DistinctKeys> DistinctKeys::Of(absl::Span<const Keys> lists, int6
   int64_t total = 0;
   for (const Keys list : lists) total += static_cast<int64_t>(list.size());
   if (total > kMaxKeysPerCall) {
-    return InvalidArgument(total, " keys are past the limit of ",
-                 kMaxKeysPerCall, " for one call; give them in parts");
+    return InvalidArgument(total, " keys are past the limit of ", kMaxKeysPerCall,
+                           " for one call; give them in parts");
   }
   int64_t cells = 16;
   while (cells < 2 * total) cells *= 2;

@@ -47,7 +47,8 @@ class Edits {
         return FromLittleEndian(input_.substr(at + offset, size));
       };
       const char own = input_[at] == 'R' || input_[at] == 'C' ? input_[at] : 'M';
-      if (own == kind && static_cast<int64_t>(number(1, 2)) % (own == 'M' ? kMessages : 2) == which) {
+      if (own == kind &&
+          static_cast<int64_t>(number(1, 2)) % (own == 'M' ? kMessages : 2) == which) {
         bytes = EditField(bytes, static_cast<int64_t>(number(3, 2)), number(5, 8));
       }
     }
@@ -80,7 +81,8 @@ class EditingTransport final : public rpc::Transport {
  private:
   rpc::Receiver Wrap(rpc::Receiver receiver) {
     receiver.on_message = [&edits = edits_, handle = receiver.on_message](rpc::Message message) {
-      if (!message.header.empty()) message.header = edits.Apply('M', edits.messages++, message.header);
+      if (!message.header.empty())
+        message.header = edits.Apply('M', edits.messages++, message.header);
       handle(std::move(message));
     };
     return receiver;
@@ -109,7 +111,8 @@ absl::Status EditFiles(const Edits& edits, int64_t which) {
 
 // Takes a key, a table and a variable.
 absl::StatusOr<Value> Step(const Scope& scope, const Value& args) {
-  if (args.items().size() != 3 || !args.items()[0].is_tensor()) return InvalidArgument("not a step");
+  if (args.items().size() != 3 || !args.items()[0].is_tensor())
+    return InvalidArgument("not a step");
   std::vector<Lookup> lookups(2);
   lookups[0].table = args.items()[1].object<Table>();
   lookups[1].variable = args.items()[2].object<AbstractVariable>();
@@ -179,7 +182,8 @@ class Run {
     options.staleness = 1;
     options.wire_dtype = DType::kBfloat16;
     options.trace_path = "/dev/null";
-    SW_ASSIGN_OR_RETURN(coordinator_, ClusterCoordinator::Create(cluster_, options, world_.clock()));
+    SW_ASSIGN_OR_RETURN(coordinator_,
+                        ClusterCoordinator::Create(cluster_, options, world_.clock()));
     TableOptions table{"table", DType::kFloat32, 2, SW_MUST(Optimizer::Adam(0.1)), RowRecipe()};
     table.min_count = 2;
     table.ttl = 100;
@@ -216,8 +220,8 @@ class Run {
   TestBucket bucket_;
   Edits edits_;
   World world_;
-  const Value served_ = Value::Dict(
-      {{"table", Value(SW_MUST(Table::Create({"served", DType::kFloat32, 2})))}});
+  const Value served_ =
+      Value::Dict({{"table", Value(SW_MUST(Table::Create({"served", DType::kFloat32, 2})))}});
   std::shared_ptr<rpc::Cluster> cluster_;
   std::shared_ptr<ClusterCoordinator> coordinator_;
   Value state_;

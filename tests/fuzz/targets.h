@@ -28,9 +28,16 @@ struct Target {
 };
 
 inline constexpr Target kTargets[] = {
-    {"dataset", FuzzDataset}, {"job", FuzzJob}, {"layout", FuzzLayout}, {"manifest", FuzzManifest},
-    {"npy", FuzzNpy},         {"rules", FuzzRules},   {"safetensors", FuzzSafetensors},
-    {"text", FuzzText}, {"torch", FuzzTorch},     {"wire", FuzzWire},
+    {"dataset", FuzzDataset},
+    {"job", FuzzJob},
+    {"layout", FuzzLayout},
+    {"manifest", FuzzManifest},
+    {"npy", FuzzNpy},
+    {"rules", FuzzRules},
+    {"safetensors", FuzzSafetensors},
+    {"text", FuzzText},
+    {"torch", FuzzTorch},
+    {"wire", FuzzWire},
 };
 
 }  // namespace shardwise::fuzz

@@ -32,7 +32,8 @@ absl::Status ReadProfile(const std::string& text) {
   setenv("AWS_SHARED_CREDENTIALS_FILE", "/nonexistent", 1);
   setenv("AWS_PROFILE", "team", 1);
   SW_ASSIGN_OR_RETURN(const s3::Settings settings, s3::Settings::Find());
-  for (const std::string* sent : {&settings.access_key, &settings.session_token, &settings.region}) {
+  for (const std::string* sent :
+       {&settings.access_key, &settings.session_token, &settings.region}) {
     SW_LAW(sent->find_first_of("\r\n") == std::string::npos, "it could end a header: ", *sent);
   }
   return absl::OkStatus();

@@ -109,7 +109,9 @@ absl::Status ReadSharedMemory(absl::string_view flips) {
   unpacker.set_inbound(rpc::Inbound::From(*card));
   absl::Status verdict = absl::DataLossError("cut short");
   SW_RETURN_IF_ERROR(unpacker.Feed(bytes, [&](const rpc::Message& received) {
-    const auto is_whole = [&](const Tensor& one) { return Checksum(one.bytes()) == Checksum(payload.bytes()); };
+    const auto is_whole = [&](const Tensor& one) {
+      return Checksum(one.bytes()) == Checksum(payload.bytes());
+    };
     if (std::count_if(received.payloads.begin(), received.payloads.end(), is_whole) == 2) {
       verdict = absl::OkStatus();
     }

@@ -76,7 +76,8 @@ TEST(Copies, ADrainHandsOverAShardWhoseBacklogDoesNotFit) {
       World::Define([](const Scope& scope, const Value& args) -> absl::StatusOr<Value> {
         AbstractVariable& target = *args.items()[0].object<AbstractVariable>();
         const Tensor row = MakeTensor<int64_t>({1}, {0});
-        SW_RETURN_IF_ERROR(target.Read(scope, {OpCode::kGatherNd, MakeTensor<int64_t>({2}, {0, 0})}).status());
+        SW_RETURN_IF_ERROR(
+            target.Read(scope, {OpCode::kGatherNd, MakeTensor<int64_t>({2}, {0, 0})}).status());
         const Tensor ones = MakeTensor({1, kWidth}, std::vector<int64_t>(kWidth, 1));
         SW_RETURN_IF_ERROR(target.Write(scope, {OpCode::kScatterAdd, row, ones}));
         return Value();
@@ -87,8 +88,9 @@ TEST(Copies, ADrainHandsOverAShardWhoseBacklogDoesNotFit) {
   SW_ASSERT_OK(world->Join());
   world.Sleep(absl::Seconds(1));
   EXPECT_TRUE(world.server("ps:0").stopped());
-  SW_ASSERT_OK_AND_ASSIGN(const Tensor row,
-                          variable->Read(Scope(), {OpCode::kSparseRead, MakeTensor<int64_t>({1}, {0})}));
+  SW_ASSERT_OK_AND_ASSIGN(
+      const Tensor row,
+      variable->Read(Scope(), {OpCode::kSparseRead, MakeTensor<int64_t>({1}, {0})}));
   EXPECT_EQ(ValuesOf<int64_t>(row), std::vector<int64_t>(kWidth, kSteps));
 }
 
@@ -107,9 +109,8 @@ TEST(Copies, AJobOnRealThreads) {
   options.coordinator.heartbeat_timeout = absl::Minutes(5);
   options.coordinator.trace_path = "/dev/null";
   World world(options);
-  SW_ASSERT_OK_AND_ASSIGN(
-      const auto table,
-      world->CreateTable({"t", DType::kFloat32, kDim, *Optimizer::Sgd(1), RowRecipe()}));
+  SW_ASSERT_OK_AND_ASSIGN(const auto table, world->CreateTable({"t", DType::kFloat32, kDim,
+                                                                *Optimizer::Sgd(1), RowRecipe()}));
   std::vector<int64_t> keys(kKeys);
   std::iota(keys.begin(), keys.end(), 0);
   const auto step =
@@ -126,7 +127,8 @@ TEST(Copies, AJobOnRealThreads) {
     world.Restart(absl::StrCat("ps:", round % 2));
     SW_ASSERT_OK(world->Checkpoint());
     SW_ASSERT_OK(world->Join());
-    while (world.Counter("refilled_copies") < 3 * (round + 1) || world.Counter("missing_copies") > 0) {
+    while (world.Counter("refilled_copies") < 3 * (round + 1) ||
+           world.Counter("missing_copies") > 0) {
       world.Sleep(absl::Milliseconds(5));
     }
     SW_ASSERT_OK(world->CheckCopies());

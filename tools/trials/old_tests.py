@@ -45,7 +45,12 @@ def run_c(old: Path) -> list[str]:
 def run_python(old: Path, frameworks: bool) -> list[str]:
     """These also run 1.0's crate, and its tours in Go, Java and Node, on the new library."""
     interpreter, environment = python.command(frameworks=frameworks, build=False)
-    options = ["-q", "-m", "frameworks" if frameworks else "not frameworks", "--junitxml=report.xml"]
+    options = [
+        "-q",
+        "-m",
+        "frameworks" if frameworks else "not frameworks",
+        "--junitxml=report.xml",
+    ]
     options += [f"--ignore={folder}" for folder in NOT_OF_THE_LIBRARY]
     subprocess.run([interpreter, "-m", "pytest", *options], cwd=old, env=environment, check=False)
     cases = ElementTree.parse(old / "report.xml").iter("testcase")

@@ -248,7 +248,7 @@ structure!(sw_reshard_options {
     experts: *const c_char,
     experts_size: usize,
     strict: u8,
-    reserved_after_strict: [u8; 7],
+    reserved_2: [u8; 7],
 });
 
 structure!(sw_save_options {
@@ -542,6 +542,7 @@ functions! {
     sw_coordinator_schedule(coordinator: *mut sw_coordinator, function: *const sw_function, args: *const sw_value, options: *const sw_schedule_options, timeout: f64, out: *mut *mut sw_remote_value) -> *mut sw_error;
     sw_coordinator_map(coordinator: *mut sw_coordinator, function: *const sw_function, dataset: *const sw_per_worker_values, args: *const sw_value, options: *const sw_schedule_options, timeout: f64, out: *mut *mut sw_value) -> *mut sw_error;
     sw_coordinator_join(coordinator: *mut sw_coordinator, timeout: f64, out_done: *mut u8) -> *mut sw_error;
+    sw_coordinator_show_progress(coordinator: *mut sw_coordinator, show: u8) -> *mut sw_error;
     sw_coordinator_is_failing(coordinator: *const sw_coordinator) -> u8;
     sw_coordinator_cancel(coordinator: *mut sw_coordinator);
     sw_fetch(nest: *const sw_value, timeout: f64, out: *mut *mut sw_value) -> *mut sw_error;

@@ -86,7 +86,8 @@ void JobState::AddCheckpoint(Listed listed, int keep) {
 
 bool JobState::record_is_due() const {
   return requested_ > recorded_ || log_.gate_closed() ||
-         log_.unrecorded_entries() >= kEntriesPerRecord || log_.unrecorded_note_bytes() >= kNoteBytesPerRecord;
+         log_.unrecorded_entries() >= kEntriesPerRecord ||
+         log_.unrecorded_note_bytes() >= kNoteBytesPerRecord;
 }
 
 void JobState::Describe(uint64_t id, stored::Shard& out, std::set<std::string>& addresses) const {

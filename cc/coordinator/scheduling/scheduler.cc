@@ -296,7 +296,8 @@ absl::Status Scheduler::Commit(const ClosurePtr& closure, const wire::Done& done
   if (log_.ReachesServers(attempt)) {
     const absl::Duration end = StepTracer::EndOf(*closure->worker, done);
     on_applied = [this, closure, end](const absl::Status& applied) {
-      if (tracer_.is_on()) tracer_.OnCommitted(*closure->worker, closure->attempt, end, clock_.Now());
+      if (tracer_.is_on())
+        tracer_.OnCommitted(*closure->worker, closure->attempt, end, clock_.Now());
       queue_.End(*closure, Annotate(applied, "the function committed, but may not be applied"));
     };
   }

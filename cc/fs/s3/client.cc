@@ -197,8 +197,7 @@ absl::StatusOr<Response> Client::Send(const Request& request) const {
       if (absl::IsFailedPrecondition(xml.status())) return xml.status();  // There is no parser.
       response.xml = std::move(xml).value_or(XmlElement());
       // After this conflict S3 wants a new upload, so the same request cannot succeed.
-      if (request.method == "POST" &&
-          response.xml.TextOf("Code") == "ConditionalRequestConflict") {
+      if (request.method == "POST" && response.xml.TextOf("Code") == "ConditionalRequestConflict") {
         return Error(Code::kAborted, path_, ": another program is writing it; use one at a time");
       }
       if (succeeded && response.xml.name == request.answer) return response;

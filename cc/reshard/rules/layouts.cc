@@ -267,12 +267,13 @@ class Planner {
                         CutFeatures(rule, weight.members[0].index, weight.shape));
     const auto is_fused = [](const AxisLayout& axis) { return axis.segments.size() > 1; };
     if (matches_.are_foreign() && std::any_of(features.begin(), features.end(), is_fused)) {
-      WarnOnce(warnings_,
-               absl::StrCat(QuoteName(WithoutNumbers(model_.arrays[weight.members[0].index].name)),
-                            " is cut as parts that lie one after another, by rules for other models. "
-                            "Some models, such as gpt-oss, interleave them. If ",
-                            QuoteName(ModelTypeOf(model_.config.root())),
-                            " does not, add it to a `models` line of the rules"));
+      WarnOnce(
+          warnings_,
+          absl::StrCat(QuoteName(WithoutNumbers(model_.arrays[weight.members[0].index].name)),
+                       " is cut as parts that lie one after another, by rules for other models. "
+                       "Some models, such as gpt-oss, interleave them. If ",
+                       QuoteName(ModelTypeOf(model_.config.root())),
+                       " does not, add it to a `models` line of the rules"));
     }
     for (const Weight::Member& member : weight.members) {
       const bool is_first = &member == weight.members.data();

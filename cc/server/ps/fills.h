@@ -56,7 +56,7 @@ class Fills {
   Memory& memory_;
   std::map<uint64_t, Fill> fills_;  // By shard.
   int64_t ceiling_ = 0;             // With more memory in use, steps should wait for the fills.
-  int64_t brink_ = 0;               // With more, a backlog ends its fill, to leave steps their room.
+  int64_t brink_ = 0;  // With more, a backlog ends its fill, to leave steps their room.
   absl::Status no_room_;
 };
 

@@ -19,7 +19,9 @@ def main(arguments: list[str]) -> int:
         reference.write()
         runpy.run_path(str(cache.CHECKOUT / "bindings/rust/generate.py"), run_name="__main__")
         return 0
-    library = bazel.build("//c_api/artifacts:libshardwise.so.1") / "c_api/artifacts/libshardwise.so.1"
+    library = (
+        bazel.build("//c_api/artifacts:libshardwise.so.1") / "c_api/artifacts/libshardwise.so.1"
+    )
     # Recording comes after this too, so that it cannot be used to bless a break.
     if faults := guard.check(library):
         print(*faults, "These changes break the ABI; see docs/abi.md.", sep="\n")

@@ -8,10 +8,10 @@
 #include <string_view>
 #include <vector>
 
+#include "cc/base/progress_bar.h"
 #include "shardwise/checkpoint.h"
 #include "tools/cli/frame/abi.h"
 #include "tools/cli/frame/command.h"
-#include "cc/base/progress_bar.h"
 
 namespace shardwise::cli {
 

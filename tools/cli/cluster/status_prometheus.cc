@@ -114,7 +114,8 @@ std::string StatusAsPrometheus(const sw_value* status) {
   const sw_value* coordinator = Entry(status, "coordinator");
   const sw_value* stored = Entry(status, "job");
   const sw_value* live = Entry(coordinator, "job");
-  Print(out, {{status}}, {{"coordinator", "coordinator_up", "Whether a coordinator has reported."}});
+  Print(out, {{status}},
+        {{"coordinator", "coordinator_up", "Whether a coordinator has reported."}});
   Print(out, ByName("member", {status}),
         {{"memory_used", "memory_used_bytes", "Memory that counts for the member's budget."},
          {"memory_limit", "memory_limit_bytes", "That budget."}});

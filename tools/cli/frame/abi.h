@@ -66,7 +66,8 @@ OwnedValue TextValue(std::string_view text);
 OwnedValue TupleValue(std::initializer_list<const sw_value*> items);
 OwnedValue DictValue(std::initializer_list<std::pair<const char*, const sw_value*>> entries);
 
-// A string's text, a dict's entry, and a list's items, all borrowed. What is missing is empty, or null.
+// A string's text, a dict's entry, and a list's items, all borrowed. What is missing is empty, or
+// null.
 std::string_view TextOf(const sw_value* value);
 const sw_value* Entry(const sw_value* dict, std::string_view key);
 std::vector<const sw_value*> ItemsOf(const sw_value* list);

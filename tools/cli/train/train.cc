@@ -18,8 +18,8 @@
 #include <string_view>
 #include <utility>
 
-#include "tools/cli/frame/credential_flags.h"
 #include "cc/base/progress_bar.h"
+#include "tools/cli/frame/credential_flags.h"
 #include "tools/cli/train/cluster.h"
 #include "tools/cli/train/corpus.h"
 #include "tools/cli/train/digits.h"

@@ -20,6 +20,7 @@ from shardwise._values.table import Table
 
 _Module: Any = torch.nn.Module
 
+
 def _operand(given: Any) -> Any:
     """Returns a copy of keys, offsets or weights, which are needed again for the push."""
     if isinstance(given, torch.Tensor):

@@ -11,7 +11,6 @@ import numpy as np
 
 from shardwise._core.errors import DataLossError, Error, FailedPreconditionError
 from shardwise._data.arrow import from_arrow
-from shardwise._data.parquet.pyarrow_import import import_pyarrow
 from shardwise._data.parquet.footers import (
     open_file,
     open_reader,
@@ -19,6 +18,7 @@ from shardwise._data.parquet.footers import (
     reading,
     version_of,
 )
+from shardwise._data.parquet.pyarrow_import import import_pyarrow
 from shardwise._data.parquet.schemas import CommonSchema, lacks_a_type
 
 _FOOTERS_KEPT = 8

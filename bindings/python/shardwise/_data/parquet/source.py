@@ -14,7 +14,6 @@ from shardwise._core.abi import lib
 from shardwise._core.errors import DataLossError, InvalidArgumentError
 from shardwise._data.arrow import column_names, from_arrow
 from shardwise._data.parquet import listing
-from shardwise._data.parquet.pyarrow_import import import_pyarrow
 from shardwise._data.parquet.footers import (
     open_file,
     open_reader,
@@ -22,6 +21,7 @@ from shardwise._data.parquet.footers import (
     read_footer,
     reading,
 )
+from shardwise._data.parquet.pyarrow_import import import_pyarrow
 from shardwise._data.parquet.row_groups import File, RowGroups
 from shardwise._data.parquet.schemas import CommonSchema
 
