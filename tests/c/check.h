@@ -26,6 +26,13 @@ static inline void check_error_at(const char* file, int line, sw_error* error, s
   sw_error_release(error);
 }
 
+/* Where a test may write. Bazel names it. */
+static inline const char* scratch_folder(void) {
+  const char* folder = getenv("TEST_TMPDIR"); /* NOLINT(concurrency-mt-unsafe) */
+  check_at(__FILE__, __LINE__, folder != NULL, "TEST_TMPDIR names a folder for the test's files");
+  return folder;
+}
+
 #define CHECK(condition) check_at(__FILE__, __LINE__, (condition) ? 1 : 0, #condition)
 #define CHECK_OK(call) check_error_at(__FILE__, __LINE__, (call), SW_CODE_OK, "")
 /* `text` is part of the message. */

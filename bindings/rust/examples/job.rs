@@ -38,7 +38,7 @@ fn main() -> Result<()> {
     let options = TableOptions::default().name("users").optimizer(&adagrad);
     let users = coordinator.create_table(1, &options, None)?;
     let epochs = Dataset::range(0, 1000, 1)?.shuffle(0, None)?.repeat(Some(30))?;
-    coordinator.map_named("train", &step, &epochs.batch(50, false)?, (&users,))?;
+    coordinator.map_named("train", &step, &epochs.batch(50, true)?, (&users,))?;
     coordinator.join_with_progress()?;
 
     let kind = if coordinator.resumed().is_some() { "a resumed" } else { "a new" };

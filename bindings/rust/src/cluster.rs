@@ -9,13 +9,24 @@ use crate::sys::{sw_credentials, sw_local_cluster_options};
 use crate::{Result, Value};
 
 constants! {
-    /// What a server does in a cluster.
+    /// What a process does in a cluster.
     pub enum Role {
         /// Whatever its launcher or local cluster says.
         FromEnv = SW_ROLE_FROM_ENV,
         Worker = SW_ROLE_WORKER,
         ParameterServer = SW_ROLE_PARAMETER_SERVER,
+        /// It runs the program. Only [`role_from_env`] gives it.
+        Coordinator = SW_ROLE_COORDINATOR,
+        /// Of `TF_CONFIG`. It is no member, and reads the job's checkpoints.
+        Evaluator = SW_ROLE_EVALUATOR,
     }
+}
+
+/// The role that a launcher has for this process, or `None` if there is no launcher.
+pub fn role_from_env() -> Result<Option<Role>> {
+    let mut role = 0;
+    unsafe { call!(sw_role_from_env(&raw mut role)) }?;
+    Ok(Role::from_raw(role).filter(|&role| role != Role::FromEnv))
 }
 
 /// What servers demand. By default the environment's `SHARDWISE_TOKEN` and `SHARDWISE_CREDENTIALS`.

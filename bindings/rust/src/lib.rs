@@ -52,11 +52,11 @@ pub use checkpoint::{
     Checkpoint, CheckpointOptions, Conversion, ReshardOptions, RestoreOptions, Rules,
     checkpoint_exists, load_state, restore, restore_with, save,
 };
-pub use cluster::{Cluster, Credentials, LocalClusterOptions, Member, Role};
+pub use cluster::{Cluster, Credentials, LocalClusterOptions, Member, Role, role_from_env};
 pub use columns::{Items, Ragged, RaggedSpec, Strings};
 pub use coordinator::{
-    Coordinator, CoordinatorBuilder, CoordinatorOptions, CopyCounts, PerWorkerValues, PlacementOptions, RemoteValue, Updates,
-    fetch,
+    Coordinator, CoordinatorBuilder, CoordinatorOptions, CopyCounts, PerWorkerValues,
+    PlacementOptions, RemoteValue, Updates, fetch,
 };
 pub use dataset::{
     ArrowOptions, AutoShardPolicy, Cardinality, Dataset, DatasetIterator, Elements, Part,

@@ -194,7 +194,7 @@ impl Table {
 
     /// Their type.
     pub fn dtype(&self) -> Result<DType> {
-        DType::known(self.describe()?.field("dtype")?)
+        DType::known(self.describe()?.field::<i64>("dtype")? as i32)
     }
 
     /// What it was made with: the dict of `sw_table_describe`.

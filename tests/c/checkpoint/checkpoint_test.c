@@ -11,9 +11,8 @@ typedef struct {
 } path;
 
 static path path_of(const char* name) {
-  const char* folder = getenv("TEST_TMPDIR"); /* NOLINT(concurrency-mt-unsafe) */
   path made;
-  made.size = (size_t)snprintf(made.text, sizeof made.text, "%s/%s", folder ? folder : ".", name);
+  made.size = (size_t)snprintf(made.text, sizeof made.text, "%s/%s", scratch_folder(), name);
   return made;
 }
 

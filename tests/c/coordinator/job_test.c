@@ -99,8 +99,7 @@ int main(void) {
   const char* const names[kServers] = {"ps:0", "ps:1"};
   World world = {0};
   sw_server* servers[kServers] = {0};
-  /* NOLINTNEXTLINE(concurrency-mt-unsafe) */
-  (void)snprintf(world.folder, sizeof world.folder, "%s/job", getenv("TEST_TMPDIR"));
+  (void)snprintf(world.folder, sizeof world.folder, "%s/job", scratch_folder());
   CHECK_OK(sw_cluster_create(&credentials, &world.cluster));
   for (int i = 0; i < kServers; ++i) {
     CHECK_OK(sw_server_create(SW_ROLE_PARAMETER_SERVER, NULL, 0, &credentials, &servers[i]));

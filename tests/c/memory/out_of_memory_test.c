@@ -232,7 +232,7 @@ static void test_datasets(const World* world) {
 
 static void test_checkpoints(const World* world, const char* name) {
   char path[1024];
-  const size_t size = (size_t)snprintf(path, sizeof path, "%s/%s", getenv("TEST_TMPDIR"), name);
+  const size_t size = (size_t)snprintf(path, sizeof path, "%s/%s", scratch_folder(), name);
   const sw_save_options options = {.struct_size = sizeof options, .no_sync = 1};
   const char* key = "w";
   sw_variable* variable = NULL;

@@ -83,7 +83,7 @@ static void make_local_handles(Handles* h) {
   sw_dataset_release(rows);
 
   char path[1024];
-  const size_t size = (size_t)snprintf(path, sizeof path, "%s/x.npy", getenv("TEST_TMPDIR"));
+  const size_t size = (size_t)snprintf(path, sizeof path, "%s/x.npy", scratch_folder());
   const sw_save_options quickly = {.struct_size = sizeof quickly, .no_sync = 1};
   const char* key = "x";
   const char* rule = "*=x";

@@ -412,7 +412,9 @@ def test_a_square_weights_bias_goes_by_the_rest_of_its_block(tmp_path):
     model = write_model(
         tmp_path / "model", tensors, {"model_type": "gpt-sw3", "n_embd": 4, "n_head": 2}
     )
-    sw.reshard(model, tmp_path / "out", sw.Rules({"tp": 2}, file="gpt2"), strict=True)
+    with pytest.warns(UserWarning, match="by rules for other models") as warned:
+        sw.reshard(model, tmp_path / "out", sw.Rules({"tp": 2}, file="gpt2"))
+    assert len(warned) == 1
     shard = shards_of(tmp_path / "out")[1]
     assert [len(shard[f"h.0.{module}.bias"]) for module in shapes] == [6, 4, 4, 4]
 

@@ -106,3 +106,21 @@ def test_gpt2s_fused_projection_is_split_by_head(tmp_path):
     found = [heads_in(s["h.0.attn.c_attn.weight"].T) for s in shards_of(tmp_path / "tp4")]
     assert found == [[0, 1, 10, 11, 20, 21], [2, 3, 12, 13, 22, 23], [4, 14, 24], [5, 15, 25]]
     assert_same(sw.load(tmp_path / "tp3"), tensors)
+
+
+@pytest.mark.parametrize(
+    ("model_type", "sizes", "width"),
+    [("qwen2_vl", {}, 1280), ("qwen2_5_vl", {"hidden_size": 32}, 32)],
+)
+def test_a_tower_has_the_sizes_that_its_config_leaves_out(tmp_path, model_type, sizes, width):
+    config = {"model_type": model_type, "hidden_size": 6, "num_attention_heads": 3}
+    config["vision_config"] = {"model_type": model_type, "in_chans": 3} | sizes
+    tensors = {
+        "model.embed_tokens.weight": noise((6, 6)),
+        "model.layers.0.self_attn.o_proj.weight": noise((6, 6)),
+        "visual.blocks.0.attn.proj.weight": noise((2, width)),
+    }
+    model = write_model(tmp_path / "model", tensors, config)
+    run("reshard", model, tmp_path / "out", "--mesh=tp=3", "--rules=auto")
+    widths = [s["visual.blocks.0.attn.proj.weight"].shape[1] for s in shards_of(tmp_path / "out")]
+    assert widths == [heads * width // 16 for heads in (6, 5, 5)]

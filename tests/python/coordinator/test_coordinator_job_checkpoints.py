@@ -406,9 +406,10 @@ def test_tables_of_one_shard_are_spread_when_they_are_made_and_restored(shared_c
         for table in tables:
             table.assign(np.arange(20_000), np.ones((20_000, 64), "f"))
         assert sizes(coordinator)[1] < 1.1 * sizes(coordinator)[0]
-        tables[0].assign(np.arange(60_000), np.ones((60_000, 64), "f"))
+        for table in tables[1::2]:  # Those of one server.
+            table.assign(np.arange(60_000), np.ones((60_000, 64), "f"))
     with sw.ClusterCoordinator(shared_cluster, job=job) as coordinator:
-        assert sizes(coordinator)[1] < 1.5 * sizes(coordinator)[0]
+        assert sizes(coordinator)[1] < 1.1 * sizes(coordinator)[0]
 
 
 def test_a_job_of_version_1_opens_and_carries_on(shared_cluster, job):

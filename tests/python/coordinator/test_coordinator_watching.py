@@ -165,7 +165,7 @@ def status():
 
 assert status()[0] == 2 and "no local cluster" in status()[1]
 with sw.LocalCluster(workers=0, ps=1) as first, sw.ClusterCoordinator(first) as coordinator:
-    coordinator.create_table(1, name="users")
+    users = coordinator.create_table(1, name="users")
     assert status()[0] == 0 and "users" in status()[1]
     with sw.LocalCluster(workers=0, ps=1) as second:
         assert status()[0] == 2

@@ -90,7 +90,8 @@ def check_shell(text):
 
 def check_python(text):
     for node in ast.walk(ast.parse(text)):
-        if isinstance(node, ast.Call) and (name := ast.unparse(node.func)).startswith("sw."):
+        name = ast.unparse(node.func) if isinstance(node, ast.Call) else ""
+        if re.fullmatch(r"sw\.[\w.]+", name):
             keywords = dict.fromkeys(keyword.arg for keyword in node.keywords)
             inspect.signature(python_object(name[3:])).bind(*node.args, **keywords)
 

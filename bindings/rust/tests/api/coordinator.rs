@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use shardwise::{
     Cluster, Code, Coordinator, CoordinatorOptions, Credentials, DType, Dataset, DatasetIterator,
-    Function, LocalClusterOptions, Optimizer, PlacementOptions, Result, Role, Server, Table, TableOptions, Tensor,
-    Value, Variable, fetch, prefetch, pull, set_shared_memory_enabled, shared_memory_enabled,
+    Function, LocalClusterOptions, Optimizer, PlacementOptions, Result, Role, Server, Table,
+    TableOptions, Tensor, Value, Variable, fetch, prefetch, pull, set_shared_memory_enabled,
+    shared_memory_enabled,
 };
 
 use crate::{Folder, assert_fails};
@@ -162,6 +163,23 @@ fn a_local_cluster_starts_and_ends_real_processes() -> Result<()> {
     }
     cluster.close();
     assert!(!std::fs::exists(&process)?);
+    Ok(())
+}
+
+/// It runs itself again under a launcher's variable, since tests share their environment.
+#[test]
+fn a_launcher_gives_the_role() -> Result<()> {
+    if std::env::var_os("TF_CONFIG").is_some() {
+        assert_eq!(shardwise::role_from_env()?, Some(Role::Evaluator));
+        return Ok(());
+    }
+    assert_eq!(shardwise::role_from_env()?, None);
+    let config = r#"{"cluster": {"chief": ["a:1"]}, "task": {"type": "evaluator", "index": 0}}"#;
+    let child = std::process::Command::new(std::env::current_exe()?)
+        .arg("a_launcher_gives_the_role")
+        .env("TF_CONFIG", config)
+        .output()?;
+    assert!(String::from_utf8_lossy(&child.stdout).contains("ok. 1 passed"), "{child:?}");
     Ok(())
 }
 

@@ -4,8 +4,9 @@ use std::thread;
 use std::time::Duration;
 
 use shardwise::{
-    Cluster, Code, Coordinator, Credentials, DType, Dataset, DatasetIterator, Function, PlacementOptions, Result,
-    Resumed, Role, Server, Tensor, Value, Variable, follow_job, query_status, remove_job,
+    Cluster, Code, Coordinator, Credentials, DType, Dataset, DatasetIterator, Function,
+    PlacementOptions, Result, Resumed, Role, Server, Tensor, Value, Variable, follow_job,
+    query_status, remove_job,
 };
 
 use crate::{Folder, assert_fails};
@@ -62,7 +63,11 @@ fn a_job_carries_on_from_its_servers_and_then_from_a_checkpoint() -> Result<()> 
     let status = query_status(job.to_str().unwrap(), &credentials, Duration::from_secs(60))?;
     assert_eq!(status.field::<Value>("job")?.field::<i64>("epoch")?, 3);
     assert_fails(Coordinator::builder().job("").connect(&cluster), Code::InvalidArgument, "empty");
-    assert_fails(Coordinator::builder().replicas(0).connect(&cluster), Code::InvalidArgument, "positive");
+    assert_fails(
+        Coordinator::builder().replicas(0).connect(&cluster),
+        Code::InvalidArgument,
+        "positive",
+    );
     remove_job(&job)?;
     assert_eq!(job.read_dir().unwrap().count(), 0);
     servers.iter().for_each(Server::drain);
