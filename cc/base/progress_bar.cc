@@ -28,8 +28,11 @@ void ProgressBar::Show(double fraction, std::string_view label) {
   const auto now = std::chrono::steady_clock::now();
   if (!is_terminal_ || (is_drawn_ && now - drawn_at_ < kRedrawInterval)) return;
   const int percent = fraction > 0 ? static_cast<int>(std::min(fraction, 1.0) * 100) : 0;
-  std::string bar(percent * kBarWidth / 100, '#');
-  bar.resize(kBarWidth, '-');
+  // In a narrow terminal, the bar gives way to the label.
+  const auto room = static_cast<int>(UsableColumns() - label.size() - sizeof "[] 100%");
+  const int width = std::clamp(room, 0, kBarWidth);
+  std::string bar(percent * width / 100, '#');
+  bar.resize(width, '-');
   const std::string line = "[" + bar + "] " + std::to_string(percent) + "% " + std::string(label);
   (void)std::fputs((kEraseLine + line.substr(0, UsableColumns())).c_str(), stderr);
   is_drawn_ = true;

@@ -1,13 +1,17 @@
 #include "cc/checkpoint/follow.h"
 
 #include <algorithm>
+#include <iterator>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/strip.h"
 #include "cc/base/interrupt.h"
+#include "cc/base/nonce.h"
 #include "cc/base/status.h"
 #include "cc/checkpoint/checkpoint.h"
 #include "cc/checkpoint/leaves.h"
@@ -48,7 +52,8 @@ absl::Status CheckCanFollow(const NamedLeaf& leaf) {
   }
   return InvalidArgument(QuoteName(leaf.name),
                          " cannot follow a job, which takes a variable or table ",
-                         "without an optimizer or max_rows; use restore for anything else");
+                         "without an optimizer or max_rows, such as the `variables` of a ",
+                         "SharedModule; use restore for anything else");
 }
 
 // Those after `since`, the oldest first. Nothing if the newest does not come from it.
@@ -151,11 +156,28 @@ absl::Status PatchVariable(const Scope* scope, const std::string& name, Abstract
   return absl::OkStatus();
 }
 
-std::string DigestOfNames(const std::vector<NamedLeaf>& leaves) {
-  std::string names;
-  for (const NamedLeaf& leaf : leaves) absl::StrAppend(&names, leaf.name.size(), ":", leaf.name);
-  return Checksum(names);
-}
+// Gives each object a number that no other has, in any process.
+class Identities {
+ public:
+  // Of the leaves' names and objects.
+  std::string Digest(const std::vector<NamedLeaf>& leaves) {
+    const std::lock_guard lock(mutex_);
+    for (auto at = numbers_.begin(); at != numbers_.end();) {
+      at = at->first.expired() ? numbers_.erase(at) : std::next(at);
+    }
+    std::string text;
+    for (const NamedLeaf& leaf : leaves) {
+      uint64_t& number = numbers_[leaf.value.object<Object>()];
+      if (number == 0) number = NewNonce();
+      absl::StrAppend(&text, number, ":", leaf.name.size(), ":", leaf.name);
+    }
+    return Checksum(text);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::weak_ptr<Object>, uint64_t, std::owner_less<>> numbers_;
+};
 
 bool IsPatched(const NamedLeaf& leaf, const Increment& increment) {
   if (leaf.value.object<Table>() == nullptr) return increment.FindPatch(leaf.name) != nullptr;
@@ -180,7 +202,8 @@ absl::StatusOr<Followed> FollowJob(const Scope& scope, const std::string& job, c
   }
   // With other leaves than last time, some may lack more than the increments.
   const std::string& digest = listed.rbegin()->digest();
-  const std::string ending = "-" + DigestOfNames(leaves);
+  static auto* const identities = new Identities;
+  const std::string ending = "-" + identities->Digest(leaves);
   Followed followed{listed.rbegin()->name(), digest + ending};
   if (followed.digest == since) return followed;
   std::optional<std::vector<Increment>> increments;

@@ -24,9 +24,9 @@ struct Followed {
 };
 
 // Gives the leaves of `state` the values of the objects of their names. They have those of the
-// checkpoint with the digest `since`, unless that is empty. They are variables and tables with no
-// optimizer or `max_rows`. All is checked before anything changes; after an error, call it again
-// with the same `since`.
+// checkpoint with the digest `since`, if the call that gave it had the same leaves. They are
+// variables and tables with no optimizer or `max_rows`. All is checked before anything changes;
+// after an error, call it again with the same `since`.
 absl::StatusOr<Followed> FollowJob(const Scope& scope, const std::string& job, const Value& state,
                                    const std::string& since);
 

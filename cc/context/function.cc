@@ -25,6 +25,11 @@ absl::StatusOr<std::shared_ptr<Function>> FindRegistered(const std::string& name
   if (const auto at = registry.functions.find(name); at != registry.functions.end()) {
     return at->second;
   }
+  if (name == "shardwise/python-pickle") {
+    return Error(absl::StatusCode::kNotFound, "no function '", name,
+                 "' is registered: this worker ",
+                 "cannot run Python; start it with `python -m shardwise.worker`");
+  }
   std::string known;
   for (const auto& entry : registry.functions) {
     absl::StrAppend(&known, known.empty() ? "" : ", ", "'", entry.first, "'");

@@ -8,6 +8,7 @@
 #include "cc/base/status.h"
 #include "cc/coordinator/copies.h"
 #include "cc/coordinator/status_report.h"
+#include "cc/fs/path.h"
 #include "cc/remote/narrowing.h"
 
 namespace shardwise::coordinator {
@@ -137,6 +138,7 @@ absl::StatusOr<std::shared_ptr<Core>> Core::Create(std::shared_ptr<rpc::Transpor
   *core->self_ = core;
   const MutexLock lock(core->mutex_);
   if (const std::string& path = core->options_.trace_path; !path.empty()) {
+    if (IsUrl(path)) return InvalidArgument("a trace is written to a local file, not to ", path);
     SW_RETURN_IF_ERROR(core->trace_.Open(path, core->clock_->Now()));
   }
   core->After(core->membership_.tick_interval(), &Core::Tick);

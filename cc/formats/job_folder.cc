@@ -161,6 +161,9 @@ absl::StatusOr<std::vector<uint64_t>> ListRecords(const std::string& job) {
   const auto entries = StoreOf(job).List(JoinPath(job, kRecordsFolder));
   std::vector<uint64_t> numbers;
   if (absl::IsNotFound(entries.status()) && !IsUrl(job)) return numbers;
+  if (!entries.ok() && !IsUrl(job) && KindOfPath(job) == PathKind::kFile) {
+    return FailedPrecondition(job, " is a file, and not a job's folder");
+  }
   SW_RETURN_IF_ERROR(entries.status());
   for (const Store::Entry& entry : *entries) {
     uint64_t number = 0;

@@ -168,8 +168,12 @@ absl::StatusOr<std::unique_ptr<Casts>> Casts::Plan(absl::Span<const std::string>
   }
   for (const CastRule& rule : rules) {
     if (rule.used) continue;
-    if (!rule.glob.empty())
-      return InvalidArgument("--cast ", QuoteName(rule.glob), " matches no tensor of floats");
+    if (!rule.glob.empty()) {
+      const auto name = [&](size_t i) { return QuoteName(model.arrays[i].name); };
+      return InvalidArgument("--cast ", QuoteName(rule.glob),
+                             " matches no tensor of floats; there are ",
+                             ListSome(model.arrays.size(), name));
+    }
     warnings.emplace_back("--cast changes nothing: there is no tensor of floats");
   }
   if (!kept.empty()) {

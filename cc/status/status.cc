@@ -37,21 +37,43 @@ absl::StatusOr<rpc::Credentials> CredentialsFor(const StatusQuery& query,
   return query.credentials;
 }
 
-absl::StatusOr<Value> Ask(const StatusQuery& query, const std::string& address,
-                          absl::Duration timeout) {
-  SW_ASSIGN_OR_RETURN(rpc::Credentials credentials, CredentialsFor(query, address));
+absl::StatusOr<Value> AskWith(rpc::Credentials credentials, const std::string& address,
+                              absl::Duration timeout) {
   SW_ASSIGN_OR_RETURN(const auto transport, rpc::NewGrpcTransport(std::move(credentials)));
   return QueryStatus(*transport, address, timeout);
 }
 
-// The first answer that names a coordinator; else any answer; else the last error.
+absl::StatusOr<Value> Ask(const StatusQuery& query, const std::string& address,
+                          absl::Duration timeout) {
+  SW_ASSIGN_OR_RETURN(rpc::Credentials credentials, CredentialsFor(query, address));
+  return AskWith(std::move(credentials), address, timeout);
+}
+
+bool IsAbsent(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
+}
+
+// A local cluster's token ends with it, so a lack of credentials matters only if a server is there.
+absl::StatusOr<Value> AskIfThere(const StatusQuery& query, const std::string& address,
+                                 absl::Duration timeout) {
+  absl::StatusOr<rpc::Credentials> credentials = CredentialsFor(query, address);
+  if (credentials.ok()) return AskWith(*std::move(credentials), address, timeout);
+  const absl::StatusOr<rpc::Address> parsed = rpc::Address::Parse(address);
+  if (!parsed.ok() || !parsed->IsLoopback()) return credentials.status();
+  rpc::Credentials none;
+  none.insecure = true;
+  absl::StatusOr<Value> answer = AskWith(std::move(none), address, timeout);
+  return answer.ok() || IsAbsent(answer.status()) ? answer : credentials.status();
+}
+
+// The first answer that names a coordinator; else any answer; else a refusal; else any error.
 absl::StatusOr<Value> AskAny(const StatusQuery& query, absl::Span<const std::string> addresses) {
   absl::StatusOr<Value> best = absl::UnavailableError("it has recorded no server");
   addresses = addresses.subspan(0, kMostTried);
   for (const std::string& address : addresses) {
-    absl::StatusOr<Value> answer = Ask(query, address, query.timeout / addresses.size());
+    absl::StatusOr<Value> answer = AskIfThere(query, address, query.timeout / addresses.size());
     if (answer.ok() && !FieldOf(*answer, "coordinator").is_none()) return answer;
-    if (!best.ok()) best = std::move(answer);
+    if (IsAbsent(best.status()) || answer.ok()) best = std::move(answer);
   }
   return best;
 }
@@ -81,7 +103,9 @@ absl::StatusOr<Value> CoordinatorOf(const StatusQuery& query, const StoredJob& j
 absl::StatusOr<Value> StatusOfJob(const StatusQuery& query) {
   SW_ASSIGN_OR_RETURN(const StoredJob job, ReadStoredJob(query.target));
   const absl::StatusOr<Value> coordinator = CoordinatorOf(query, job);
+  const bool is_known = coordinator.ok() || IsAbsent(coordinator.status());
   return Value::Dict({{"job", job.status},
+                      {"running", is_known ? Value::Bool(coordinator.ok()) : Value()},
                       {"coordinator", coordinator.value_or(Value())},
                       {"error", Value::String(std::string(coordinator.status().message()))}});
 }

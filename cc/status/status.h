@@ -21,7 +21,8 @@ struct StatusQuery {
 };
 
 // A server's status, as QueryStatus gives it. For a folder, a dict of "job" (see StoredJob),
-// "coordinator" (none unless one is reached) and "error" (why not).
+// "coordinator" (none unless one is reached), "error" (why not), and "running" (none if the
+// credentials do not let it ask).
 absl::StatusOr<Value> FindStatus(const StatusQuery& query);
 
 }  // namespace shardwise

@@ -14,7 +14,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import shardwise as sw
-from tools.setup import cache, python, toolchains
+from tools.setup import cache, libraries, python, toolchains
 from tools.trials.releases import sources_of
 
 # These are about 1.0's own build, manual and benchmarks.
@@ -29,6 +29,7 @@ def run_c(old: Path) -> list[str]:
     """Compiles each against its own headers. Returns those that fail."""
     library = Path(sw.library_path())
     flags = ["-I.", "-Ic_api/include", str(library), f"-Wl,-rpath,{library.parent}", "-pthread"]
+    flags += ["-idirafter", str(libraries.prefix() / "include")]  # For DLPack's header.
     programs = [*sorted(old.glob("tests/c/*/*_test.c")), old / "examples/data_parallel.c"]
     failed = []
     for source in (one for one in programs if one.name not in NOT_THROUGH_THE_LIBRARY):

@@ -43,10 +43,10 @@ SW_API sw_error* sw_coordinator_checkpoint(sw_coordinator* coordinator, sw_value
 
 /* Gives the variables and tables of `state`, which have no optimizer or `max_rows`, the values that
  * the job's newest checkpoint has under their names. `since` is the "digest" that the last call
- * gave, or empty; with it, only the increments after that are read. Gives a dict of "checkpoint"
- * (its name, or empty if there is none yet), "digest", "increments" (how many were applied) and
- * "gap" (whether none led from `since` to it, so that all was restored). After an error, call it
- * again with the same `since`. Free `*out` with sw_value_release. */
+ * gave, or empty; with it and the same `state`, only the increments after that are read. Gives a
+ * dict of "checkpoint" (its name, or empty if there is none yet), "digest", "increments" (how many
+ * were applied) and "gap" (whether none led from `since` to it, so that all was restored). After an
+ * error, call it again with the same `since`. Free `*out` with sw_value_release. */
 SW_API sw_error* sw_follow_job(const sw_scope* scope, const char* path, size_t path_size,
                                const sw_value* state, const char* since, size_t since_size,
                                sw_value** out);

@@ -71,7 +71,8 @@ SW_API void sw_server_release(sw_server* server);
  *
  * Since 1.1, a member of one of this user's local clusters needs no credentials, and an empty
  * `address` means the only such cluster. `address` may also be a job's folder. That gives "job"
- * (what the folder says), "coordinator" (none unless one is reached), and "error" (why not). */
+ * (what the folder says), "coordinator" (none unless one is reached), "error" (why not), and
+ * "running" (a bool, or none if the credentials do not let it ask). */
 SW_API sw_error* sw_query_status(const char* address, size_t address_size,
                                  const sw_credentials* credentials, double timeout, sw_value** out);
 

@@ -17,6 +17,7 @@ void WarnIfUnequal(const Attention& attention, int64_t heads_per_unit, int64_t n
       absl::StrCat("the ", num_shards, " ranks get unequal numbers of the ", attention.heads,
                    " attention heads",
                    heads_per_unit > 1 ? absl::StrCat(", in whole groups of ", heads_per_unit) : "",
+                   attention.heads / heads_per_unit < num_shards ? ", and some get none" : "",
                    "; most serving engines need equal ones"));
 }
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 
 namespace shardwise {
@@ -61,13 +62,15 @@ void WarnOfUncovered(const Model& model, const Coverage& coverage, Warnings& war
         IsDecided(model, coverage, i) ? nullptr : ProblemOf(model, coverage, model.arrays[i]);
     if (problem != nullptr) groups[{WithoutNumbers(model.arrays[i].name), problem}].push_back(i);
   }
+  const bool has_rules = absl::c_linear_search(coverage.covered, true);
   for (const auto& [kind, indices] : groups) {
     const auto name = [&, &indices = indices](size_t i) {
       return QuoteName(model.arrays[indices[i]].name);
     };
     warnings.push_back(absl::StrCat("no rule matches ", ListSome(indices.size(), name), ": ",
                                     kind.second, ". To accept that, add the rule ",
-                                    QuoteName(kind.first + "=replicated")));
+                                    QuoteName(kind.first + "=replicated"),
+                                    has_rules ? "" : "; to cut a known model, use --rules auto"));
   }
 }
 

@@ -102,7 +102,8 @@ absl::StatusOr<ShardPtr> ShardStore::Find(uint64_t id) const {
   if (ShardPtr shard = FindOrNull(id)) return shard;
   if (const auto found = damage_.find(id); found != damage_.end()) return found->second;
   return absl::UnavailableError(
-      "has restarted and lost this variable; restore it from a checkpoint");
+      "has restarted and lost this variable; restore it from a checkpoint, which a job does when "
+      "its program is run again");
 }
 
 void ShardStore::Remove(uint64_t id) noexcept {

@@ -364,6 +364,18 @@ def test_a_follower_that_gains_a_table_reads_all_of_it(model, job):
     assert len(served["plain"]) == len(model.plain)
 
 
+@pytest.mark.parametrize("changes", [0, 30])
+def test_a_follower_that_replaces_a_table_reads_all_of_it(model, job, changes):
+    model.coordinator.checkpoint()
+    followed = sw.follow_job(job, {"table": sw.Table(3)})
+    if changes:
+        model.change(changes)
+        model.coordinator.checkpoint()
+    other = sw.Table(3)
+    assert sw.follow_job(job, {"table": other}, followed).gap
+    assert len(other) == len(model.table)
+
+
 def test_a_followers_rows_are_never_absent_while_it_reads_a_whole_checkpoint(shared_cluster, job):
     keys, served = np.arange(200_000), {"t": sw.Table(16)}
     with sw.ClusterCoordinator(shared_cluster, job=job) as coordinator:

@@ -145,3 +145,10 @@ def test_a_served_plugin_its_status_and_its_drain(program, shardwise_tool, tmp_p
                 assert server.wait() == 0
         finally:
             server.kill()
+
+
+def test_a_worker_without_python_says_how_to_start_one_with(shardwise_tool):
+    cluster = sw.LocalCluster(workers=1, ps=0, worker_command=[shardwise_tool, "serve"])
+    coordinator = sw.ClusterCoordinator(cluster)
+    with cluster, raises("NOT_FOUND", "python -m shardwise.worker"):
+        coordinator.schedule(lambda: 42).fetch()

@@ -233,3 +233,27 @@ def test_watching_goes_on_when_the_server_has_gone(shardwise_tool):
 def test_status_says_what_is_wrong(shardwise_tool, tmp_path, arguments, status, message):
     result = run(shardwise_tool, "status", *arguments.split(), cwd=tmp_path)
     assert (result.returncode, message in result.stderr) == (status, True), result.stderr
+
+
+def test_a_job_is_not_called_down_for_want_of_a_token(shardwise_tool, tmp_path):
+    def ask(**variables):
+        return run(shardwise_tool, "status", tmp_path / "job", "--prometheus", env=variables)
+
+    credentials = sw.Credentials(token="secret")
+    with sw.Server("ps", credentials=credentials) as server:
+        cluster = sw.Cluster(workers=[], ps=[server.address], credentials=credentials)
+        with cluster, sw.ClusterCoordinator(cluster, job=tmp_path / "job") as coordinator:
+            coordinator.create_variable(1, name="w")
+            assert "shardwise_coordinator_up 1" in ask(SHARDWISE_TOKEN="secret").stdout
+            for refused in (ask(), ask(SHARDWISE_TOKEN="another")):
+                assert (refused.returncode, refused.stdout) == (1, "")
+                assert "cannot tell whether" in refused.stderr and "token" in refused.stderr
+    del server  # That frees its port.
+    assert "shardwise_coordinator_up 0" in ask().stdout
+    status = sw.query_status(tmp_path / "job")
+    assert status["running"] is False and "token" not in status["error"]
+
+
+def test_a_trace_is_a_local_file(shared_cluster):
+    with raises("INVALID_ARGUMENT", "local file"):
+        sw.ClusterCoordinator(shared_cluster, trace="s3://bucket/trace.json")

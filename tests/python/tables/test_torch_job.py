@@ -68,3 +68,15 @@ def test_each_row_counts_three_times(tmp_path):
     # Each gradient of a row is 1, so Adagrad's accumulator counts them.
     np.testing.assert_array_equal(saved["users.accumulator"], np.full((1600, 32), 3))
     assert {int(value) for name, value in saved.items() if name.endswith(".steps")} == {300}
+
+
+def test_a_shared_module_needs_a_name_in_a_job(tmp_path):
+    import torch
+
+    import shardwise.torch as swt
+
+    cluster = sw.LocalCluster(workers=0, ps=1)
+    with cluster, sw.ClusterCoordinator(cluster, job=tmp_path / "job") as coordinator:
+        with pytest.raises(sw.InvalidArgumentError, match="needs a name"):
+            swt.SharedModule(torch.nn.Linear(1, 1), coordinator, sw.SGD(0.1))
+        assert swt.SharedModule(torch.nn.Linear(1, 1), coordinator, None, name="top").variables

@@ -53,7 +53,13 @@ class Status : public Command {
     CheckUsage(
         sw_query_status(target_.data(), target_.size(), &credentials, timeout_, status.out()));
     if (json_) return ToJson(status) + "\n";
-    return prometheus_ ? StatusAsPrometheus(status) : StatusAsText(status);
+    if (!prometheus_) return StatusAsText(status);
+    const sw_value* running = Entry(status, "running");
+    if (running != nullptr && sw_value_get_kind(running) == SW_VALUE_NONE) {
+      throw std::runtime_error("cannot tell whether the job is running: " +
+                               std::string(TextOf(Entry(status, "error"))));
+    }
+    return StatusAsPrometheus(status);
   }
 
   std::string target_;

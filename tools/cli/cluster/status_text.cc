@@ -38,7 +38,7 @@ std::string Cell(const sw_value* value) {
   }
 }
 
-// The keys of a dict's plain entries, with those that say what it is first.
+// The keys of a dict's plain entries, with those that say what it is first, and a long error last.
 Row Columns(const sw_value* dict, bool with_nones) {
   Row keys;
   for (size_t i = 0; i < sw_value_count(dict); ++i) {
@@ -46,6 +46,7 @@ Row Columns(const sw_value* dict, bool with_nones) {
     const bool is_plain = kind < SW_VALUE_TUPLE && (with_nones || kind != SW_VALUE_NONE);
     if (is_plain) keys.emplace_back(sw_value_key(dict, i, nullptr));
   }
+  std::stable_partition(keys.begin(), keys.end(), [](const auto& key) { return key != "error"; });
   for (const char* first : {"state", "address", "role", "name"}) {
     std::stable_partition(keys.begin(), keys.end(), [&](const auto& key) { return key == first; });
   }

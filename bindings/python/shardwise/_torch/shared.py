@@ -48,11 +48,13 @@ class SharedModule:
         self,
         module: Any,
         coordinator: ClusterCoordinator | None,
-        optimizer: Optimizer,
+        optimizer: Optimizer | None,
         name: str | None = None,
     ) -> None:
         if not isinstance(module, torch.nn.Module):
             raise ArgumentTypeError(f"expected a torch.nn.Module, not {type(module).__name__}")
+        if name is None and coordinator is not None and coordinator in coordinator.cluster._jobs:
+            raise InvalidArgumentError("in a job, a SharedModule needs a name; give it name=")
         create: Any = Variable if coordinator is None else coordinator.create_variable
         state = module.state_dict(keep_vars=True)
         saved = set(map(id, state.values()))
