@@ -191,9 +191,11 @@ absl::Status ReadPieces(Core& core, ServerRequests& requests, Peer& server, uint
     }
     SW_ASSIGN_OR_RETURN(remote::Packed packed, requests.Await(asked.front()));
     SW_ASSIGN_OR_RETURN(const Value read, remote::Unpack(packed));
-    if (read.items().size() != 2)
+    count = read.items().empty() ? 0 : read.items()[0].int_value();
+    if (read.items().size() != 2 ||
+        (digest && count > 0 && read.items()[1].kind() != Value::Kind::kString)) {
       return absl::DataLossError("a server's reply has the wrong shape");
-    count = read.items()[0].int_value();
+    }
     if (count > 0) SW_RETURN_IF_ERROR(visit(std::move(packed), read.items()[1]));
   }
   return absl::OkStatus();

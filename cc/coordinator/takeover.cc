@@ -34,7 +34,7 @@ class Takeover {
       recorded_.insert(shard->copies().begin(), shard->copies().end());
       hopeless_ |= shard->copies().empty();
     }
-    hopeless_ |= shards_.empty();
+    hopeless_ |= !state_.has_anchor();
   }
 
   // Waits until no other server's answer is worth waiting for.
@@ -195,6 +195,9 @@ class Takeover {
       return absl::DataLossError("it has too few or too many shards");
     PlacedObject object{spec, {}};
     for (size_t i = 0; i < specs.size(); ++i) {
+      if (core_.catalog().shards().count(shards[i]->id()) > 0) {
+        return absl::DataLossError("one of its shards is listed twice");
+      }
       object.shards.push_back(core_.ids().LeaseOn(shards[i]->id()));
       std::vector<Peer*> servers = ServersOf(*shards[i]);
       for (const Peer* server : servers) adoption.kept[server->index()].push_back(shards[i]->id());

@@ -73,5 +73,6 @@ cc_test(
     deps = [
         ":targets",
         "//cc/base:testing",
+        "//tests/simulation:world",
     ],
 )

@@ -55,6 +55,8 @@ class Edits {
     return bytes;
   }
 
+  bool empty() const { return input_.empty(); }
+
   int64_t messages = 0;
 
  private:
@@ -154,7 +156,7 @@ class Run {
     status.Update(checkpoint.ok() ? ReadEveryWay(*checkpoint).status() : checkpoint.status());
     SW_RETURN_IF_ERROR(Start("third"));
     status.Update(Train("e", 1));
-    SW_LAW(!status.ok() || edits_.messages < kMessages, "not every message can be edited");
+    SW_LAW(!edits_.empty() || edits_.messages < kMessages, "not every message can be edited");
     return status;
   }
 

@@ -4,7 +4,10 @@ cc_library(
     name = "world",
     testonly = True,
     srcs = ["world.cc"],
-    hdrs = ["world.h"],
+    hdrs = [
+        "seeds.h",
+        "world.h",
+    ],
     visibility = ["//tests/fuzz:__pkg__"],
     deps = [
         "//cc/base:testing",

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "tests/simulation/faults.h"
+#include "tests/simulation/seeds.h"
 
 namespace shardwise {
 namespace {

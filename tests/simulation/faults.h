@@ -3,11 +3,9 @@
 #ifndef SHARDWISE_TESTS_SIMULATION_FAULTS_H_
 #define SHARDWISE_TESTS_SIMULATION_FAULTS_H_
 
-#include <cstdlib>
 #include <random>
 #include <string>
 
-#include "absl/strings/numbers.h"
 #include "tests/simulation/world.h"
 
 namespace shardwise {
@@ -75,13 +73,6 @@ inline WorldOptions Patient(uint64_t seed) {
   WorldOptions options{3, 2, seed};
   options.coordinator.max_tries = 100;
   return options;
-}
-
-// How many seeds a random test takes.
-inline uint64_t Seeds(uint64_t usual) {
-  uint64_t asked = 0;
-  const char* text = std::getenv("SHARDWISE_SEEDS");
-  return absl::SimpleAtoi(absl::NullSafeStringView(text), &asked) ? asked : usual;
 }
 
 }  // namespace shardwise

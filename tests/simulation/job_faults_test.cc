@@ -8,6 +8,7 @@
 
 #include "tests/simulation/faults.h"
 #include "tests/simulation/job_run.h"
+#include "tests/simulation/seeds.h"
 
 namespace shardwise {
 namespace {

@@ -8,6 +8,7 @@
 #include "cc/fs/testing.h"
 #include "cc/reshard/reshard.h"
 #include "tests/simulation/faults.h"
+#include "tests/simulation/seeds.h"
 
 namespace shardwise {
 namespace {

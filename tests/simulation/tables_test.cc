@@ -6,6 +6,7 @@
 #include "cc/exchange/exchange.h"
 #include "proto/coordinator/wire.pb.h"
 #include "tests/simulation/faults.h"
+#include "tests/simulation/seeds.h"
 
 namespace shardwise {
 namespace {

@@ -13,7 +13,7 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
-enum { SW_ABI_MAJOR = 1, SW_ABI_MINOR = 0 };
+enum { SW_ABI_MAJOR = 1, SW_ABI_MINOR = 1 };
 SW_API void sw_abi_version(int32_t* out_major, int32_t* out_minor);
 SW_API const char* sw_version(void);
 typedef int32_t sw_code;
@@ -51,6 +51,9 @@ SW_API int64_t sw_pool_retained_bytes(void);
 SW_API int64_t sw_pool_limit(void);
 SW_API sw_error* sw_set_pool_limit(int64_t bytes);
 SW_API void sw_trim_pool(void);
+SW_API uint8_t sw_shared_memory_enabled(void);
+SW_API void sw_set_shared_memory_enabled(uint8_t enabled);
+SW_API sw_error* sw_parse_byte_size(const char* text, size_t text_size, int64_t* out);
 #ifdef __cplusplus
 }
 #endif
@@ -249,7 +252,8 @@ enum {
   SW_SPLIT_EVEN = 0,
   SW_SPLIT_CEIL = 1,
   SW_SPLIT_BALANCED = 2,
-  SW_SPLIT_REPLICATE = 3
+  SW_SPLIT_REPLICATE = 3,
+  SW_SPLIT_GROUPED = 4
 };
 SW_API sw_error* sw_split_from_name(const char* name, size_t name_size, sw_split* out);
 typedef int32_t sw_reduction;
@@ -414,7 +418,9 @@ SW_API sw_error* sw_rules_create(const sw_mesh* mesh, const char* const* lines,
                                  sw_rules** out);
 SW_API sw_error* sw_rules_with_file(const sw_rules* rules, const char* path, size_t path_size,
                                     sw_rules** out);
+SW_API sw_error* sw_rules_shipped(sw_value** out);
 SW_API void sw_rules_release(sw_rules* rules);
+SW_API sw_error* sw_checkpoint_exists(const char* path, size_t path_size, uint8_t* out_exists);
 typedef struct sw_checkpoint sw_checkpoint;
 typedef struct sw_checkpoint_options {
   size_t struct_size;
@@ -435,6 +441,9 @@ SW_API sw_error* sw_checkpoint_read(const sw_checkpoint* checkpoint, const char*
 SW_API sw_error* sw_checkpoint_read_sharded(const sw_checkpoint* checkpoint, const char* name,
                                             size_t name_size, const sw_layout* layout,
                                             const sw_function* progress, sw_dtensor** out);
+SW_API sw_error* sw_checkpoint_read_state(const sw_checkpoint* checkpoint,
+                                          const sw_function* progress, sw_value** out,
+                                          sw_value** out_outline);
 typedef struct sw_reshard_options {
   size_t struct_size;
   const sw_rules* rules;
@@ -446,6 +455,16 @@ typedef struct sw_reshard_options {
   uint8_t dry_run;
   uint8_t compress;
   uint8_t reserved[4];
+  const char* const* casts;
+  size_t casts_count;
+  const char* const* renames;
+  size_t renames_count;
+  const char* stages;
+  size_t stages_size;
+  const char* experts;
+  size_t experts_size;
+  uint8_t strict;
+  uint8_t reserved_2[7];
 } sw_reshard_options;
 SW_API sw_error* sw_checkpoint_reshard(const sw_checkpoint* checkpoint, const char* path,
                                        size_t path_size, const sw_reshard_options* options,
@@ -459,11 +478,30 @@ typedef struct sw_save_options {
   uint8_t force;
   uint8_t no_sync;
   uint8_t reserved[6];
+  const sw_value* outline;
 } sw_save_options;
 SW_API sw_error* sw_save(const sw_scope* scope, const char* path, size_t path_size,
                          const sw_value* state, const sw_save_options* options);
+typedef struct sw_saving sw_saving;
+SW_API sw_error* sw_start_save(const sw_scope* scope, const char* path, size_t path_size,
+                               const sw_value* state, const sw_save_options* options,
+                               sw_saving** out);
+SW_API sw_error* sw_saving_wait(sw_saving* saving, double timeout, uint8_t* out_done);
+SW_API uint8_t sw_saving_is_done(const sw_saving* saving);
+SW_API void sw_saving_release(sw_saving* saving);
+SW_API sw_error* sw_wait_for_saves(void);
 SW_API sw_error* sw_restore(const sw_scope* scope, const char* path, size_t path_size,
                             const sw_value* state, const sw_function* progress, sw_value** out);
+typedef struct sw_restore_options {
+  size_t struct_size;
+  const sw_function* progress;
+  uint8_t strict;
+  uint8_t big_ints_as_text;
+  uint8_t reserved[6];
+} sw_restore_options;
+SW_API sw_error* sw_restore_with_options(const sw_scope* scope, const char* path, size_t path_size,
+                                         const sw_value* state, const sw_restore_options* options,
+                                         sw_value** out, sw_value** out_warnings);
 #ifdef __cplusplus
 }
 #endif
@@ -478,7 +516,8 @@ enum {
   SW_ROLE_FROM_ENV = 0,
   SW_ROLE_WORKER = 1,
   SW_ROLE_PARAMETER_SERVER = 2,
-  SW_ROLE_COORDINATOR = 3
+  SW_ROLE_COORDINATOR = 3,
+  SW_ROLE_EVALUATOR = 4
 };
 typedef struct sw_credentials {
   size_t struct_size;
@@ -513,9 +552,39 @@ SW_API sw_error* sw_cluster_members(const sw_cluster* cluster, sw_value** out);
 SW_API sw_error* sw_cluster_set_member(sw_cluster* cluster, sw_role role, const char* name,
                                        size_t name_size, const char* address, size_t address_size);
 SW_API sw_error* sw_cluster_add_worker(sw_cluster* cluster, sw_value** out);
+SW_API sw_error* sw_cluster_add_parameter_server(sw_cluster* cluster, sw_value** out);
 SW_API sw_error* sw_cluster_remove_member(sw_cluster* cluster, const char* name, size_t name_size);
 SW_API void sw_cluster_close(sw_cluster* cluster);
 SW_API void sw_cluster_release(sw_cluster* cluster);
+#ifdef __cplusplus
+}
+#endif
+#endif
+#ifndef SHARDWISE_COLUMNS_H_
+#define SHARDWISE_COLUMNS_H_
+#ifdef __cplusplus
+extern "C" {
+#endif
+typedef int32_t sw_items;
+enum { SW_ITEMS_NUMBERS = 0, SW_ITEMS_TEXT = 1, SW_ITEMS_BYTES = 2 };
+SW_API sw_error* sw_value_create_strings(sw_items items, const sw_tensor* data,
+                                         const sw_tensor* offsets, sw_value** out);
+SW_API sw_error* sw_value_create_ragged(const sw_value* values, const sw_tensor* offsets,
+                                        sw_value** out);
+SW_API const sw_value* sw_value_ragged_values(const sw_value* value);
+SW_API const sw_tensor* sw_value_ragged_offsets(const sw_value* value);
+SW_API sw_items sw_value_items(const sw_value* value);
+SW_API sw_error* sw_value_create_ragged_row(const sw_tensor* tensor, sw_value** out);
+SW_API uint8_t sw_value_is_ragged_row(const sw_value* value);
+SW_API sw_error* sw_value_create_ragged_spec(sw_items items, sw_dtype dtype, const int64_t* shape,
+                                             size_t rank, int32_t ragged_rank, sw_value** out);
+SW_API int32_t sw_value_spec_ragged_rank(const sw_value* value);
+struct ArrowSchema;
+struct ArrowArray;
+SW_API sw_error* sw_value_from_arrow(struct ArrowSchema* schema, struct ArrowArray* array,
+                                     sw_value** out);
+SW_API sw_error* sw_value_to_arrow(const sw_value* value, struct ArrowSchema* out_schema,
+                                   struct ArrowArray* out_array);
 #ifdef __cplusplus
 }
 #endif
@@ -660,6 +729,7 @@ typedef struct sw_variable_options {
   const sw_lazy_tracker* tracker;
   uint8_t non_trainable;
   uint8_t reserved[7];
+  const sw_value* optimizer;
 } sw_variable_options;
 SW_API sw_error* sw_random_initializer(sw_distribution distribution, const int64_t* seed,
                                        size_t seed_size, const sw_value* first,
@@ -741,6 +811,28 @@ SW_API sw_error* sw_one_host_numpy_dataset(const sw_scope* scope, const sw_value
 SW_API sw_error* sw_init_var_from_numpy(sw_variable* variable, const sw_scope* scope,
                                         const sw_tensor* array);
 SW_API sw_error* sw_dataset_from_npy(const sw_value* paths, sw_dataset** out);
+struct ArrowArrayStream;
+typedef struct sw_arrow_options {
+  size_t struct_size;
+  const sw_value* columns;
+  const sw_value* fill;
+} sw_arrow_options;
+SW_API sw_error* sw_dataset_from_arrow(struct ArrowArrayStream* stream,
+                                       const sw_arrow_options* options, sw_dataset** out);
+typedef struct sw_part {
+  size_t struct_size;
+  int64_t rows;
+  const char* file;
+  size_t file_size;
+  uint64_t stamp;
+} sw_part;
+typedef struct sw_parts_options {
+  size_t struct_size;
+  const sw_value* element_spec;
+  int64_t num_parallel_calls;
+} sw_parts_options;
+SW_API sw_error* sw_dataset_from_parts(const sw_function* open, const sw_part* parts, size_t count,
+                                       const sw_parts_options* options, sw_dataset** out);
 SW_API sw_error* sw_dataset_range(int64_t start, int64_t stop, int64_t step, sw_dataset** out);
 SW_API sw_error* sw_dataset_from_generator(const sw_function* open, const sw_value* element_spec,
                                            sw_dataset** out);
@@ -761,6 +853,15 @@ SW_API sw_error* sw_dataset_shuffle(const sw_dataset* dataset, int64_t seed, int
                                     sw_dataset** out);
 SW_API sw_error* sw_dataset_map(const sw_dataset* dataset, const sw_function* function,
                                 const sw_value* element_spec, sw_dataset** out);
+typedef struct sw_map_options {
+  size_t struct_size;
+  const sw_value* element_spec;
+  int64_t num_parallel_calls;
+} sw_map_options;
+SW_API sw_error* sw_dataset_map_with_options(const sw_dataset* dataset, const sw_function* function,
+                                             const sw_map_options* options, sw_dataset** out);
+SW_API sw_error* sw_dataset_ignore_errors(const sw_dataset* dataset, int64_t max_errors,
+                                          sw_dataset** out);
 SW_API sw_error* sw_dataset_filter(const sw_dataset* dataset, const sw_function* predicate,
                                    sw_dataset** out);
 SW_API sw_error* sw_dataset_prefetch(const sw_dataset* dataset, int64_t count, sw_dataset** out);
@@ -783,6 +884,17 @@ SW_API sw_error* sw_dataset_auto_shard(const sw_dataset* dataset, sw_auto_shard_
 SW_API sw_error* sw_dataset_distribute(const sw_dataset* dataset, sw_auto_shard_policy policy,
                                        int64_t num_workers, int64_t worker_index,
                                        int64_t replicas_per_worker, sw_dataset** out);
+typedef struct sw_distribute_options {
+  size_t struct_size;
+  sw_auto_shard_policy policy;
+  uint8_t equal_steps;
+  uint8_t reserved[3];
+} sw_distribute_options;
+SW_API sw_error* sw_dataset_distribute_with_options(const sw_dataset* dataset, int64_t num_workers,
+                                                    int64_t worker_index,
+                                                    int64_t replicas_per_worker,
+                                                    const sw_distribute_options* options,
+                                                    sw_dataset** out);
 SW_API sw_error* sw_dataset_distribute_from_function(const sw_function* make, const sw_scope* scope,
                                                      int64_t num_workers, int64_t worker_index,
                                                      int64_t replicas_per_worker, sw_dataset** out);
@@ -794,6 +906,7 @@ SW_API sw_error* sw_dataset_iterate(const sw_dataset* dataset, sw_iterator** out
 SW_API sw_error* sw_iterator_next(sw_iterator* iterator, const sw_scope* scope, sw_value** out);
 SW_API sw_error* sw_iterator_wait(sw_iterator* iterator, double timeout, uint8_t* out_ready);
 SW_API sw_error* sw_iterator_element_spec(const sw_iterator* iterator, sw_value** out);
+SW_API sw_error* sw_iterator_ignored_errors(const sw_iterator* iterator, int64_t* out);
 SW_API sw_error* sw_iterator_save(const sw_iterator* iterator, sw_value** out);
 SW_API sw_error* sw_iterator_restore(sw_iterator* iterator, const void* state, size_t state_size);
 SW_API sw_error* sw_iterator_to_value(const sw_iterator* iterator, sw_value** out);
@@ -811,6 +924,14 @@ extern "C" {
 typedef struct sw_server sw_server;
 SW_API sw_error* sw_server_create(sw_role role, const char* address, size_t address_size,
                                   const sw_credentials* credentials, sw_server** out);
+typedef struct sw_server_options {
+  size_t struct_size;
+  int64_t memory;
+} sw_server_options;
+SW_API sw_error* sw_server_create_with_options(sw_role role, const char* address,
+                                               size_t address_size,
+                                               const sw_credentials* credentials,
+                                               const sw_server_options* options, sw_server** out);
 SW_API sw_role sw_server_role(const sw_server* server);
 SW_API const char* sw_server_address(const sw_server* server);
 SW_API sw_error* sw_server_run(sw_server* server, double timeout, uint8_t* out_stopped);
@@ -832,6 +953,49 @@ SW_API sw_error* sw_task_fail(sw_task* task, sw_code code, const char* message,
                               size_t message_size);
 SW_API void sw_task_release(sw_task* task);
 SW_API sw_error* sw_current_task(const sw_scope* scope, sw_value** out);
+#ifdef __cplusplus
+}
+#endif
+#endif
+#ifndef SHARDWISE_TABLE_H_
+#define SHARDWISE_TABLE_H_
+#ifdef __cplusplus
+extern "C" {
+#endif
+typedef struct sw_table sw_table;
+typedef struct sw_table_options {
+  size_t struct_size;
+  const char* name;
+  size_t name_size;
+  const sw_value* optimizer;
+  const sw_value* initializer;
+  int64_t min_count;
+  int64_t ttl;
+  int64_t max_rows;
+  sw_dtype dtype;
+  uint8_t reserved[4];
+} sw_table_options;
+SW_API sw_error* sw_table_create(int64_t dim, const sw_table_options* options, sw_table** out);
+SW_API sw_error* sw_table_share(const sw_table* table, sw_table** out);
+SW_API void sw_table_release(sw_table* table);
+SW_API sw_error* sw_table_assign(const sw_table* table, const sw_scope* scope,
+                                 const sw_tensor* keys, const sw_tensor* rows);
+SW_API sw_error* sw_table_remove(const sw_table* table, const sw_scope* scope,
+                                 const sw_tensor* keys);
+SW_API sw_error* sw_table_contains(const sw_table* table, const sw_scope* scope,
+                                   const sw_tensor* keys, sw_tensor** out);
+SW_API sw_error* sw_table_export(const sw_table* table, const sw_scope* scope, sw_tensor** out_keys,
+                                 sw_tensor** out_rows);
+SW_API sw_error* sw_table_slots(const sw_table* table, const sw_scope* scope, sw_value** out);
+SW_API sw_error* sw_table_set_learning_rate(const sw_table* table, const sw_scope* scope,
+                                            double rate);
+SW_API sw_error* sw_table_status(const sw_table* table, const sw_scope* scope, sw_value** out);
+SW_API sw_error* sw_table_describe(const sw_table* table, sw_value** out);
+SW_API sw_error* sw_table_to_value(const sw_table* table, sw_value** out);
+SW_API sw_error* sw_table_from_value(const sw_value* value, sw_table** out);
+SW_API sw_error* sw_hash_strings(const void* data, size_t data_size, const sw_tensor* offsets,
+                                 sw_tensor** out);
+SW_API sw_error* sw_hash_column(const sw_value* column, sw_value** out);
 #ifdef __cplusplus
 }
 #endif
@@ -858,6 +1022,20 @@ typedef struct sw_coordinator_options {
   size_t trace_path_size;
   int32_t max_tries;
   sw_updates updates;
+  int64_t max_queued_bytes;
+  int64_t max_staged_bytes;
+  int64_t max_unfetched_bytes;
+  const char* job;
+  size_t job_size;
+  double checkpoint_every;
+  int32_t keep_checkpoints;
+  int32_t replicas;
+  uint8_t replace;
+  uint8_t keep_warnings;
+  uint8_t reserved[2];
+  sw_dtype wire_dtype;
+  int32_t staleness;
+  uint8_t reserved_2[4];
 } sw_coordinator_options;
 SW_API sw_error* sw_coordinator_create(const sw_cluster* cluster,
                                        const sw_coordinator_options* options, sw_coordinator** out);
@@ -872,6 +1050,8 @@ typedef struct sw_schedule_options {
   sw_updates updates;
   uint8_t discard_results;
   uint8_t reserved[3];
+  const char* name;
+  size_t name_size;
 } sw_schedule_options;
 SW_API sw_error* sw_coordinator_schedule(sw_coordinator* coordinator, const sw_function* function,
                                          const sw_value* args, const sw_schedule_options* options,
@@ -882,10 +1062,13 @@ SW_API sw_error* sw_coordinator_map(sw_coordinator* coordinator, const sw_functi
                                     sw_value** out);
 SW_API sw_error* sw_coordinator_join(sw_coordinator* coordinator, double timeout,
                                      uint8_t* out_done);
+SW_API sw_error* sw_coordinator_show_progress(sw_coordinator* coordinator, uint8_t show);
 SW_API uint8_t sw_coordinator_is_failing(const sw_coordinator* coordinator);
 SW_API void sw_coordinator_cancel(sw_coordinator* coordinator);
 SW_API sw_error* sw_fetch(const sw_value* nest, double timeout, sw_value** out);
 SW_API sw_error* sw_coordinator_status(const sw_coordinator* coordinator, sw_value** out);
+SW_API sw_error* sw_coordinator_check_copies(sw_coordinator* coordinator, sw_value** out);
+SW_API sw_error* sw_coordinator_take_warnings(sw_coordinator* coordinator, sw_value** out);
 typedef struct sw_placement_options {
   size_t struct_size;
   int64_t shards;
@@ -893,18 +1076,31 @@ typedef struct sw_placement_options {
   size_t server_size;
   const char* name;
   size_t name_size;
+  const sw_value* optimizer;
 } sw_placement_options;
 SW_API sw_error* sw_coordinator_create_variable(sw_coordinator* coordinator, const sw_scope* scope,
                                                 sw_dtype dtype, const int64_t* shape, size_t rank,
                                                 const sw_value* initializer,
                                                 const sw_placement_options* options,
                                                 sw_variable** out);
+SW_API sw_error* sw_coordinator_create_table(sw_coordinator* coordinator, int64_t dim,
+                                             int64_t shards, const sw_table_options* options,
+                                             sw_table** out);
 SW_API sw_error* sw_coordinator_save(sw_coordinator* coordinator, const sw_scope* scope,
                                      const char* path, size_t path_size, const sw_value* state,
                                      const sw_save_options* options);
+SW_API sw_error* sw_coordinator_start_save(sw_coordinator* coordinator, const sw_scope* scope,
+                                           const char* path, size_t path_size,
+                                           const sw_value* state, const sw_save_options* options,
+                                           sw_saving** out);
 SW_API sw_error* sw_coordinator_restore(sw_coordinator* coordinator, const sw_scope* scope,
                                         const char* path, size_t path_size, const sw_value* state,
                                         const sw_function* progress, sw_value** out);
+SW_API sw_error* sw_coordinator_restore_with_options(sw_coordinator* coordinator,
+                                                     const sw_scope* scope, const char* path,
+                                                     size_t path_size, const sw_value* state,
+                                                     const sw_restore_options* options,
+                                                     sw_value** out, sw_value** out_warnings);
 typedef int32_t sw_remote_state;
 enum {
   SW_REMOTE_NOT_READY = 0,
@@ -949,11 +1145,57 @@ SW_API sw_error* sw_per_worker_values_components(const sw_per_worker_values* val
 SW_API sw_error* sw_per_worker_values_spec(const sw_per_worker_values* values, double timeout,
                                            sw_value** out);
 SW_API sw_error* sw_per_worker_values_read_all(const sw_per_worker_values* values, sw_value** out);
+SW_API sw_error* sw_per_worker_values_lost_workers(const sw_per_worker_values* values,
+                                                   sw_value** out);
 SW_API sw_error* sw_per_worker_values_iterate(const sw_per_worker_values* dataset,
                                               const sw_scope* scope, sw_iterator** out);
+SW_API sw_error* sw_per_worker_values_iterate_named(const sw_per_worker_values* dataset,
+                                                    const sw_scope* scope, const char* name,
+                                                    size_t name_size, sw_iterator** out);
 SW_API sw_error* sw_per_worker_values_to_value(const sw_per_worker_values* values, sw_value** out);
 SW_API sw_error* sw_per_worker_values_from_value(const sw_value* value, sw_per_worker_values** out);
 SW_API void sw_per_worker_values_release(sw_per_worker_values* values);
+#ifdef __cplusplus
+}
+#endif
+#endif
+#ifndef SHARDWISE_EXCHANGE_H_
+#define SHARDWISE_EXCHANGE_H_
+#ifdef __cplusplus
+extern "C" {
+#endif
+typedef int32_t sw_pooling;
+enum { SW_POOLING_NONE = 0, SW_POOLING_SUM = 1, SW_POOLING_MEAN = 2 };
+typedef int32_t sw_missing;
+enum { SW_MISSING_INITIAL = 0, SW_MISSING_ZEROS = 1, SW_MISSING_ERROR = 2 };
+typedef struct sw_lookup {
+  size_t struct_size;
+  const sw_table* table;
+  const sw_variable* variable;
+  const sw_tensor* keys;
+  const sw_tensor* offsets;
+  const sw_tensor* weights;
+  const char* name;
+  size_t name_size;
+  sw_pooling pooling;
+  sw_missing missing;
+  uint8_t include_last_offset;
+  uint8_t reserved[7];
+} sw_lookup;
+typedef struct sw_pulled sw_pulled;
+SW_API sw_error* sw_lookup_read(const sw_scope* scope, const sw_lookup* lookup, sw_tensor** out);
+SW_API sw_error* sw_pull(const sw_scope* scope, const sw_lookup* lookups, size_t count,
+                         sw_pulled** out);
+SW_API sw_error* sw_prefetch(const sw_scope* scope, const sw_lookup* lookups, size_t count,
+                             sw_pulled** out);
+SW_API sw_error* sw_pulled_wait(const sw_pulled* pulled);
+SW_API const sw_tensor* sw_pulled_value(const sw_pulled* pulled, size_t index);
+SW_API sw_error* sw_pulled_values(const sw_pulled* pulled, sw_value** out);
+SW_API sw_error* sw_pulled_push(sw_pulled* pulled, const sw_scope* scope,
+                                const sw_tensor* const* gradients, size_t count);
+SW_API void sw_pulled_release(sw_pulled* pulled);
+SW_API sw_error* sw_push(const sw_scope* scope, const sw_lookup* lookups, size_t count,
+                         const sw_tensor* const* gradients, size_t num_gradients);
 #ifdef __cplusplus
 }
 #endif
@@ -1000,6 +1242,56 @@ SW_API sw_error* sw_layout_from_torch(const sw_mesh* mesh, const char* text, siz
                                       const int64_t* shape, size_t rank, sw_layout** out);
 SW_API sw_error* sw_layout_to_torch(const sw_layout* layout, const int64_t* shape, size_t rank,
                                     sw_value** out);
+#ifdef __cplusplus
+}
+#endif
+#endif
+#ifndef SHARDWISE_JOB_H_
+#define SHARDWISE_JOB_H_
+#ifdef __cplusplus
+extern "C" {
+#endif
+typedef int32_t sw_resumed;
+enum {
+  SW_RESUMED_NO = 0,
+  SW_RESUMED_SERVERS = 1,
+  SW_RESUMED_CHECKPOINT = 2
+};
+SW_API sw_resumed sw_coordinator_resumed(const sw_coordinator* coordinator);
+SW_API sw_error* sw_coordinator_once(sw_coordinator* coordinator, const sw_scope* scope,
+                                     const char* name, size_t name_size,
+                                     const sw_function* function, const sw_value* args,
+                                     uint8_t* out_ran);
+SW_API sw_error* sw_coordinator_checkpoint(sw_coordinator* coordinator, sw_value** out);
+SW_API sw_error* sw_follow_job(const sw_scope* scope, const char* path, size_t path_size,
+                               const sw_value* state, const char* since, size_t since_size,
+                               sw_value** out);
+SW_API sw_error* sw_remove_job(const char* path, size_t path_size);
+#ifdef __cplusplus
+}
+#endif
+#endif
+#ifndef SHARDWISE_OPTIMIZER_H_
+#define SHARDWISE_OPTIMIZER_H_
+#ifdef __cplusplus
+extern "C" {
+#endif
+SW_API sw_error* sw_optimizer_sgd(double lr, double momentum, double weight_decay, sw_value** out);
+SW_API sw_error* sw_optimizer_adagrad(double lr, double eps, double initial_accumulator,
+                                      uint8_t row_wise, sw_value** out);
+SW_API sw_error* sw_optimizer_adam(double lr, double beta1, double beta2, double eps,
+                                   double weight_decay, sw_value** out);
+SW_API sw_error* sw_optimizer_ftrl(double lr, double l1, double l2, double initial_accumulator,
+                                   sw_value** out);
+SW_API sw_error* sw_variable_optimizer(const sw_variable* variable, sw_value** out);
+SW_API sw_error* sw_variable_set_learning_rate(const sw_variable* variable, const sw_scope* scope,
+                                               double rate);
+SW_API sw_error* sw_variable_learning_rate(const sw_variable* variable, const sw_scope* scope,
+                                           double* out);
+SW_API sw_error* sw_variable_steps(const sw_variable* variable, const sw_scope* scope,
+                                   int64_t* out);
+SW_API sw_error* sw_variable_slots(const sw_variable* variable, const sw_scope* scope,
+                                   sw_value** out);
 #ifdef __cplusplus
 }
 #endif
