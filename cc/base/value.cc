@@ -48,6 +48,12 @@ Value Value::Float(double value) {
 
 double Value::float_value() const { return absl::bit_cast<double>(scalar_); }
 
+const std::string& Value::data() const {
+  static const auto* const none = new std::string;
+  const bool has_data = kind_ == Kind::kString || kind_ == Kind::kBytes || kind_ == Kind::kOpaque;
+  return has_data ? Payload<std::string>() : *none;
+}
+
 Value Value::String(std::string text) {
   return {Kind::kString, std::make_shared<std::string>(std::move(text))};
 }

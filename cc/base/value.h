@@ -4,7 +4,7 @@
 //   Value batch = Value::Tuple({Value(images), Value(labels)});
 //   for (const Value& leaf : Flatten(batch)) Use(leaf.tensor());
 //
-// A Value is immutable and cheap to copy. Each accessor requires the matching kind.
+// A Value is immutable and cheap to copy. `tensor` and `spec` require the matching kind.
 
 #ifndef SHARDWISE_CC_BASE_VALUE_H_
 #define SHARDWISE_CC_BASE_VALUE_H_
@@ -82,7 +82,7 @@ class Value {
   bool bool_value() const { return scalar_ != 0; }
   int64_t int_value() const { return scalar_; }
   double float_value() const;
-  const std::string& data() const { return Payload<std::string>(); }  // String, bytes or opaque.
+  const std::string& data() const;  // Of a string, bytes or an opaque value. Otherwise empty.
   const Tensor& tensor() const { return Payload<Tensor>(); }
   const TensorSpec& spec() const { return Payload<TensorSpec>(); }
 

@@ -15,7 +15,9 @@
 #include "cc/base/status.h"
 #include "cc/checkpoint/checkpoint.h"
 #include "cc/checkpoint/leaves.h"
+#include "cc/checkpoint/read_onto.h"
 #include "cc/checkpoint/shard_load.h"
+#include "cc/checkpoint/tables.h"
 #include "cc/formats/checksum.h"
 #include "cc/reshard/readers/job_reader.h"
 #include "cc/table/table.h"
@@ -25,8 +27,6 @@ namespace shardwise {
 namespace {
 
 using Patch = stored::JobCheckpoint::Patch;
-
-constexpr int64_t kChunkBytes = int64_t{4} << 20;
 
 struct Increment {
   const Patch* FindPatch(const std::string& name) const {
@@ -84,33 +84,20 @@ absl::Status PatchTable(const Scope* scope, const std::string& name, Table& tabl
                         const Increment& increment) {
   const Patch& keys = *increment.FindPatch(name + ".keys");
   const Patch& rows = *increment.FindPatch(name + ".rows");
-  SW_ASSIGN_OR_RETURN(const Tensor changed, increment.tensors.Read(keys.entries()));
+  SW_ASSIGN_OR_RETURN(const NamedArray* changed, increment.tensors.Get(keys.entries()));
   SW_ASSIGN_OR_RETURN(const Tensor displaced, increment.tensors.Read(keys.displaced()));
   SW_ASSIGN_OR_RETURN(const NamedArray* values, increment.tensors.Get(rows.entries()));
-  const int64_t count = changed.num_elements();
-  if (changed.dtype() != DType::kInt64 || displaced.dtype() != DType::kInt64 ||
+  const int64_t count = NumElements(changed->spec.shape);
+  if (changed->spec != TensorSpec{DType::kInt64, {count}} || displaced.dtype() != DType::kInt64 ||
       values->spec != TensorSpec{table.options().dtype, {count, table.options().dim}}) {
     return increment.DoesNotFit(name);
   }
-  const ShardLoad load{{{Column::kKeys, keys.entries()}, {Column::kRows, rows.entries()}},
-                       Region::All({count}),
-                       0,
-                       1};
+  const ShardLoad load = LoadOfRows(keys.entries(), rows.entries(), count);
   Progress unwatched;
-  SW_RETURN_IF_ERROR(RunShardLoad(increment.tensors, load, unwatched, [&](const Operation& write) {
-                       return scope != nullptr ? table.WriteByKey(*scope, write) : absl::OkStatus();
-                     }).status());
-  if (scope == nullptr || displaced.num_elements() == 0) return absl::OkStatus();
-  // A row that has only moved is among the changed ones, and must not be absent even for a moment.
-  std::vector<int64_t> present(changed.as<int64_t>(), changed.as<int64_t>() + count);
-  std::sort(present.begin(), present.end());
-  std::vector<int64_t> removed;
-  for (const int64_t key : KeysOf(displaced)) {
-    if (!std::binary_search(present.begin(), present.end(), key)) removed.push_back(key);
-  }
-  SW_ASSIGN_OR_RETURN(const Tensor gone,
-                      Tensor::FromValues<int64_t>({static_cast<int64_t>(removed.size())}, removed));
-  return table.Remove(*scope, gone);
+  if (scope == nullptr) return CheckShardLoad(increment.tensors, load, unwatched).status();
+  // A row that has only moved is both displaced and changed.
+  const Keys stale = KeysOf(displaced);
+  return OverwriteRows(*scope, table, increment.tensors, load, {stale.begin(), stale.end()});
 }
 
 absl::Status PatchVariable(const Scope* scope, const std::string& name, AbstractVariable& variable,
@@ -151,7 +138,7 @@ absl::Status PatchVariable(const Scope* scope, const std::string& name, Abstract
     };
     Progress unwatched;
     SW_RETURN_IF_ERROR(ReadChunks(*source, Region::All(source->shape()),
-                                  std::max(kChunkBytes, row_bytes), unwatched, scatter));
+                                  std::max(kRestoreChunkBytes, row_bytes), unwatched, scatter));
   }
   return absl::OkStatus();
 }
@@ -191,9 +178,7 @@ absl::StatusOr<Followed> FollowJob(const Scope& scope, const std::string& job, c
                                    const std::string& since) {
   const std::vector<NamedLeaf> leaves = NameLeaves(state);
   for (const NamedLeaf& leaf : leaves) SW_RETURN_IF_ERROR(CheckCanFollow(leaf));
-  SW_ASSIGN_OR_RETURN(const JobHead head, ReadJobHead(job));
-  if (head.last.number() == 0)
-    return Error(absl::StatusCode::kNotFound, job, " is not a job's folder");
+  SW_ASSIGN_OR_RETURN(const JobHead head, ReadHeadOfExistingJob(job));
   const auto& listed = head.last_with_state.state().checkpoints();
   if (listed.empty()) {
     if (since.empty()) return Followed();

@@ -125,6 +125,41 @@ std::vector<const NamedArray*> SavedPartsOfTable(const Checkpoint& checkpoint,
   return parts;
 }
 
+ShardLoad LoadOfRows(std::string keys, std::string rows, int64_t count) {
+  return {{{Column::kKeys, std::move(keys)}, {Column::kRows, std::move(rows)}},
+          Region::All({count}),
+          0,
+          1};
+}
+
+absl::Status OverwriteRows(const Scope& scope, Table& table, const Checkpoint& checkpoint,
+                           const ShardLoad& rows, std::vector<int64_t> stale) {
+  std::sort(stale.begin(), stale.end());
+  stale.erase(std::unique(stale.begin(), stale.end()), stale.end());
+  std::vector<bool> stays(stale.size());
+  const auto assign = [&](const Operation& write) {
+    for (const int64_t key : KeysOf(*write.indices)) {
+      const auto found = std::lower_bound(stale.begin(), stale.end(), key);
+      if (found != stale.end() && *found == key) stays[found - stale.begin()] = true;
+    }
+    return table.WriteByKey(scope, write);
+  };
+  Progress unwatched;
+  SW_RETURN_IF_ERROR(RunShardLoad(checkpoint, rows, unwatched, assign).status());
+  size_t count = 0;
+  for (size_t i = 0; i < stale.size(); ++i) {
+    if (!stays[i]) stale[count++] = stale[i];
+  }
+  constexpr size_t kKeysAtOnce = size_t{1} << 16;  // Lookups wait for each removal.
+  for (size_t first = 0; first < count; first += kKeysAtOnce) {
+    const Keys some = Keys(stale).first(count).subspan(first, kKeysAtOnce);
+    SW_ASSIGN_OR_RETURN(const Tensor gone,
+                        Tensor::FromValues<int64_t>({static_cast<int64_t>(some.size())}, some));
+    SW_RETURN_IF_ERROR(table.Remove(scope, gone));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<TableRestore> TableRestore::Prepare(const Checkpoint& checkpoint,
                                                    const std::string& name,
                                                    std::shared_ptr<Table> table) {
@@ -227,34 +262,8 @@ absl::Status TableRestore::Overwrite(const Scope& scope, const Checkpoint& check
                                                    Column::kKeys, spec, states[shard].moves)));
     before.insert(before.end(), keys.as<int64_t>(), keys.as<int64_t>() + keys.num_elements());
   }
-  std::sort(before.begin(), before.end());
-  std::vector<bool> stays(before.size());
-  const auto assign = [&](const Operation& write) {
-    for (const int64_t key : KeysOf(*write.indices)) {
-      const auto found = std::lower_bound(before.begin(), before.end(), key);
-      if (found != before.end() && *found == key) stays[found - before.begin()] = true;
-    }
-    return table_->WriteByKey(scope, write);
-  };
-  const ShardLoad rows{
-      {{Column::kKeys, PartName(name_, "keys")}, {Column::kRows, PartName(name_, "rows")}},
-      Region::All({rows_}),
-      0,
-      1};
-  Progress unwatched;
-  SW_RETURN_IF_ERROR(RunShardLoad(checkpoint, rows, unwatched, assign).status());
-  size_t count = 0;
-  for (size_t i = 0; i < before.size(); ++i) {
-    if (!stays[i]) before[count++] = before[i];
-  }
-  constexpr size_t kKeysAtOnce = size_t{1} << 16;  // Lookups wait for each removal.
-  for (size_t first = 0; first < count; first += kKeysAtOnce) {
-    const Keys some = Keys(before).first(count).subspan(first, kKeysAtOnce);
-    SW_ASSIGN_OR_RETURN(const Tensor gone,
-                        Tensor::FromValues<int64_t>({static_cast<int64_t>(some.size())}, some));
-    SW_RETURN_IF_ERROR(table_->Remove(scope, gone));
-  }
-  return absl::OkStatus();
+  const ShardLoad rows = LoadOfRows(PartName(name_, "keys"), PartName(name_, "rows"), rows_);
+  return OverwriteRows(scope, *table_, checkpoint, rows, std::move(before));
 }
 
 absl::Status TableRestore::WarnOfLostRows(const Scope& scope, Warnings& warnings) const {

@@ -41,6 +41,14 @@ std::vector<const char*> AllPartNames();
 std::vector<const NamedArray*> SavedPartsOfTable(const Checkpoint& checkpoint,
                                                  const std::string& name);
 
+// The `count` entries of the tensors called `keys` and `rows`, for a table of any number of shards.
+ShardLoad LoadOfRows(std::string keys, std::string rows, int64_t count);
+
+// Assigns those rows, and then removes the keys of `stale` that were not among them. So a key
+// that stays is never absent, even for a moment.
+absl::Status OverwriteRows(const Scope& scope, Table& table, const Checkpoint& checkpoint,
+                           const ShardLoad& rows, std::vector<int64_t> stale);
+
 // Restores in steps, in bounded memory.
 class TableRestore {
  public:
@@ -55,9 +63,8 @@ class TableRestore {
 
   // Empties the table, and gives it the saved tallies. The loads come next.
   absl::Status Reset(const Scope& scope) const;
-  // For a table that is being served, in place of Reset and the loads: assigns the saved rows, and
-  // then removes the others, so that no key which stays is ever absent. It restores nothing else,
-  // so it suits only a table that has rows, and the saved initializer.
+  // For a table that is being served, in place of Reset and the loads: OverwriteRows. It restores
+  // nothing else, so it suits only a table that has rows, and the saved initializer.
   absl::StatusOr<bool> CanOverwrite(const Scope& scope) const;
   absl::Status Overwrite(const Scope& scope, const Checkpoint& checkpoint) const;
   // After the loads: warns if it could not keep every row.

@@ -257,22 +257,23 @@ absl::StatusOr<bool> ClusterCoordinator::Join(absl::Duration timeout) {
 void ClusterCoordinator::ShowProgress(bool show) {
   if (core_->forked()) return;
   const MutexLock lock(progress_mutex_);
-  if (show && !meter_) {
-    bar_.emplace();
-    meter_.emplace(SampleProgress(*core_));
-  } else if (!show && meter_ && bar_) {
-    coordinator::ProgressMeter last = *std::exchange(meter_, std::nullopt);
-    last.Add(SampleProgress(*core_));
-    bar_->Leave(last.fraction(), last.LastLabel());
+  if (show && !progress_) {
+    progress_.emplace(SampleProgress(*core_));
+  } else if (!show && progress_) {
+    auto& [meter, bar] = *progress_;
+    meter.Add(SampleProgress(*core_));
+    bar.Leave(meter.fraction(), meter.LastLabel());
+    progress_.reset();
   }
 }
 
 bool ClusterCoordinator::DrawProgress() {
   if (core_->forked()) return false;
   const MutexLock lock(progress_mutex_);
-  if (!meter_ || !bar_) return false;
-  meter_->Add(SampleProgress(*core_));
-  bar_->Show(meter_->fraction(), meter_->Label());
+  if (!progress_) return false;
+  auto& [meter, bar] = *progress_;
+  meter.Add(SampleProgress(*core_));
+  bar.Show(meter.fraction(), meter.Label());
   return true;
 }
 

@@ -156,9 +156,14 @@ class ClusterCoordinator : public std::enable_shared_from_this<ClusterCoordinato
   int64_t watch_ = 0;
   std::atomic<bool> closing_{false};
 
+  struct ShownProgress {
+    explicit ShownProgress(const coordinator::ProgressMeter::Sample& first) : meter(first) {}
+
+    coordinator::ProgressMeter meter;
+    ProgressBar bar;
+  };
   Mutex progress_mutex_;
-  std::optional<ProgressBar> bar_ ABSL_GUARDED_BY(progress_mutex_);  // These two while it is shown.
-  std::optional<coordinator::ProgressMeter> meter_ ABSL_GUARDED_BY(progress_mutex_);
+  std::optional<ShownProgress> progress_ ABSL_GUARDED_BY(progress_mutex_);
 };
 
 }  // namespace shardwise

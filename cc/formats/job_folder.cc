@@ -187,6 +187,13 @@ absl::StatusOr<JobHead> ReadJobHead(const std::string& job) {
   }
 }
 
+absl::StatusOr<JobHead> ReadHeadOfExistingJob(const std::string& job) {
+  SW_ASSIGN_OR_RETURN(JobHead head, ReadJobHead(job));
+  if (head.last.number() != 0) return head;
+  return Error(absl::StatusCode::kNotFound, job,
+               " holds no job; give the folder that its coordinator has as `job`");
+}
+
 absl::StatusOr<bool> HasCheckpoints(const std::string& job) {
   SW_ASSIGN_OR_RETURN(const std::vector<std::string> folders, ListCheckpoints(job));
   return !folders.empty();

@@ -43,6 +43,8 @@ struct JobHead {
   stored::Record last_with_state;
 };
 absl::StatusOr<JobHead> ReadJobHead(const std::string& job);
+// The same, but NOT_FOUND if there is no record.
+absl::StatusOr<JobHead> ReadHeadOfExistingJob(const std::string& job);
 
 // Whether it has any folder with a checkpoint's name.
 absl::StatusOr<bool> HasCheckpoints(const std::string& job);

@@ -56,11 +56,7 @@ absl::StatusOr<StoredJob> ReadStoredJob(const std::string& folder) {
   SW_ASSIGN_OR_RETURN(const std::string resolved, ResolvePath(folder));
   constexpr int kTries = 3;  // A running job may delete the checkpoint that its record listed.
   for (int tries = 1;; ++tries) {
-    SW_ASSIGN_OR_RETURN(const JobHead head, ReadJobHead(resolved));
-    if (head.last.number() == 0) {
-      return Error(absl::StatusCode::kNotFound, folder,
-                   " holds no job; give the folder that its coordinator has as `job`");
-    }
+    SW_ASSIGN_OR_RETURN(const JobHead head, ReadHeadOfExistingJob(resolved));
     absl::StatusOr<StoredJob> job = Describe(resolved, head);
     if (!absl::IsNotFound(job.status()) || tries == kTries) return job;
   }

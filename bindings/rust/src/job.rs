@@ -28,6 +28,11 @@ impl Coordinator {
         }
     }
 
+    /// With [`keep_warnings`](crate::CoordinatorBuilder::keep_warnings), those since the last call.
+    pub fn take_warnings(&self) -> Result<Vec<String>> {
+        unsafe { value!(sw_coordinator_take_warnings(self.as_ptr())) }
+    }
+
     /// As [`map`](Self::map), for the elements that have not committed under `name` in this job.
     pub fn map_named(
         &self,

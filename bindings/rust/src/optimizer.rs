@@ -72,6 +72,11 @@ impl Variable {
         push(&[lookup], &[Some(gradients)])
     }
 
+    /// The settings that its optimizer was given, as a dict; or `Value::None`.
+    pub fn optimizer_settings(&self) -> Result<Value> {
+        unsafe { make!(sw_variable_optimizer(self.as_ptr())) }
+    }
+
     /// Sets its optimizer's rate for later steps.
     pub fn set_learning_rate(&self, rate: f64) -> Result<()> {
         unsafe { call!(sw_variable_set_learning_rate(self.as_ptr(), null(), rate)) }

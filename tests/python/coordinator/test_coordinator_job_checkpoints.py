@@ -296,7 +296,7 @@ def test_a_follower_reads_only_the_increments_that_it_lacks_and_notices_a_gap(mo
     assert_current()
     with raises("INVALID_ARGUMENT", "'table' cannot follow"):
         sw.follow_job(job, {"table": sw.Table(3, sw.Adam(0.1))})
-    with raises("NOT_FOUND", "not a job's folder"):
+    with raises("NOT_FOUND", "holds no job"):
         sw.follow_job(job.parent, served)
 
 

@@ -220,6 +220,12 @@ def test_nothing_leaves_a_block_that_fails():
     assert shared.state_dict()["1.bias"].tolist() == [-4] * 3
 
 
+def test_a_block_keeps_a_gpus_backward_pass_on_its_thread():
+    with swt.SharedModule(torch.nn.Linear(1, 1), None, None):
+        assert not torch.autograd.is_multithreading_enabled()
+    assert torch.autograd.is_multithreading_enabled()
+
+
 def test_the_backward_pass_may_run_on_another_thread(coordinator):
     table = coordinator.create_table(1, sw.SGD(1.0), 0)
     embedding = swt.Embedding(table)

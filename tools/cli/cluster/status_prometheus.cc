@@ -113,13 +113,12 @@ std::string StatusAsPrometheus(const sw_value* status) {
   std::ostringstream out;
   const sw_value* coordinator = Entry(status, "coordinator");
   const sw_value* stored = Entry(status, "job");
-  const sw_value* live = Entry(coordinator, "job");
   Print(out, {{status}},
         {{"coordinator", "coordinator_up", "Whether a coordinator has reported."}});
   Print(out, ByName("member", {status}),
         {{"memory_used", "memory_used_bytes", "Memory that counts for the member's budget."},
          {"memory_limit", "memory_limit_bytes", "That budget."}});
-  Print(out, {{sw_value_count(live) > 0 ? live : stored}},
+  Print(out, {{JobOf(status)}},
         {{"epoch", "job_epoch", "Coordinators that the job has had."},
          {"checkpoint_age", "job_checkpoint_age_seconds", "Age of the newest checkpoint."},
          {"checkpoint_error", "job_checkpoint_failing", "Whether the last try at one failed."}});

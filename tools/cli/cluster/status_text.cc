@@ -96,9 +96,8 @@ std::string StatusAsText(const sw_value* status) {
   std::ostringstream out;
   const sw_value* coordinator = Entry(status, "coordinator");
   const sw_value* stored = Entry(status, "job");
-  const sw_value* live = Entry(coordinator, "job");
   if (stored == nullptr) PrintCounters(out, "Server", status);
-  PrintCounters(out, "Job", sw_value_count(live) > 0 ? live : stored);
+  PrintCounters(out, "Job", JobOf(status));
   PrintTable(out, "In its newest checkpoint", ItemsOf(Entry(stored, "positions")));
   if (sw_value_count(coordinator) == 0) {
     out << "No coordinator has reported";

@@ -53,7 +53,7 @@ class SharedModule:
     ) -> None:
         if not isinstance(module, torch.nn.Module):
             raise ArgumentTypeError(f"expected a torch.nn.Module, not {type(module).__name__}")
-        if name is None and coordinator is not None and coordinator in coordinator.cluster._jobs:
+        if name is None and coordinator is not None and coordinator.status()["job"]:
             raise InvalidArgumentError("in a job, a SharedModule needs a name; give it name=")
         create: Any = Variable if coordinator is None else coordinator.create_variable
         state = module.state_dict(keep_vars=True)
@@ -120,6 +120,9 @@ class SharedModule:
             self._lock.release()
             raise
         gradients.blocks.open.append(self._block)
+        # A GPU's backward pass would run on another thread, where the lookups that activation
+        # checkpointing repeats would have neither this block nor the step's scope.
+        self._on_this_thread = torch.autograd.set_multithreading_enabled(False)
         return self.module
 
     def __exit__(self, kind: object, *_exception: object) -> None:
@@ -139,6 +142,7 @@ class SharedModule:
                     else:
                         self.variables[key].assign(value)
         finally:
+            self._on_this_thread.__exit__(None, None, None)
             block.close()
             self._lock.release()
 

@@ -49,6 +49,7 @@ pub struct CoordinatorBuilder {
     checkpoint_every: Option<Duration>,
     keep_checkpoints: Option<u16>,
     replace: bool,
+    keep_warnings: bool,
     wire_dtype: Option<DType>,
     staleness: u16,
 }
@@ -110,6 +111,11 @@ impl CoordinatorBuilder {
         Self { replace, ..self }
     }
 
+    /// Keeps warnings for [`take_warnings`](Coordinator::take_warnings), off standard error.
+    pub fn keep_warnings(self, keep_warnings: bool) -> Self {
+        Self { keep_warnings, ..self }
+    }
+
     /// Starts connecting to `cluster`. It waits only for a job, until that has been resumed or begun.
     pub fn connect(&self, cluster: &Cluster) -> Result<Coordinator> {
         // The library would take each of these for its default.
@@ -145,6 +151,7 @@ impl CoordinatorBuilder {
             checkpoint_every: seconds(self.checkpoint_every),
             keep_checkpoints: self.keep_checkpoints.map_or(0, i32::from),
             replace: self.replace.into(),
+            keep_warnings: self.keep_warnings.into(),
             wire_dtype: self.wire_dtype.map_or(0, |dtype| dtype as i32),
             staleness: self.staleness.into(),
             ..Default::default()

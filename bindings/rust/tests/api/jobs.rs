@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use shardwise::{
-    Cluster, Code, Coordinator, Credentials, DType, Dataset, DatasetIterator, Function,
+    Cluster, Code, Coordinator, Credentials, DType, Dataset, DatasetIterator, Function, Optimizer,
     PlacementOptions, Result, Resumed, Role, Server, Tensor, Value, Variable, follow_job,
     query_status, remove_job,
 };
@@ -34,8 +34,13 @@ fn a_job_carries_on_from_its_servers_and_then_from_a_checkpoint() -> Result<()> 
     let (rows, mut followed) = (Dataset::range(0, 4, 1)?, None);
     let served = Variable::new(&Tensor::vector([0; 4])?)?;
     for (run, resumed) in [(0, None), (1, Some(Resumed::Servers)), (2, Some(Resumed::Checkpoint))] {
-        let coordinator = Coordinator::builder().job(&job).replicas(2).connect(&cluster)?;
+        let builder = Coordinator::builder().job(&job).replicas(2).keep_warnings(true);
+        let coordinator = builder.connect(&cluster)?;
         assert_eq!(coordinator.resumed(), resumed);
+        let sgd = Optimizer::sgd(1.0, 0.0, run as f64)?; // The job keeps its first settings.
+        let trained = PlacementOptions::default().name("trained").optimizer(&sgd);
+        coordinator.place_variable(DType::F32, &[1], (), &trained)?;
+        assert_eq!(coordinator.take_warnings()?.len(), usize::from(run > 0));
         let placement = PlacementOptions::default().name("counts").shards(2);
         let counts = coordinator.place_variable(DType::I32, &[4], (), &placement)?;
         assert_eq!(
@@ -51,7 +56,7 @@ fn a_job_carries_on_from_its_servers_and_then_from_a_checkpoint() -> Result<()> 
             (vec![11; 4], vec![run as i64])
         );
         assert_fails(coordinator.once("map", || Ok(())), Code::AlreadyExists, "map");
-        assert_eq!(coordinator.check_copies()?.copies, 4);
+        assert_eq!(coordinator.check_copies()?.copies, 6);
         assert!(coordinator.checkpoint()?.is_dir());
         followed =
             Some(follow_job(&job, Value::dict([("counts", (&served).into())]), followed.as_ref())?);

@@ -71,6 +71,7 @@ fn a_sharded_variable_takes_gradients_by_rows() -> Result<()> {
     assert_eq!(variable.read_value()?.to_vec::<f32>()?, [0.0, 0.0, 0.0, -1.0]);
     assert_eq!(variable.slots()?["first_moment"].to_vec::<f32>()?, [0.0, 0.0, 0.0, 2.0]);
     assert_eq!(variable.learning_rate()?, 1.0);
+    assert_eq!(variable.optimizer_settings()?.field::<f64>("lr")?, 0.5);
     assert_fails(Optimizer::ftrl(0.0, 0.0, 0.0, 0.1), Code::InvalidArgument, "learning rate");
     Ok(())
 }
