@@ -69,7 +69,8 @@ absl::StatusOr<Value> AskAny(const Search& search, absl::Span<const std::string>
   absl::StatusOr<Value> best = absl::UnavailableError("it has recorded no server");
   addresses = addresses.subspan(0, kMostTried);
   for (const std::string& address : addresses) {
-    absl::StatusOr<Value> answer = AskIfThere(search, address, search.query.timeout / addresses.size());
+    absl::StatusOr<Value> answer =
+        AskIfThere(search, address, search.query.timeout / addresses.size());
     if (answer.ok() && !FieldOf(*answer, "coordinator").is_none()) return answer;
     if (IsAbsent(best.status()) || answer.ok()) best = std::move(answer);
   }

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -32,3 +33,17 @@ def shardwise_tool():
     import shardwise
 
     return Path(shardwise.__file__).parent / "bin/shardwise"
+
+
+@pytest.fixture
+def build_c_example(tmp_path):
+    """Compiles examples/NAME.c against the package under test, and returns the program."""
+    import shardwise
+
+    def build(name):
+        library, program = Path(shardwise.library_path()), tmp_path / f"{name}_in_c"
+        flags = [f"-I{shardwise.include_path()}", library, f"-Wl,-rpath,{library.parent}"]
+        subprocess.run(["cc", CHECKOUT / f"examples/{name}.c", *flags, "-o", program], check=True)
+        return program
+
+    return build

@@ -115,11 +115,8 @@ def test_a_device_out_of_memory():
     assert int(variable) == 3
 
 
-def test_the_training_example(checkout, tmp_path):
-    library, program = Path(sw.library_path()), tmp_path / "pjrt_training"
-    flags = [f"-I{sw.include_path()}", library, f"-Wl,-rpath,{library.parent}", "-o", program]
-    subprocess.run(["cc", checkout / "examples/pjrt_training.c", *flags], check=True)
-    output = subprocess.check_output([program, plugin_path()], text=True)
+def test_the_training_example(build_c_example):
+    output = subprocess.check_output([build_c_example("pjrt_training"), plugin_path()], text=True)
     assert output.endswith("weights: 2.000 -3.000 0.500\n")
 
 

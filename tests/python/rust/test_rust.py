@@ -131,11 +131,8 @@ def test_each_row_counts_once_when_a_rust_worker_is_killed(cluster):
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_the_examples_in_c_and_in_rust_run_one_job(checkout, tmp_path, order):
-    library = Path(sw.library_path())
-    flags = [f"-I{sw.include_path()}", library, f"-Wl,-rpath,{library.parent}"]
-    run("cc", checkout / "examples/job.c", *flags, "-o", tmp_path / "c")
-    first, second = [tmp_path / "c", build_example("job")][::order]
+def test_the_examples_in_c_and_in_rust_run_one_job(build_c_example, tmp_path, order):
+    first, second = [build_c_example("job"), build_example("job")][::order]
     assert run(first, tmp_path / "job") == "a new job: 600 steps have counted\n"
     assert run(second, tmp_path / "job") == "a resumed job: 600 steps have counted\n"
     saved = sw.load(tmp_path / "job")

@@ -1,6 +1,7 @@
 """A cluster whose only shared place is a bucket."""
 
 import json
+import subprocess
 
 import numpy as np
 import pyarrow as pa
@@ -94,6 +95,15 @@ def put_parquet(place, key, ids):
 
 def ids_of(paths):
     return [int(row["id"]) for row in sw.Dataset.from_parquet(paths)]
+
+
+def test_the_example_in_c_runs_a_job(place, build_c_example):
+    command = [build_c_example("job"), place.url("job")]
+    for kind in ("new", "resumed"):
+        output = subprocess.check_output(command, text=True)
+        assert output == f"a {kind} job: 600 steps have counted\n"
+    saved = sw.load(place.url("job"))
+    np.testing.assert_allclose(saved["users.rows"][:, 0], saved["users.keys"] % 2, atol=0.2)
 
 
 def test_parquet_files_folders_and_globs(place, monkeypatch):
