@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "cc/base/status.h"
 #include "cc/formats/json.h"
 
@@ -47,29 +48,30 @@ absl::StatusOr<Attention> Attention::Of(const ModelConfig& config, absl::string_
   constexpr char kWayOut[] = "; rules may also state the size of a head, as in tp/128";
   SW_RETURN_IF_ERROR(config.Require(absl::StrCat("for the size of an attention head", kWayOut)));
   const Value& section = config.SectionOf(tensor);
-  for (const char* key : {"num_attention_heads", "num_key_value_heads", "head_dim"}) {
-    const Value& stated = FieldOf(section, key);
-    if (stated.kind() != Value::Kind::kFloat && AsText(stated) == nullptr) continue;
-    return InvalidArgument(config.path(), ": write its ", key,
-                           " as a whole number, with no point or quotes");
-  }
-  const auto find = [&](absl::string_view keys, int64_t fallback) {
+  const auto find = [&](absl::string_view keys, int64_t fallback) -> absl::StatusOr<int64_t> {
+    for (const absl::string_view key : absl::StrSplit(keys, '|')) {
+      const Value& stated = FieldOf(section, key);
+      if (stated.kind() != Value::Kind::kFloat && AsText(stated) == nullptr) continue;
+      return InvalidArgument(config.path(), ": write its ", key,
+                             " as a whole number, with no point or quotes");
+    }
     return config.Size(tensor, keys).value_or(fallback);
   };
   Attention attention;
-  attention.heads =
-      find(absl::StrCat(absl::StrContains(tensor, "decoder.") ? "de" : "en",
-                        "coder_attention_heads|num_attention_heads|n_head|num_heads|n_heads"),
-           0);
-  attention.kv_heads = find("num_key_value_heads", attention.heads);
-  // In a tower of Qwen2-VL, hidden_size is the language model's.
-  const int64_t width = find(
-      &section == &config.text() ? "hidden_size|n_embd|d_model" : "embed_dim|hidden_size|d_model",
-      0);
-  const bool divides = attention.heads > 0 && width % attention.heads == 0;
-  attention.head_size = find("head_dim|d_kv", divides ? width / attention.heads : 0);
+  const std::string head_keys =
+      absl::StrCat(absl::StrContains(tensor, "decoder.") ? "de" : "en",
+                   "coder_attention_heads|num_attention_heads|n_head|num_heads|n_heads");
+  SW_ASSIGN_OR_RETURN(attention.heads, find(head_keys, 0));
+  SW_ASSIGN_OR_RETURN(attention.kv_heads, find("num_key_value_heads", attention.heads));
+  SW_ASSIGN_OR_RETURN(attention.head_size, find("head_dim|d_kv", 0));
   if (!size.empty()) {
     SW_ASSIGN_OR_RETURN(attention.head_size, config.SumOfSizes(tensor, size));
+  } else if (attention.head_size == 0 && attention.heads > 0) {
+    // In a tower of Qwen2-VL, hidden_size is the language model's.
+    const char* const width_keys =
+        &section == &config.text() ? "hidden_size|n_embd|d_model" : "embed_dim|hidden_size|d_model";
+    SW_ASSIGN_OR_RETURN(const int64_t width, find(width_keys, 0));
+    if (width % attention.heads == 0) attention.head_size = width / attention.heads;
   }
   if (attention.heads == 0 || attention.head_size == 0 ||
       attention.heads % attention.kv_heads != 0) {

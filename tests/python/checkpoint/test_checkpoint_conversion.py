@@ -264,9 +264,9 @@ def test_a_config_is_read_as_python_writes_it(tmp_path):
     assert "[0.0, Infinity, NaN, -Infinity]" in (tmp_path / "out/config.json").read_text()
     (model / "config.json").write_text('{\n  "model_type": "llama",\n  "hidden_size" 8,\n}')
     assert "line 3, column 17" in run(*command, status=1).stderr
-    for heads in (2.0, "2"):
-        (model / "config.json").write_text(json.dumps(CONFIG | {"num_key_value_heads": heads}))
-        assert "num_key_value_heads as a whole number" in run(*command, status=1).stderr
+    for key, size in (("num_key_value_heads", 2.0), ("n_head", "2"), ("hidden_size", "8")):
+        (model / "config.json").write_text(json.dumps(CONFIG | {key: size}))
+        assert f"{key} as a whole number" in run(*command, status=1).stderr
 
 
 @pytest.mark.parametrize(
