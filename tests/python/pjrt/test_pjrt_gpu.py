@@ -31,8 +31,8 @@ def test_its_name(gpu):
 @pytest.mark.parametrize("case", cases("variables.jsonl"))
 def test_recorded_case(gpu, case):
     def pick(components, index):
-        where = case["devices"]
-        return contextlib.nullcontext(components[where.index(index) if index in where else 0])
+        by_device = dict(zip(case["devices"], components, strict=True))
+        return contextlib.nullcontext(by_device.get(index or 0, components[0]))
 
     def nearly(actual, expected):
         np.testing.assert_allclose(actual, expected, rtol=1e-6, strict=True)
