@@ -113,7 +113,9 @@ absl::StatusOr<Value> StatusOfJob(const Search& search) {
 
 absl::StatusOr<Value> FindStatus(const StatusQuery& query) {
   const std::string& target = query.target;
-  const Search search{query, cluster::FindLocalClusters()};
+  Search search{query, {}};
+  if (target.empty() || query.prefers_local_token)
+    search.local_clusters = cluster::FindLocalClusters();
   if (target.empty()) return StatusOfLocalCluster(search);
   const bool is_path = target.find('/') != std::string::npos;
   if (const auto address = rpc::Address::Parse(target); !is_path && address.ok()) {
